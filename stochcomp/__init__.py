@@ -1,0 +1,1 @@
+"""Stochastic compartmental models: write a model once, choose how it is random."""
