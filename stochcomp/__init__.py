@@ -1,1 +1,19 @@
 """Stochastic compartmental models: write a model once, choose how it is random."""
+
+from stochcomp import models
+from stochcomp.model.errors import ModelError, ValidityWarning
+from stochcomp.model.interventions import Intervention
+from stochcomp.model.model import Model
+from stochcomp.model.schedules import linear, steps
+from stochcomp.version import __version__
+
+__all__ = [
+    "Intervention",
+    "Model",
+    "ModelError",
+    "ValidityWarning",
+    "__version__",
+    "linear",
+    "models",
+    "steps",
+]
