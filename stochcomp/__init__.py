@@ -1,10 +1,11 @@
 """Stochastic compartmental models: write a model once, choose how it is random."""
 
-from stochcomp import models
+from stochcomp import models, poisson
 from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
 from stochcomp.model.schedules import linear, steps
+from stochcomp.teaching.galton_watson import galton_watson_path
 from stochcomp.version import __version__
 
 __all__ = [
@@ -13,7 +14,9 @@ __all__ = [
     "ModelError",
     "ValidityWarning",
     "__version__",
+    "galton_watson_path",
     "linear",
     "models",
+    "poisson",
     "steps",
 ]
