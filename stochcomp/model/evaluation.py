@@ -7,10 +7,10 @@ __all__ = ['Evaluator']
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from .scope import Scope
 
 from .expressions import OPERATIONS, Apply, Expression, Name, Number, Sum
 from .schedules import Schedule
+from .scope import Scope
 from .strata import Floats, Table, flat_cells, look_up
 
 # %% ../../nbs/model/evaluation.ipynb #3723feda

@@ -6,9 +6,8 @@ __all__ = ['Step', 'drivers_of', 'reached', 'infer_infected', 'reservoirs_of']
 # %% ../../nbs/model/infected.ipynb #e7361d12
 from collections.abc import Collection, Iterable
 
-from .scope import Scope
-
 from .expressions import COMPARISONS, Apply, Expression, Name, children
+from .scope import Scope
 from .transitions import Transition
 
 Step = tuple[str, str]

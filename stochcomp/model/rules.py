@@ -8,7 +8,6 @@ __all__ = ['resolve_side', 'subscripts', 'resolve_transition', 'names_behind', '
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
-from .scope import Scope, dim_of
 
 from .dwell import Dwell
 from .errors import ModelError, listed, unknown, within
@@ -23,6 +22,7 @@ from stochcomp.model.expressions import (
     names_in,
     total,
 )
+from .scope import Scope, dim_of
 from .strata import Floats, Table
 from .transitions import Side, Transition
 
