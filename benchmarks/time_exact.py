@@ -7,7 +7,7 @@ import rebop
 
 import stochcomp as sc
 from benchmarks import workloads
-from benchmarks.harness import Row, benchmark, best_of, check, check_mean, duration, speed_up
+from benchmarks.harness import Row, benchmark, best_of, check, check_mean, speed_up
 
 SEASON = "0.3 * (1 + 0.3 * cos(2 * pi * t / 365))"
 
@@ -27,10 +27,11 @@ def rebop_model(reactions):
 def rebop_seconds(reactions, start, days, n_runs, sparse=False):
     """CPU seconds for one run, on average."""
     core = rebop_model(reactions).gillespie
+    core.set_init(start)
 
     def runs():
         for seed in range(n_runs):
-            core.run(start, days, days, seed=seed, sparse=sparse)
+            core.run(days, days, params={}, seed=seed, sparse=sparse, var_names=None)
 
     return best_of(runs, repeats=2)[0] / n_runs
 
