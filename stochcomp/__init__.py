@@ -4,6 +4,7 @@ from stochcomp import models, poisson, solvers
 from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
+from stochcomp.model.sbml import read_sbml
 from stochcomp.model.schedules import linear, steps
 from stochcomp.run.ensemble import ensemble, simulate
 from stochcomp.run.event_log import event_log
@@ -23,6 +24,7 @@ __all__ = [
     "linear",
     "models",
     "poisson",
+    "read_sbml",
     "rerun",
     "simulate",
     "solvers",
