@@ -35,8 +35,10 @@ from stochcomp.compiler.graph import (
 )
 from .lowering import Lowering
 from .machine import machine_code
+from .selection import choice_plan, event_plan
 from .stages import Rule, stage
 from .structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
+from .unrolling import unrolled
 from ..model.errors import within
 from ..model.expressions import ONE, Expression, Name, apply, difference, total
 from ..model.model import Structure
@@ -103,6 +105,8 @@ class Tables(Struct):
     watch_plan: SlotVector
     amount_plan: SlotVector
     report_plan: SlotVector
+    choice_plan: SlotVector  # after the bounded plan: TOTAL, and PENDING as chosen by POINT
+    event_plan: SlotVector  # makes the PENDING events and moves NOW on; empty if there are many
 
 # %% ../../nbs/compiler/program.ipynb #34972ba8
 def split_rates(rates: Sequence[Values], lowering: Lowering) -> tuple[Values, Integers]:
@@ -124,7 +128,7 @@ def split_rates(rates: Sequence[Values], lowering: Lowering) -> tuple[Values, In
         first += size
     return Values.joined(sure + slack), np.concatenate(channels)
 
-# %% ../../nbs/compiler/program.ipynb #4e440def
+# %% ../../nbs/compiler/program.ipynb #74389fbc
 def drifts_of(
     program: "Program", rates: Values, stocks: Values, counters: Integers
 ) -> tuple[Values, Values]:
@@ -194,6 +198,7 @@ class Program:
         self.flow_names = [*structure.rules, *moving]
         self.tables = build_tables(self)
         self._code: list[Any] = []
+        self._unrolled: dict[object, tuple[int, Any]] = {}
         self.tables.one_lane = self._compile(lambda _: True, 1)
 
     def _add(self, sort: str) -> list[Family]:
@@ -225,6 +230,14 @@ class Program:
         """The tables, with the code for many lanes as well."""
         self.tables.all_lanes = self._compile(bool, 16)
         return self.tables
+
+    def unrolled(self, plan: Slots, lanes: int, wanted: frozenset[int] | None = None) -> int:
+        """The address of the plan as one loop, or 0 if it is too long; see `unrolled`."""
+        if (key := (plan.tobytes(), wanted, lanes == 1)) not in self._unrolled:
+            self._unrolled[key] = unrolled(
+                list(self.lowering.graph.formulas), self.tables.tape, plan, *key[1:]
+            )
+        return self._unrolled[key][0]
 
     def everywhere(self, name: str) -> Values:
         """The values of a state or parameter over its axes."""
@@ -346,8 +359,14 @@ def build_tables(program: Program) -> Tables:
     }
     fields["agenda"] = finished(builder, lobby_batches, request.origin)
     fields["change_slots"], fields["change_by"] = change_table(channels, counter_of)
+    fields |= plans(program, fields)
+    events = (fields[name][: program.n_events] for name in ("change_slots", "change_by"))
+    fields |= {
+        "choice_plan": choice_plan(graph, options.slots),
+        "event_plan": event_plan(graph, *events),
+    }
     return Tables(
-        **fields | plans(program, fields),
+        **fields,
         **{name: np.concatenate(getattr(graph, name)) for name in ("start", "shared", "tape")},
         n_events=program.n_events,
         sources=channels.sources(),

@@ -5,12 +5,13 @@ __all__ = ['NO_EVENT', 'NEXT_JOB', 'HALT', 'BAD_RATE', 'BAD_AMOUNT', 'ENDLESS_IN
            'Workspace', 'lane_array', 'new_workspace', 'evaluate', 'evaluate_all', 'fire', 'fail', 'evaluate_live',
            'remember', 'drift_to', 'go_back']
 
-# %% ../../nbs/solvers/workspace.ipynb #5ba9de31
+# %% ../../nbs/solvers/workspace.ipynb #b936143a
+import math
 from typing import Any, TypeVar
 
 import numpy as np
 
-from ..compiler.graph import NOW
+from ..compiler.graph import NEXT, NOW, PENDING
 from ..compiler.machine import ROW
 from ..compiler.program import Program, Tables
 from stochcomp.compiler.structs import (
@@ -108,7 +109,7 @@ Work = TypeVar("Work", bound=Workspace)
 
 def lane_array(*shape: int, dtype: Any = np.float64) -> Floats:
     """Zeros, of eight bytes each, that start on a cache line."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     buffer = np.zeros(size + 16, dtype)
     return buffer[(offset := -buffer.ctypes.data % 64 // 8) : offset + size].reshape(shape)
 
@@ -117,14 +118,17 @@ def new_workspace(
     kind: type[Work], program: Program, batch: Batch, lanes: int, own_rows: int = 0, **fields: Any
 ) -> Work:
     tables, width = (program.vectorised, ROW) if lanes > 1 else (program.tables, 1)
-    n_actions, by_lane = len(tables.agenda.switch), iter(lane_array(7, LANES))
+    n_actions, by_lane = len(tables.agenda.switch), iter(lane_array(5, LANES))
+    values = lane_array(len(tables.start) + own_rows, width)
     return kind(
         tables=tables,
         batch=batch,
-        values=lane_array(len(tables.start) + own_rows, width),
+        values=values,
         streams=lane_array(4 * LANES, dtype=np.uint64),
-        **{name: next(by_lane) for name in ("next", "limit", "due", "target")},
-        **{name: next(by_lane).view(np.int64) for name in ("pending", "job", "reported")},
+        next=values[NEXT],
+        pending=values[PENDING].view(np.int64),
+        **{name: next(by_lane) for name in ("limit", "due", "target")},
+        **{name: next(by_lane).view(np.int64) for name in ("job", "reported")},
         own=len(tables.start),
         most_active=lanes,
         drawn=np.zeros(len(tables.sources)),
@@ -153,13 +157,14 @@ def evaluate(w: Workspace, plan: SlotVector, lane: int) -> None:
 
 
 @inline
-def evaluate_all(w: Workspace, plan: SlotVector) -> None:
+def evaluate_all(w: Workspace, plan: SlotVector, code: int = 0) -> None:
+    """`code` is from `Program.unrolled`, for this plan and this workspace's number of lanes."""
     tables = w.tables
-    if w.active == 1:
+    if w.active == 1 and not code:
         evaluate(w, plan, 0)
     else:
         call(
-            tables.all_lanes,
+            code or tables.all_lanes,
             w.values.ctypes.data,
             tables.shared.ctypes.data,
             tables.tape.ctypes.data,
