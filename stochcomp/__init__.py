@@ -1,6 +1,11 @@
 """Stochastic compartmental models: write a model once, choose how it is random."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from stochcomp import models, poisson, solvers
+from stochcomp.analysis.extinction import extinction
+from stochcomp.analysis.outbreaks import outbreaks
 from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
@@ -12,6 +17,13 @@ from stochcomp.run.rerun import rerun
 from stochcomp.teaching.galton_watson import galton_watson_path
 from stochcomp.version import __version__
 
+if TYPE_CHECKING:
+    from stochcomp.plotting.plot import plot
+    from stochcomp.plotting.sliders import sliders
+
+# These import Matplotlib or ipywidgets, so they are loaded on first use.
+_DRAWING = ("plot", "sliders")
+
 __all__ = [
     "Intervention",
     "Model",
@@ -20,13 +32,27 @@ __all__ = [
     "__version__",
     "ensemble",
     "event_log",
+    "extinction",
     "galton_watson_path",
     "linear",
     "models",
+    "outbreaks",
+    "plot",
     "poisson",
     "read_sbml",
     "rerun",
     "simulate",
+    "sliders",
     "solvers",
     "steps",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _DRAWING:
+        raise AttributeError(f"module 'stochcomp' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"stochcomp.plotting.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
