@@ -91,7 +91,7 @@ def plot_counts(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
         runs = np.bincount(die.total_reds - reds[0], minlength=len(reds))
         binomial, poisson = count_laws(sides, die.duration, reds)
         places = reds - 0.4 + (k + 0.5) * width
-        ax.bar(places, runs / die.sizes["run"], width, **style)
+        ax.bar(places, runs / die.sizes["run"], width, alpha=0.65, **style)
         ax.plot(places, binomial, color=style["color"], **RINGS)
     ax.plot([], [], color="black", label="binomial law", **RINGS)
     ax.hlines(poisson, reds - 0.45, reds + 0.45, label="Poisson limit", **LIMIT)

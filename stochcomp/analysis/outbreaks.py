@@ -21,10 +21,11 @@ def population(result: Result) -> xr.DataArray:
 
 
 def check_question(result: Result, major: float | None) -> None:
-    if not result.infected or "extinction_time" not in result.ds:
+    if not result.infected:
+        raise ModelError("the infected states are not known. Give the model infected=[...].")
+    if "extinction_time" not in result.ds:
         raise ModelError(
-            "this needs the infected states and extinction_time. Give the model infected=[...], "
-            "and keep that variable in the result."
+            "there is no extinction_time. Give a result of simulate or ensemble with it."
         )
     is_number = isinstance(major, numbers.Real) and not isinstance(major, bool)
     if major is not None and not (is_number and major >= 0):
