@@ -358,9 +358,9 @@ def build_tables(program: Program) -> Tables:
         "alarm": watch.rows[2, 0],
     }
     fields["agenda"] = finished(builder, lobby_batches, request.origin)
-    fields["change_slots"], fields["change_by"] = change_table(channels, counter_of)
+    fields["change_slots"], fields["change_by"] = changes = change_table(channels, counter_of)
     fields |= plans(program, fields)
-    events = (fields[name][: program.n_events] for name in ("change_slots", "change_by"))
+    events = (table[: program.n_events] for table in changes)
     fields |= {
         "choice_plan": choice_plan(graph, options.slots),
         "event_plan": event_plan(graph, *events),

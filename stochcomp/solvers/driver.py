@@ -182,8 +182,11 @@ def attend(w: Workspace, lane: int) -> bool:
 
 
 @entry
-def drive(w: Workspace, _: int) -> int:
-    """Run jobs until there are none, a halt is called, or the solver pauses. True if it paused."""
+def drive(w: Workspace, most_steps: int) -> int:
+    """Run jobs until there are none, a halt is called, or the solver pauses. True if it paused.
+
+    If `most_steps` is not 0, it also returns after calling the step so many times.
+    """
     w.paused = 0
     while not w.fault and w.active < w.most_active and start_run(w, w.active):
         w.active += 1
@@ -196,4 +199,7 @@ def drive(w: Workspace, _: int) -> int:
                 finish(w, lane)
                 if not start_run(w, lane):
                     retire(w, lane)
+        most_steps -= 1
+        if not most_steps:
+            break
     return w.paused
