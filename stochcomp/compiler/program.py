@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Form', 'Request', 'Tables', 'split_rates', 'drifts_of', 'extinction_clock', 'watch_of', 'Program', 'plans',
-           'continuous_fields', 'build_tables']
+           'path_fields', 'continuous_fields', 'build_tables']
 
 # %% ../../nbs/compiler/program.ipynb #9f377a69
 import functools
@@ -24,6 +24,7 @@ from stochcomp.compiler.agenda import (
 from .channels import Channels, Family, change_table, rates_of
 from stochcomp.compiler.graph import (
     DISCARD,
+    HORIZON,
     NOTHING,
     NOW,
     WINDOW_END,
@@ -35,6 +36,7 @@ from stochcomp.compiler.graph import (
 )
 from .lowering import Lowering
 from .machine import machine_code
+from .paths import box_plan, horizon_plan, step_plan
 from .selection import choice_plan, event_plan
 from .stages import Rule, stage
 from .structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
@@ -80,6 +82,7 @@ class Tables(Struct):
     n_stocks: int
     flowing: SlotMatrix
     drifts: SlotMatrix
+    starts: SlotVector  # where a step of `step_plan` began
     forcings: SlotMatrix  # the parts of expressions that depend on the time alone
     reservoirs: SlotVector  # the stocks that the infected feed
     spill_rates: SlotVector  # of the infections that continuous stocks drive
@@ -87,6 +90,7 @@ class Tables(Struct):
     until: int
     watch: int
     alarm: int
+    horizon: int
     infected: int
     extinct_since: int
     # What is reported.
@@ -97,11 +101,12 @@ class Tables(Struct):
     fixed_plan: SlotVector  # after the start or an intervention
     live_plan: SlotVector  # all rates and conditions, exactly
     bounded_plan: SlotVector  # `options`, `alarm` and the drifts' bounds, given the window plan
-    window_plan: SlotVector  # bounds on all that varies and does not depend on counts
+    window_plan: SlotVector  # bounds on all that depends on the time alone
     varying_plan: SlotVector  # exact rates, when only the time and the continuous stocks have moved
     drift_plan: SlotVector
+    step_plan: SlotVector  # one step of the continuous stocks
     forcing_plan: SlotVector
-    forcing_bounds_plan: SlotVector
+
     watch_plan: SlotVector
     amount_plan: SlotVector
     report_plan: SlotVector
@@ -222,7 +227,11 @@ class Program:
             if wanted(node.result.kind)
             for e in (node.exact, node.bounded)
         }
-        self._code.append(machine_code(tuple(graph.formulas), tuple(sorted(numbers)), width))
+        self._code.append(
+            machine_code(
+                tuple(graph.formulas), tuple(sorted(numbers | graph.formulas_aside)), width
+            )
+        )
         return int(self._code[-1][0])
 
     @functools.cached_property
@@ -275,16 +284,37 @@ def plans(program: Program, fields: dict[str, Any]) -> dict[str, Slots]:
     return {
         "fixed_plan": plan(graph.nodes, lambda kind: not kind),
         "live_plan": plan(live, bool),
-        "bounded_plan": plan(bounded, lambda kind: kind & Kind.COUNTS, bounded=True),
-        "window_plan": plan(bounded, lambda kind: kind and not kind & Kind.COUNTS, bounded=True),
+        "bounded_plan": plan(bounded, lambda kind: kind & ~Kind.TIME, bounded=True),
+        "window_plan": plan(forcings, bool, bounded=True),
         "varying_plan": plan(graph.needed_by(fields["rates"]), lambda kind: kind & Kind.VARYING),
         "drift_plan": plan(graph.needed_by(fields["drifts"][0]), bool),
         "forcings": Values.joined([node.result for node in forcings]).rows.astype(np.uint32),
         "forcing_plan": plan(forcings, bool),
-        "forcing_bounds_plan": plan(forcings, bool, bounded=True),
         "watch_plan": plan(graph.needed_by(watched), bool),
         "amount_plan": plan(graph.needed_by(agenda.amount), bool),
         "report_plan": plan(graph.needed_by(fields["expressions"], fields["counts"]), bool),
+    }
+
+
+def path_fields(program: Program, fields: dict[str, Any]) -> dict[str, Any]:
+    """What carries continuous stocks from one event to the next."""
+    graph, n_stocks, drift_plan = program.lowering.graph, fields["n_stocks"], fields["drift_plan"]
+    if program.form.continuous or not n_stocks:
+        return {"horizon": WINDOW_END}
+    stocks, drifts = (Values(fields[name][:, :n_stocks]) for name in ("flowing", "drifts"))
+    starts = graph.allocate(np.zeros(fields["flowing"].shape[1])).slots
+    horizon = horizon_plan(
+        graph, stocks, drifts, any(node.result.kind & Kind.TIME for node in graph.nodes)
+    )
+    return {
+        "horizon": HORIZON,
+        "starts": starts,
+        "step_plan": step_plan(
+            graph, fields["flowing"][0], fields["drifts"][0], starts, n_stocks, drift_plan
+        ),
+        "bounded_plan": np.concatenate(
+            [drift_plan, box_plan(graph, stocks, drifts), fields["bounded_plan"], horizon]
+        ),
     }
 
 
@@ -358,12 +388,13 @@ def build_tables(program: Program) -> Tables:
         "alarm": watch.rows[2, 0],
     }
     fields["agenda"] = finished(builder, lobby_batches, request.origin)
-    fields["change_slots"], fields["change_by"] = changes = change_table(channels, counter_of)
+    fields["change_slots"], fields["change_by"] = slots, by = change_table(channels, counter_of)
     fields |= plans(program, fields)
-    events = (table[: program.n_events] for table in changes)
+    fields |= path_fields(program, fields)
+
     fields |= {
         "choice_plan": choice_plan(graph, options.slots),
-        "event_plan": event_plan(graph, *events),
+        "event_plan": event_plan(graph, slots[: program.n_events], by[: program.n_events]),
     }
     return Tables(
         **fields,

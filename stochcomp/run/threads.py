@@ -87,7 +87,7 @@ def wait_for(
 
 
 def ends_at_once(w: Workspace) -> bool:
-    """Work for a moment on the calling thread, since a small job costs less than starting another."""
+    """Work for a moment on the calling thread, since a small job costs less than a thread."""
     deadline, most_steps = time.monotonic() + 0.01, 2
     while time.monotonic() < deadline:
         drive(w, most_steps := 2 * most_steps)

@@ -17,7 +17,7 @@ from ..sampling.streams import LANES
 from .direct import Direct, direct_step
 from .solver import Solver, feature_hooks
 from .sparse import Sparse, new_tree, sparse_moved, sparse_step
-from .thinning import THINNING_ROWS, renew, thin
+from .thinning import renew, thin
 from .workspace import Batch, Workspace, lane_array, new_workspace
 
 # %% ../../nbs/solvers/gillespie.ipynb #66f3c2d2
@@ -71,11 +71,9 @@ class Gillespie(Solver):
                 "tree": new_tree(n_options),
             }
             fields |= {"moved": sparse_moved.address} if "act" in fields else {}
-            return new_workspace(Sparse, program, batch, 1, THINNING_ROWS, **fields)
+            return new_workspace(Sparse, program, batch, 1, **fields)
         fields |= direct_fields(program, lanes, is_thinned="thin" in fields)
-        return new_workspace(
-            Direct, program, batch, lanes, THINNING_ROWS, step=direct_step.address, **fields
-        )
+        return new_workspace(Direct, program, batch, lanes, step=direct_step.address, **fields)
 
     def is_exact(self, program: Program) -> bool:
         return not program.flows

@@ -18,7 +18,7 @@ HIDDEN_AREA = 1e-4
 def may_hide_a_pulse(w: Workspace, lane: int, start: float, end: float) -> bool:
     tables, values, forcings = w.tables, w.values, w.tables.forcings
     values[WINDOW_START, lane], values[WINDOW_END, lane], values[NOW, lane] = start, end, end
-    evaluate(w, tables.forcing_bounds_plan, lane)
+    evaluate(w, tables.window_plan, lane)
     evaluate(w, tables.forcing_plan, lane)
     at_end = w.at_end
     for k in range(forcings.shape[1]):

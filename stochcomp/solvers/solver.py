@@ -9,8 +9,6 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
-
 from ..compiler.program import Form, Program, Request
 from ..model.model import Model
 from ..model.strata import Floats
@@ -103,10 +101,7 @@ def feature_hooks(program: Program) -> dict[str, Any]:
     if tables.agenda.switch.size or tables.agenda.pieces.size or tables.agenda.lobby_batches:
         fields["act"] = act.address
     if tables.n_stocks and not program.form.continuous:
-        fields |= {
-            "flow": flow.address,
-            "stages": np.zeros((tables.flowing.shape[1] + 1, 8, LANES)),
-        }
+        fields["flow"] = flow.address
         fields |= {"lingers": lingers.address} if tables.spill_rates.size else {}
         fields |= {"smooth": smooth.address} if tables.forcings.size else {}
     return fields

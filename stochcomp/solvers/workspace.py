@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ..compiler.graph import NEXT, NOW, PENDING
+from ..compiler.graph import BEGAN, EXCESS, NEXT, NOW, PENDING
 from ..compiler.machine import ROW
 from ..compiler.program import Program, Tables
 from stochcomp.compiler.structs import (
@@ -95,7 +95,7 @@ class Workspace(Struct):
     saved: Vector
     at_end: Vector  # by forcing
     headings: Vector  # by forcing
-    stages: Cube
+    step_code: int  # the step plan, unrolled
     shortfalls: IntVector  # by action: firings that found too few people
     skipped: IntVector  # by action: firings before the start
     fault: int
@@ -130,6 +130,12 @@ def new_workspace(
         **{name: next(by_lane) for name in ("limit", "due", "target")},
         **{name: next(by_lane).view(np.int64) for name in ("job", "reported")},
         own=len(tables.start),
+        step_code=tables.step_plan.size
+        and program.unrolled(
+            tables.step_plan,
+            lanes,
+            frozenset([NOW, BEGAN, EXCESS, *tables.flowing[0].tolist(), *tables.starts.tolist()]),
+        ),
         most_active=lanes,
         drawn=np.zeros(len(tables.sources)),
         saved=np.zeros(tables.flowing.shape[1] + 1),
