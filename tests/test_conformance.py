@@ -10,7 +10,7 @@ from scipy import integrate, stats
 import stochcomp as sc
 
 # Approximate solvers have steps small enough for their bias to be well under the sampling error.
-STOCHASTIC = {"gillespie": "gillespie"}
+STOCHASTIC = {"gillespie": "gillespie", "tau": "tau", "binomial": sc.solvers.binomial(dt=0.01)}
 ALL = {**STOCHASTIC, "ode": "ode"}
 stochastic = pytest.mark.parametrize("solver", STOCHASTIC.values(), ids=STOCHASTIC)
 every_solver = pytest.mark.parametrize("solver", ALL.values(), ids=ALL)
@@ -22,6 +22,11 @@ def run(model, times, solver, n_runs=N_RUNS, **options):
     return sc.ensemble(
         model, times, 1 if solver == "ode" else n_runs, solver=solver, seed=1, **options
     )
+
+
+def with_step(solver, dt):
+    """Where the chain-binomial is right at a longer step, or needs a shorter one."""
+    return sc.solvers.binomial(dt=dt) if isinstance(solver, sc.solvers.binomial) else solver
 
 
 def last(result, state):
@@ -107,6 +112,7 @@ def test_fractional_people(solver):
 
 @stochastic
 def test_the_next_event_does_not_leak_into_a_report(solver):
+    solver = with_step(solver, 1)
     ill = run(decay(1, 0.01), [0, 1, 100], solver).counts.sel(state="I")
     assert (ill.sel(time=0) == 1).all()
     assert_chance(ill.sel(time=1), 0.990050)
@@ -115,6 +121,7 @@ def test_the_next_event_does_not_leak_into_a_report(solver):
 
 @every_solver
 def test_uneven_and_negative_times(solver):
+    solver = with_step(solver, 0.1)
     result = run(decay(100, 0.1), [-5, 0, 0.1, 5], solver)
     assert result.time.values.tolist() == [-5, 0, 0.1, 5]
     assert_average(result.counts.sel(state="I", time=0), 60.653066)
@@ -123,6 +130,7 @@ def test_uneven_and_negative_times(solver):
 
 @every_solver
 def test_the_users_names_win(solver):
+    solver = with_step(solver, 0.25)
     params = {"lambda": 0.1, "gamma": 2, "pi": 0.5, "β": 3, "infectivity": 1, "exp": 1, "N": 1}
     model = sc.Model(
         {"E": 100, "S": 0}, params, ["E -> S @ lambda * gamma * pi * β * infectivity * exp * E / N"]
@@ -200,12 +208,14 @@ PULSES = {
 @every_solver
 @pytest.mark.parametrize("pulse, mean", PULSES.values(), ids=PULSES)
 def test_no_pulse_is_missed(solver, pulse, mean):
+    solver = with_step(solver, 1)
     result = run(sc.Model({"I": 0}, {"pulse": pulse}, ["-> I @ pulse"]), [0, 365], solver, 2000)
     assert_average(last(result, "I"), mean)
 
 
 @every_solver
 def test_a_rate_is_not_frozen_between_events(solver):
+    solver = with_step(solver, 1)
     arrivals = last(run(sc.Model({"I": 0}, {}, ["-> I @ 0.05 * t"]), [0, 10], solver), "I")
     assert_average(arrivals, 2.5)
     if solver != "ode":
@@ -214,6 +224,7 @@ def test_a_rate_is_not_frozen_between_events(solver):
 
 @every_solver
 def test_dates(solver):
+    solver = with_step(solver, 0.25)
     rate = sc.steps({"2024-02-01": 0.1, "2024-03-01": 0.3})
     model = decay(0, rate, interventions={"import": Do(at="2024-02-28", move="-> I", count=100)})
     dates = pd.date_range("2024-02-25", "2024-03-03")
@@ -227,6 +238,7 @@ def test_dates(solver):
 
 @every_solver
 def test_a_quiet_model_keeps_its_future(solver):
+    solver = with_step(solver, 0.25)
     model = decay(0, 0.2, infected=["I"], interventions={"import": Do(at=20, move="-> I", count=3)})
     result = run(model, 25, solver)
     assert (result.flows.sel(transition="import") == 3 * (result.time == 20)).all()
@@ -267,6 +279,7 @@ def test_a_move_takes_those_there_are_and_says_so(solver):
 
 @every_solver
 def test_the_latest_set_wins_and_expiry_removes_only_its_own(solver):
+    solver = with_step(solver, 0.25)
     measures = {
         "past": Do(at=-1, set={"k": "k / 2"}, lasts=2),
         "long": Do(at=2, set={"k": 0.3}, lasts=6),
@@ -313,6 +326,7 @@ def test_a_repeat_waits_for_its_expiry(solver):
 
 @every_solver
 def test_states_are_set_and_moved_in_one_stratum_or_all(solver):
+    solver = with_step(solver, 0.125)
     measures = {
         "seed": Do(at=1, move="-> I['old']", count=4),
         "cull": Do(at=2, set={"I": 3, "R['young']": "I['young'] + 7"}),
@@ -349,6 +363,7 @@ def test_a_register_draws_without_replacement(solver):
 
 @every_solver
 def test_a_reservoir_is_not_held_still(solver):
+    solver = with_step(solver, 0.5)
     transitions = {
         "fill": "-> W @ 100",
         "decay": "W -> @ 0.5 * W",
@@ -371,6 +386,7 @@ def test_shedding_follows_the_cases(solver):
 
 @every_solver
 def test_a_pulse_into_a_reservoir_trips_a_condition(solver):
+    solver = with_step(solver, 1)
     transitions = ["-> W @ 1 + 400 * (200 < t < 200.25)"]
     result = run(
         sc.Model({"W": 0, "S": 1}, {}, transitions, not_people=["W"]),
@@ -384,6 +400,7 @@ def test_a_pulse_into_a_reservoir_trips_a_condition(solver):
 
 @stochastic
 def test_a_reservoir_delays_extinction(solver):
+    solver = with_step(solver, 0.2)
     model = sc.models.cholera(beta=0.01, I=3)
     early, late = (run(model, end, solver, 500) for end in (30, 400))
     assert (last(early, "I") == 0).mean() > 0.9 and early.extinction_time.notnull().mean() < 0.05
@@ -403,6 +420,7 @@ def test_a_stay_begins_at_the_start(solver):
 
 @every_solver
 def test_splits_and_competing_death(solver):
+    solver = with_step(solver, 0.02)
     transitions = {
         "onset": "E -> I @ 5 * E",
         "admission": "I -> H after Gamma(mean=4, shape=2) with severe",

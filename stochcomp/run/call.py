@@ -57,7 +57,12 @@ class Call:
         )
         n_jobs = math.prod(self.cases) * len(self.runs)
         return Problem(
-            model, in_days(self.times, origin), request, varied_values(self, model), n_jobs
+            model,
+            in_days(self.times, origin),
+            request,
+            varied_values(self, model),
+            n_jobs,
+            math.prod(self.cases),
         )
 
     @functools.cached_property

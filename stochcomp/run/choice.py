@@ -6,11 +6,15 @@ __all__ = ['SOLVERS', 'automatic', 'stochastic_options', 'read_solver', 'check_r
 # %% ../../nbs/run/choice.ipynb #97985f4e
 from ..model.errors import ModelError, unknown
 from ..model.model import Model
+from ..solvers.chain_binomial import Binomial
 from ..solvers.deterministic import Ode
 from ..solvers.exact import Gillespie
+from ..solvers.leaping import Tau
 from ..solvers.solver import Solver
 
-SOLVERS: dict[str, type[Solver]] = {solver.name: solver for solver in (Gillespie, Ode)}
+SOLVERS: dict[str, type[Solver]] = {
+    solver.name: solver for solver in (Gillespie, Tau, Binomial, Ode)
+}
 
 # %% ../../nbs/run/choice.ipynb #1f03bb21
 def automatic(model: Model) -> tuple[Solver, str]:
@@ -20,7 +24,7 @@ def automatic(model: Model) -> tuple[Solver, str]:
 
 def stochastic_options(model: Model) -> str:
     """The stochastic solvers that suit the model, for a message."""
-    return "solver='gillespie'"
+    return "solver='gillespie' (exact), 'tau' (large counts) or 'binomial' (fixed steps)"
 
 
 def read_solver(solver: object, model: Model) -> tuple[Solver, str | None]:
@@ -32,6 +36,11 @@ def read_solver(solver: object, model: Model) -> tuple[Solver, str | None]:
     if (name := str(solver).strip().lower()) == "auto":
         chosen, reason = automatic(model)
         return chosen, f"solver='auto' took {chosen.name!r}: {reason}."
+    if name in ("sde", "diffusion", "langevin"):
+        raise ModelError(
+            "there is no diffusion solver, because it fails at small counts, where chance matters "
+            "most. Use solver='tau', which is as quick at large counts and exact at small ones."
+        )
     if name not in SOLVERS:
         raise unknown("solver", solver, [*SOLVERS, "auto"])
     return SOLVERS[name](), None

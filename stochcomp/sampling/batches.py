@@ -119,10 +119,13 @@ LARGEST_MEAN = 1e300
 @helper
 def poisson_counts(u: Floats, mean: Floats, out: Floats, size: int) -> None:
     """Poisson counts from the first `size` uniform numbers, at most `LANES` of them."""
-    finite, p = scratch(LANES), scratch(LANES)
+    v, finite, p, count = scratch(LANES), scratch(LANES), scratch(LANES), scratch(LANES)
     for i in range(size):
         finite[i], p[i] = min(mean[i], LARGEST_MEAN) if mean[i] > 0 else 0.0, 0.0
-    quantiles(u, finite, p, out, size)
+        v[i] = u[i]
+    quantiles(v, finite, p, count, size)
+    for i in range(size):
+        out[i] = count[i]
 
 
 @helper

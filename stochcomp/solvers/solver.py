@@ -34,6 +34,7 @@ class Problem:
     request: Request = Request()
     given: Mapping[str, Floats] = dataclasses.field(default_factory=dict)
     n_jobs: int = 1
+    n_cases: int = 1  # of a sweep; they come first in `given`, with the first run's draws
 
     def program(self, form: Form) -> Program:
         return program_of(self.model, form, self.request)
