@@ -107,7 +107,8 @@ def try_counts(w: Leaper, flows: Matrix, sign: float, too_long: Any) -> None:
     for k in range(w.stock_slots.size):
         count, kept, flow = values[w.stock_slots[k]], w.kept[k], flows[k]
         for lane in range(w.active):
-            count[lane] = kept[lane] + (sign * length[lane] * flow[lane] if flow[lane] > 0 else 0.0)
+            moved = length[lane] * flow[lane] if flow[lane] > 0 else 0.0
+            count[lane] = kept[lane] + sign * (moved + 2 * np.sqrt(moved))
     evaluate_all(w, w.tables.live_plan)
     watch = values[w.tables.watch]
     for lane in range(w.active):

@@ -92,7 +92,7 @@ def nudged_rates(program: Program, w: Bulk, stocks: np.ndarray, by: float) -> Fl
     evaluate_live(w, 0)
     rates = w.values[program.tables.rates[: program.n_events], 0]
     w.values[:] = kept
-    return np.asarray(rates)
+    return np.where(np.isfinite(rates), rates, 0.0)
 
 
 def fastest_rates(program: Program, w: Bulk, looks: Iterator[None]) -> tuple[Fastest, Fastest]:
@@ -124,10 +124,19 @@ def fastest_rates(program: Program, w: Bulk, looks: Iterator[None]) -> tuple[Fas
         for state in people
     }
     for _ in looks:
+        # A nudge to a stratum with nobody in it would be divided by zero.
+        peopled = (
+            sum(
+                w.values[slots, 0].reshape(-1, structure.scope.strata.size).sum(axis=0)
+                for slots in stocks.values()
+            )
+            > 0
+        )
         for state, parts in people.items():
-            by, own = 1e-6 * max(1.0, w.values[stocks[state], 0].max()), leaves[state]
-            once, twice = (nudged_rates(program, w, stocks[state], k * by) for k in (1, 2))
-            slopes = np.nan_to_num(twice - once, posinf=0).clip(0) / by
+            slots = stocks[state][np.tile(peopled | ~np.any(peopled), len(parts))]
+            by, own = 1e-6 * max(1.0, w.values[slots, 0].max()), leaves[state]
+            once, twice = (nudged_rates(program, w, slots, k * by) for k in (1, 2))
+            slopes = (twice - once).clip(0) / by
             passes_on = slopes * (~own & (infects[state] | (sources != NOTHING))) / len(parts)
             exits.append(Fastest(np.bincount(sources, slopes * own, 1).max(), state))
             transmissions.append(Fastest(np.bincount(strata, passes_on, 1).max(), state))
