@@ -30,14 +30,10 @@ from stochcomp.solvers.bulk import (
     whole_stocks,
 )
 from .driver import needing_driver
-from .thinning import HORIZON, THINNING_ROWS
-from .windows import Windowed
+from .windows import HORIZON, WINDOW_ROWS, Windowed
 from .workspace import NO_EVENT, evaluate_all
 
-STEPS_DONE, EXPOSURE = (
-    THINNING_ROWS,
-    THINNING_ROWS + 1,
-)  # rows from `own` on; then one for each channel
+STEPS_DONE, EXPOSURE = WINDOW_ROWS, WINDOW_ROWS + 1  # rows from `own` on; then one for each channel
 STEP = 0
 ROUNDING = 1e-6  # of a step
 

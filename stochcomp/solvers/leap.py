@@ -32,7 +32,7 @@ from stochcomp.solvers.leap_length import (
     rate_row,
     single_row,
 )
-from .thinning import HORIZON
+from .windows import HORIZON
 from .workspace import NO_EVENT, evaluate_all, fire
 
 SINGLE_EVENT = 0

@@ -16,13 +16,12 @@ from ..model.expressions import Apply, Expression
 from ..sampling.jit import entry, inline, scratch
 from ..sampling.streams import LANES
 from .bulk import lane_table, whole_stocks
-from .thinning import THINNING_ROWS
-from .windows import Windowed
+from .windows import WINDOW_ROWS, Windowed
 from .workspace import evaluate_all
 
 # The rows of a run, from `own` on: its leap's length, its clock for single events, and then two
 # tables by channel, of the rates at the start of the leap and of whether the channel is single.
-LENGTH, CLOCK, RATES = range(THINNING_ROWS, THINNING_ROWS + 3)
+LENGTH, CLOCK, RATES = range(WINDOW_ROWS, WINDOW_ROWS + 3)
 
 
 class Leaper(Windowed):
