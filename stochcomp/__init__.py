@@ -13,6 +13,7 @@ from stochcomp.model.sbml import read_sbml
 from stochcomp.model.schedules import linear, steps
 from stochcomp.run.ensemble import ensemble, simulate
 from stochcomp.run.event_log import event_log
+from stochcomp.run.line_list import line_list
 from stochcomp.run.rerun import rerun
 from stochcomp.teaching.galton_watson import galton_watson_path
 from stochcomp.version import __version__
@@ -34,6 +35,7 @@ __all__ = [
     "event_log",
     "extinction",
     "galton_watson_path",
+    "line_list",
     "linear",
     "models",
     "outbreaks",

@@ -10,7 +10,12 @@ from scipy import integrate, stats
 import stochcomp as sc
 
 # Approximate solvers have steps small enough for their bias to be well under the sampling error.
-STOCHASTIC = {"gillespie": "gillespie", "tau": "tau", "binomial": sc.solvers.binomial(dt=0.01)}
+STOCHASTIC = {
+    "gillespie": "gillespie",
+    "tau": "tau",
+    "binomial": sc.solvers.binomial(dt=0.01),
+    "abm": "abm",
+}
 ALL = {**STOCHASTIC, "ode": "ode"}
 stochastic = pytest.mark.parametrize("solver", STOCHASTIC.values(), ids=STOCHASTIC)
 every_solver = pytest.mark.parametrize("solver", ALL.values(), ids=ALL)

@@ -8,7 +8,7 @@ __all__ = ['Form', 'Request', 'Tables', 'split_rates', 'drifts_of', 'extinction_
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -41,7 +41,7 @@ from .selection import choice_plan, event_plan
 from .stages import Rule, stage
 from .structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
 from .unrolling import unrolled
-from ..model.errors import within
+from ..model.errors import ModelError, within
 from ..model.expressions import ONE, Expression, Name, apply, difference, total
 from ..model.model import Structure
 from ..model.strata import Integers, Table
@@ -52,6 +52,7 @@ class Form:
     continuous: bool = False  # every transition is a flow, and none an event
     stages: bool = True  # if not, `after` exits are channels with no rate
     step: float | None = None  # the length of a stage of a Fixed stay
+    program: "type[Program] | None" = None  # a subclass that computes more
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,8 @@ def watch_of(pairs: list[tuple[Values, Values]], lowering: Lowering) -> Values:
 class Program:
     """`events`, `flows` and `stays` are the families of channels of each sort."""
 
+    takes_network: ClassVar[bool] = False
+
     def __init__(
         self,
         structure: Structure,
@@ -187,15 +190,18 @@ class Program:
         form: Form,
         request: Request,
     ) -> None:
+        if structure.network and not self.takes_network:
+            raise ModelError(
+                "the model has a network, and counts alone cannot follow one. Run it with "
+                "solver='abm', or take the network away with extend(network=None)."
+            )
         self.structure, self.form, self.request = structure, form, request
         self.staged = stage(structure, form.stages, form.step)
         reservoirs = () if form.continuous else structure.not_people
         changes = [*structure.rules.values(), *changes_by(structure)]
         self.lowering = Lowering(self.staged, initial, reservoirs, changes, form.continuous)
         self.channels = Channels(self.lowering)
-        self.events, self.flows, self.stays = (
-            self._add(sort) for sort in ("event", "flow", "stay")
-        )
+        self.add_channels()
         self.n_events = sum(family.points.size for family in self.events)
         moving = [
             name for name, action in structure.actions.items() if action.move or action.register
@@ -205,6 +211,9 @@ class Program:
         self._code: list[Any] = []
         self._unrolled: dict[object, tuple[int, Any]] = {}
         self.tables.one_lane = self._compile(lambda _: True, 1)
+
+    def add_channels(self) -> None:
+        self.events, self.flows, self.stays = map(self._add, ("event", "flow", "stay"))
 
     def _add(self, sort: str) -> list[Family]:
         families = []
@@ -369,7 +378,7 @@ def build_tables(program: Program) -> Tables:
         else np.full(len(flow), DISCARD)
     )
     options, slack_channels = split_rates(rates[: len(program.events)], lowering)
-    fields = continuous_fields(program, rates, counter_of) | {
+    fields: dict[str, Any] = continuous_fields(program, rates, counter_of) | {
         "counts": Values.joined(
             [program.everywhere(state) for state in structure.scope.states]
         ).slots,

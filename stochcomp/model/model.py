@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['named', 'check_names', 'some_states', 'read_parameter', 'read_intervention', 'each_read', 'Structure',
-           'build_structure', 'Declaration', 'named_transitions', 'Model', 'extended', 'arguments_from_json', 'facts',
-           'model_text']
+           'build_structure', 'head_counts', 'read_placing', 'with_network', 'Declaration', 'named_transitions',
+           'Model', 'extended', 'arguments_from_json', 'facts', 'model_text']
 
 # %% ../../nbs/model/model.ipynb #67161e0a
 import dataclasses
@@ -26,6 +26,16 @@ from .errors import ModelError, listed, unknown, within
 from .expressions import Expression, Name, total
 from .infected import infer_infected, reservoirs_of
 from .interventions import Intervention
+from stochcomp.model.network import (
+    Network,
+    Node,
+    balanced,
+    check_changes,
+    check_counts,
+    network_from_data,
+    read_network,
+    read_nodes,
+)
 from stochcomp.model.rules import (
     check_drains,
     check_dwell_values,
@@ -120,6 +130,8 @@ class Structure:
     not_people: tuple[str, ...]
     infected: tuple[str, ...]
     reservoirs: tuple[str, ...]
+    network: Network | None = None
+    nodes: Mapping[str, tuple[Node, ...]] = dataclasses.field(default_factory=dict)
 
     def check_values(self, given: Mapping[str, Floats]) -> None:
         """Check the numbers of dwell times and interventions, with `given` in place of some."""
@@ -163,7 +175,40 @@ def build_structure(
         scope, rules, actions, not_people, people, tuple(s for s in model.states if s in reservoirs)
     )
     structure.check_values({})
-    return structure
+    return with_network(structure, model) if model.network else structure
+
+# %% ../../nbs/model/model.ipynb #f7aa7781
+def head_counts(model: "Declaration") -> dict[str, Any]:
+    return {state: n for state, n in model.states.items() if state not in model.not_people}
+
+
+def read_placing(network: Any, nodes: Any, people: Collection[str]) -> dict[str, Any]:
+    nodes = named("nodes", nodes, "{'I': [0, 5]}")
+    some_states("nodes", nodes, people)
+    with within("network"):
+        network = read_network(network)
+    if nodes and not network:
+        raise ModelError("nodes names where people start on a network. Give network= too.")
+    with within("nodes"):
+        return {
+            "network": network,
+            "nodes": MappingProxyType(read_nodes(nodes, network) if nodes else {}),
+        }
+
+
+def with_network(structure: Structure, model: "Declaration") -> Structure:
+    assert model.network
+    if model.dims:
+        raise ModelError(
+            "a model with a network cannot have dims: its edges say who meets whom. Give each "
+            "group its own states, and place them with nodes=."
+        )
+    check_counts(head_counts(model), model.nodes, model.network.size)
+    changes = {f"transition {name!r}": [rule] for name, rule in structure.rules.items()}
+    for name, action in structure.actions.items():
+        changes[f"intervention {name!r}"] = [*action.assignments, *filter(None, [action.move])]
+    check_changes(changes, model.not_people)
+    return dataclasses.replace(structure, network=model.network, nodes=model.nodes)
 
 # %% ../../nbs/model/model.ipynb #ea11f74c
 class Declaration:
@@ -175,6 +220,8 @@ class Declaration:
     dims: Mapping[str, tuple[Any, ...]]
     not_people: tuple[str, ...]
     interventions: Mapping[str, Intervention]
+    network: Network | None
+    nodes: Mapping[str, tuple[Node, ...]]
     structure: Structure
     _infected: tuple[str, ...] | None
 
@@ -188,6 +235,8 @@ class Declaration:
         infected: Iterable[str] | None = None,
         not_people: Iterable[str] = (),
         interventions: Mapping[str, Intervention] | None = None,
+        network: Any = None,
+        nodes: Mapping[str, Any] | None = None,
     ) -> None:
         strata = Strata(named("dims", dims, "{'age': ['young', 'old']}"))
         states, params = (
@@ -215,6 +264,7 @@ class Declaration:
             if infected is None
             else some_states("infected", infected, states) or None,
         )
+        vars(self).update(read_placing(network, nodes, head_counts(self)))
         vars(self)["structure"] = build_structure(self, strata, self._infected)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -224,7 +274,8 @@ class Declaration:
         """The keywords that make this model again."""
         names = ("states", "params", "transitions", "dims", "interventions")
         lists = {"infected": self._infected, "not_people": self.not_people}
-        return {name: dict(getattr(self, name)) for name in names} | lists
+        placing = {"network": self.network, "nodes": dict(self.nodes)} if self.network else {}
+        return {name: dict(getattr(self, name)) for name in names} | lists | placing
 
 
 def named_transitions(transitions: Any) -> dict[str, str]:
@@ -250,6 +301,11 @@ class Model(Declaration):
     `dims` gives the labels of the strata. `infected` lists the states whose emptiness means
     extinction, and is worked out if left out. `not_people` lists states that hold a plain number,
     such as bacteria in water. `interventions` are named `Intervention`s.
+
+    `network` is a networkx graph or a symmetric SciPy sparse matrix, with a node for each person
+    and optional weights. In a rate, the state being drained is then the person (1), and the other
+    states and `N` count their neighbours. People are placed at random in each run, but for those
+    that `nodes` names, as in `nodes={"I": [0, 5]}`.
     """
 
     @property
@@ -258,12 +314,23 @@ class Model(Declaration):
         return self.structure.infected or None
 
     def replace(self, /, **values: Any) -> "Model":
-        """A copy with other parameters or initial counts, as in `model.replace(beta=0.4, I=5)`."""
+        """A copy with other parameters or initial counts, as in `model.replace(beta=0.4, I=5)`.
+
+        On a network, the largest of the other states makes up the number of nodes.
+        """
         arguments = self.arguments()
         for name, value in values.items():
             if name not in self.states and name not in self.params:
                 raise unknown("parameter or state", name, [*self.params, *self.states])
             arguments["states" if name in self.states else "params"][name] = value
+        if self.network:
+            counts = {state: arguments["states"][state] for state in head_counts(self)}
+            counts = dict(
+                each_read("state", counts, lambda _, v: read_value(v, Strata({}), counts=True))
+            )
+            if rest := balanced(counts, values, self.network.size):
+                check_counts(counts | rest, self.nodes, self.network.size)
+                arguments["states"] |= rest
         return Model(**arguments)
 
     def extend(self, **more: Any) -> "Model":
@@ -286,7 +353,10 @@ class Model(Declaration):
     @functools.cached_property
     def _identity(self) -> str:
         # The order of the parameters means nothing. That of the states is their order in results.
-        same = {"params": sorted(self.params.items()), "infected": self.infected}
+        same: dict[str, Any] = {"params": sorted(self.params.items()), "infected": self.infected}
+        if self.network:
+            placed = {state: sorted(map(repr, some)) for state, some in self.nodes.items() if some}
+            same |= {"network": self.network.digest, "nodes": sorted(placed.items())}
         return json.dumps(self.arguments() | same, default=encode)
 
     def __eq__(self, other: object) -> bool:
@@ -308,10 +378,14 @@ class Model(Declaration):
 
 # %% ../../nbs/model/model.ipynb #9f1ecc74
 def extended(arguments: dict[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
+    arguments = {"network": None, "nodes": {}} | arguments
     for keyword, added in more.items():
         if keyword not in arguments:
             raise unknown("keyword", keyword, arguments)
-        if isinstance(arguments[keyword], dict):
+        if keyword == "network":
+            arguments["network"] = added
+            arguments |= {"nodes": {}} if added is None else {}
+        elif isinstance(arguments[keyword], dict):
             arguments[keyword] |= (
                 named_transitions(added)
                 if keyword == "transitions"
@@ -333,10 +407,12 @@ def arguments_from_json(text: str | bytes) -> dict[str, Any]:
                 f"the model is in format {written!r}, and this release reads up to {FORMAT}. "
                 "Upgrade stochcomp."
             )
-        decoded = {part: decode_values(data[part]) for part in ("states", "params")}
+        decoded: dict[str, Any] = {part: decode_values(data[part]) for part in ("states", "params")}
         decoded["interventions"] = {
             name: decode_intervention(it) for name, it in data["interventions"].items()
         }
+        if "network" in data:
+            decoded["network"] = network_from_data(data["network"])
         inspect.signature(Model).bind(**data)
         return dict(data | decoded)
     except ModelError:
@@ -362,6 +438,8 @@ def facts(model: Model) -> dict[str, Expression | str]:
         "N": "" if "N" in model.states else shown({"N": model.params.get("N", people or 0)}),
         "infected": ", ".join(model.infected or ["unknown: give infected=[...]"]),
         "not people": ", ".join(model.not_people),
+        "network": f"{model.network}; rates count a person's neighbours" if model.network else "",
+        "nodes": "; ".join(f"{state}: {listed(some)}" for state, some in model.nodes.items()),
         "dimensions": "; ".join(f"{dim}: {listed(labels)}" for dim, labels in model.dims.items()),
         "interventions": "; ".join(f"{name}: {it}" for name, it in model.interventions.items()),
     }

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .interventions import Intervention
+from .network import Network, network_to_data
 from .schedules import Schedule, moments_to_data, schedule
 from .strata import Table, label_key
 
@@ -18,6 +19,8 @@ FORMAT = 1
 def encode(value: Any) -> Any:
     if isinstance(value, Table):
         return value.to_data()
+    if isinstance(value, Network):
+        return network_to_data(value)
     if isinstance(value, Schedule):
         return {
             "schedule": value.kind,

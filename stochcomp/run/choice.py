@@ -9,22 +9,31 @@ from ..model.model import Model
 from ..solvers.chain_binomial import Binomial
 from ..solvers.deterministic import Ode
 from ..solvers.exact import Gillespie
+from ..solvers.individuals import Abm
 from ..solvers.leaping import Tau
 from ..solvers.solver import Solver
 
 SOLVERS: dict[str, type[Solver]] = {
-    solver.name: solver for solver in (Gillespie, Tau, Binomial, Ode)
+    solver.name: solver for solver in (Gillespie, Tau, Binomial, Abm, Ode)
 }
 
 # %% ../../nbs/run/choice.ipynb #1f03bb21
 def automatic(model: Model) -> tuple[Solver, str]:
     """The solver that `auto` takes, and why."""
+    if model.network:
+        return Abm(), "the model has a network, which only individuals can follow"
     return Ode(), "it is deterministic, and chance is asked for by name, as in solver='gillespie'"
 
 
 def stochastic_options(model: Model) -> str:
     """The stochastic solvers that suit the model, for a message."""
-    return "solver='gillespie' (exact), 'tau' (large counts) or 'binomial' (fixed steps)"
+    stays = [rule.dwell.family for rule in model.structure.rules.values() if rule.dwell]
+    if model.network:
+        return "solver='abm'"
+    if "Fixed" in stays:
+        return "solver='abm' (exact) or 'binomial' (fixed steps)"
+    exact = "'abm' (exact dwell times), 'gillespie' (stages)" if stays else "'gillespie' (exact)"
+    return f"solver={exact}, 'tau' (large counts) or 'binomial' (fixed steps)"
 
 
 def read_solver(solver: object, model: Model) -> tuple[Solver, str | None]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import xarray as xr
 
-from ..model.errors import whole_number
+from ..model.errors import ModelError, whole_number
 from ..model.model import Model
 from .arguments import DEFAULT_RECORD, read_model, read_record, read_seed, read_times
 from .call import Call
@@ -32,6 +32,11 @@ def read_call(
     draws: Any = None,
 ) -> Call:
     model, moments, seed = read_model(model), read_times(times), read_seed(seed)
+    if branching and model.network:
+        raise ModelError(
+            "branching=True holds the susceptibles still, and on a network each case uses up its "
+            "own neighbours. Stop the runs early with until= instead."
+        )
     chosen, choice = read_solver(solver, model)
     swept, drawn = read_sweep(sweep, model), read_draws(draws, model, seed, len(runs))
     check_runs_differ(chosen, model, len(runs), bool(drawn))

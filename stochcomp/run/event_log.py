@@ -11,9 +11,10 @@ import xarray as xr
 
 from ..compiler.graph import NOW
 from ..compiler.structs import call
-from ..model.errors import ModelError
+from ..model.errors import ModelError, check_memory
 from ..model.model import Model
-from .call import Call, check_memory, checked, new_batch
+from ..model.schedules import from_days
+from .call import Call, checked, new_batch
 from .dataset import LONG_NAMES, attributes
 from .ensemble import one_run, read_call
 from .execution import intervention_notes, warn
@@ -109,9 +110,7 @@ def log_of(job: Call) -> xr.Dataset:
         [program.tables.start[program.lowering.inputs[state]] for state in scope.states]
     )
     days = np.r_[job.problem.times[0], w.log.times]
-    moments = (
-        days if job.times.dtype.kind == "f" else job.times[0] + (days * 86_400e6).astype("m8[us]")
-    )
+    moments = from_days(days, job.times)
     counts = np.vstack([start, w.log.counts]).reshape(len(days), -1, *scope.shape(scope.own))
     data = {
         "counts": (("time", "state", *scope.own), counts, {"long_name": LONG_NAMES["counts"]}),

@@ -18,6 +18,7 @@ from .choice import SOLVERS
 from .dataset import FORMAT
 from .event_log import log_of
 from .execution import execute
+from .line_list import cases_of
 from .studies import Swept, read_draws, read_sweep
 
 # %% ../../nbs/run/rerun.ipynb #fe0eb068
@@ -62,6 +63,8 @@ def rerun(
     call = stored_call(result)
     if "event_log" in result.attrs:
         return log_of(call)
+    if "line_list" in result.attrs:
+        return cases_of(call)
     again = execute(call, False, threads, chunks)
     kept = {dim: result[dim].values for dim in again.dims if dim in result.coords}
     return again.sel(

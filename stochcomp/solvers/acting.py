@@ -83,6 +83,7 @@ def run_batch(w: Workspace, lane: int, batch: int) -> bool:
     """False if some move found too few people."""
     agenda, enough = w.tables.agenda, True
     moves = range(agenda.batch_starts[batch], agenda.batch_starts[batch + 1])
+    w.batches += 1
     for move in moves:
         enough &= draw_move(w, lane, move)
     for move in moves:
@@ -219,6 +220,8 @@ def act(w: Workspace, lane: int) -> int:
     while not w.fault:
         pass_time(w, lane, now)
         if is_start and not rounds:
+            if w.begin:
+                call(w.begin, w, lane)
             empty_lobbies(w, lane)
         acted, rounds = run_round(w, lane, now), rounds + 1
         if acted < 0:

@@ -22,7 +22,7 @@ from .workspace import Batch, Workspace
 # %% ../../nbs/solvers/solver.ipynb #66f3c2d2
 @functools.lru_cache(maxsize=8)
 def program_of(model: Model, form: Form, request: Request) -> Program:
-    return Program(model.structure, model.states, form, request)
+    return (form.program or Program)(model.structure, model.states, form, request)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -80,9 +80,11 @@ class Workspace(Struct):
     most_active: int
     changed: int  # a bit for each lane whose fixed values are new; the solver clears it
     finished: int
+    batches: int  # counts the batches of moves; the moves of one batch happen at once
     paused: int  # set by a solver that needs Python before it can go on
     # Hooks.
     step: int  # make the pending steps, propose the next; return the lanes that need the driver
+    begin: int  # (lane): a run starts; its parameters are in force, and nobody has been moved
     act: int  # (lane): do what the agenda and the conditions call for now
     moved: int  # (channel): told after an intervention has fired it `drawn[channel]` times
     flow: int  # (lane, or -1 for all): carry the time and the continuous stocks on to `target`
