@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from stochcomp import models, poisson, solvers
+from stochcomp import master, models, poisson, solvers, theory
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
 from stochcomp.model.errors import ModelError, ValidityWarning
@@ -37,6 +37,7 @@ __all__ = [
     "galton_watson_path",
     "line_list",
     "linear",
+    "master",
     "models",
     "outbreaks",
     "plot",
@@ -47,6 +48,7 @@ __all__ = [
     "sliders",
     "solvers",
     "steps",
+    "theory",
 ]
 
 

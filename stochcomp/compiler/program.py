@@ -61,6 +61,7 @@ class Request:
     expressions: tuple[str, ...] = ()  # parameters to report
     until: Expression | None = None  # resolved
     origin: np.datetime64 | None = None  # the date at which t is 0
+    branching: bool = False  # the structure is the linear one, and `until` includes taking off
 
 # %% ../../nbs/compiler/program.ipynb #2f41a407
 class Tables(Struct):

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..compiler.linear import linear_structure, stop_condition
 from ..compiler.program import Program, Request
 from ..compiler.stages import stage_notes
 from ..model.errors import ModelError, check_memory
@@ -22,6 +23,7 @@ from .studies import Swept, base_model, case_values
 from ..sampling.streams import stream_starts
 from ..solvers.solver import Problem, Solver
 from ..solvers.workspace import Batch
+from ..theory.takeoff import checked_process, take_off_weights
 
 MOST_CHECKED = 1_000_000
 
@@ -51,9 +53,10 @@ class Call:
     def problem(self) -> Problem:
         model = base_model(self.model, self.sweep, self.draws)
         origin = self.times[0] if self.times.dtype.kind == "M" else None
-        request = Request(
-            "flows" in self.record, self.expressions, read_until(self.until, self.model), origin
-        )
+        until = read_until(self.until, self.model)
+        if self.branching:
+            until = stop_condition(linear_structure(model), until)
+        request = Request("flows" in self.record, self.expressions, until, origin, self.branching)
         n_jobs = math.prod(self.cases) * len(self.runs)
         return Problem(
             model,
@@ -100,6 +103,13 @@ def checked(call: Call) -> tuple[Call, list[str]]:
         problem.model.structure.check_values(problem.given)
     if call.solver.is_random:
         check_people(problem.model, problem.given)
+    if call.branching and not call.solver.is_random:
+        raise ModelError(
+            "branching=True is about chance, and the ODE has none. Ask for solver='gillespie', or "
+            "use theory.p_extinct and theory.growth_rate."
+        )
+    if call.branching:
+        checked_process(problem.model, problem.times[0], problem.request.origin)
     if (solver := call.solver.settled(problem)) != call.solver:
         call = dataclasses.replace(call, solver=solver)
     program = call.program
@@ -153,10 +163,23 @@ def new_batch(call: Call) -> Batch:
             name,
             (np.zeros if name == "flows" else np.empty)((problem.n_jobs, len(call.times), width)),
         )
-    if call.sweep:
-        batch.case_slots, batch.case_values = overrides(
-            call, case_values(call.sweep, problem.model), math.prod(call.cases)
+    n_cases, swept, drawn = (
+        math.prod(call.cases),
+        case_values(call.sweep, problem.model),
+        call.draws,
+    )
+    weights = functools.partial(
+        take_off_weights, problem.model, problem.times[0], problem.request.origin
+    )
+    if call.branching and drawn:  # each job has weights of its own
+        drawn = {name: np.tile(samples, (1, n_cases)) for name, samples in drawn.items()}
+        drawn |= weights({name: v.repeat(n_runs, 1) for name, v in swept.items()} | drawn)
+    elif call.branching:
+        swept |= weights(swept)
+    if swept:
+        batch.case_slots, batch.case_values = overrides(call, swept, n_cases)
+    if drawn:
+        batch.drawn_slots, batch.drawn_values = overrides(
+            call, drawn, problem.n_jobs if call.branching else n_runs
         )
-    if call.draws:
-        batch.drawn_slots, batch.drawn_values = overrides(call, call.draws, n_runs)
     return batch

@@ -53,7 +53,9 @@ def begin_job(w: Workspace, lane: int, job: int) -> None:
     for k in range(batch.case_slots.size):
         values[batch.case_slots[k], lane] = batch.case_values[case, k]
     for k in range(batch.drawn_slots.size):
-        values[batch.drawn_slots[k], lane] = batch.drawn_values[run, k]
+        values[batch.drawn_slots[k], lane] = batch.drawn_values[
+            job % batch.drawn_values.shape[0], k
+        ]
     for word in range(4):
         w.streams[word * LANES + lane] = batch.streams[run, word]
     values[NOW, lane] = w.next[lane] = batch.times[0]

@@ -9,6 +9,7 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
+from ..compiler.linear import linear_structure
 from ..compiler.program import Form, Program, Request
 from ..model.model import Model
 from ..model.strata import Floats
@@ -22,7 +23,8 @@ from .workspace import Batch, Workspace
 # %% ../../nbs/solvers/solver.ipynb #66f3c2d2
 @functools.lru_cache(maxsize=8)
 def program_of(model: Model, form: Form, request: Request) -> Program:
-    return (form.program or Program)(model.structure, model.states, form, request)
+    structure = linear_structure(model) if request.branching else model.structure
+    return (form.program or Program)(structure, model.states, form, request)
 
 
 @dataclasses.dataclass(frozen=True)

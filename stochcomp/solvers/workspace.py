@@ -39,7 +39,7 @@ class Batch(Struct):
     case_slots: SlotVector
     case_values: Matrix  # [case, slot]
     drawn_slots: SlotVector
-    drawn_values: Matrix  # [run, slot]
+    drawn_values: Matrix  # [run or job, slot]
     control: IntVector
     # Results by [job, time, slot], with no slots if they are not recorded; and by job.
     counts: Cube
