@@ -14,7 +14,8 @@ import pytest
 ROOT = Path(__file__).parents[1]
 RUN = """
 import stochcomp as sc
-print(sc.ensemble(sc.models.sir(), 50, 20, solver='gillespie', seed=1).counts[:, -1, 2].sum().item())
+runs = sc.ensemble(sc.models.sir(), 50, 20, solver='gillespie', seed=1)
+print(runs.counts[:, -1, 2].sum().item())
 """
 
 
@@ -68,7 +69,8 @@ def test_with_nowhere_to_cache_it_compiles(tmp_path):
 def test_a_run_that_never_ends_shows_progress_and_hears_ctrl_c():
     import pexpect
 
-    code = "import stochcomp as sc; sc.simulate(sc.Model({'X': 1}, {}, ['X -> 2 X @ X']), 50, solver='gillespie')"
+    model = "sc.Model({'X': 1}, {}, ['X -> 2 X @ X'])"
+    code = f"import stochcomp as sc; sc.simulate({model}, 50, solver='gillespie')"
     child = pexpect.spawn(sys.executable, ["-c", code], cwd=ROOT, timeout=120, encoding="utf-8")
     child.expect(r"\d+%.*/1 runs")
     child.kill(signal.SIGINT)

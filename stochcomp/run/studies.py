@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..compiler.lowering import over_axes
-from ..model.errors import ModelError, unknown, within
+from ..model.errors import ModelError, check_memory, unknown, within
 from ..model.model import Model, named
 from ..model.strata import MAX_SIZE, RESULT_NAMES, Floats, Table
 from ..model.values import as_numbers, read_value
@@ -79,6 +79,7 @@ def read_sweep(sweep: Any, model: Model) -> dict[str, Swept]:
 def read_drawn(name: str, given: Any, model: Model, seed: int, n_runs: int) -> Floats:
     check_name(name, model)
     if quantile := getattr(given, "ppf", None) or getattr(given, "icdf", None):
+        check_memory(40 * n_runs, "Ask for fewer runs; draws are made at once, even with chunks=.")
         rng = np.random.default_rng([seed, *hashlib.sha256(name.encode()).digest()])
         given = quantile((rng.integers(2**52, size=n_runs) + 0.5) / 2**52)
     if (samples := as_numbers(given)).ndim != 1 or len(samples) < n_runs:
