@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Form', 'Request', 'Tables', 'split_rates', 'drifts_of', 'extinction_clock', 'watch_of', 'Program', 'plans',
-           'path_fields', 'continuous_fields', 'build_tables']
+           'path_fields', 'dwell_slots', 'continuous_fields', 'build_tables']
 
 # %% ../../nbs/compiler/program.ipynb #9f377a69
 import functools
@@ -99,6 +99,9 @@ class Tables(Struct):
     counts: SlotVector
     counters: SlotVector
     expressions: SlotVector
+    # Without stages: the mean, spread and share of each `after` exit, in each stratum.
+    dwells: SlotMatrix
+    dwell_plan: SlotVector
     # Plans.
     fixed_plan: SlotVector  # after the start or an intervention
     live_plan: SlotVector  # all rates and conditions, exactly
@@ -302,6 +305,7 @@ def plans(program: Program, fields: dict[str, Any]) -> dict[str, Slots]:
         "forcing_plan": plan(forcings, bool),
         "watch_plan": plan(graph.needed_by(watched), bool),
         "amount_plan": plan(graph.needed_by(agenda.amount), bool),
+        "dwell_plan": plan(graph.needed_by(fields["dwells"]), bool),
         "report_plan": plan(graph.needed_by(fields["expressions"], fields["counts"]), bool),
     }
 
@@ -326,6 +330,16 @@ def path_fields(program: Program, fields: dict[str, Any]) -> dict[str, Any]:
             [drift_plan, box_plan(graph, stocks, drifts), fields["bounded_plan"], horizon]
         ),
     }
+
+
+def dwell_slots(program: Program) -> Integers:
+    lowering, found = program.lowering, [np.empty((3, 0), np.int64)]
+    for stay in (family.rule.transition for family in program.stays):
+        assert stay.dwell
+        strata = lowering.support.points(ONE, program.staged.scope.strata.dims)
+        parts = stay.dwell.mean, stay.dwell.spread, stay.share
+        found.append(np.array([lowering.slots(part, strata).slots for part in parts]))
+    return np.hstack(found)
 
 
 def continuous_fields(program: Program, rates: list[Values], counters: Integers) -> dict[str, Any]:
@@ -389,6 +403,7 @@ def build_tables(program: Program) -> Tables:
         **extinction_clock(structure, lowering),
         "rates": Values.joined(rates).slots,
         "options": options.slots,
+        "dwells": dwell_slots(program),
     }
     stops = [lowering.slots(apply("!=", request.until, 0), ONE_POINT)] if request.until else []
     watch = watch_of([*builder.watched, *((stop, graph.allocate(1.0)) for stop in stops)], lowering)

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['MAX_STAGES', 'SLACK', 'stage_count', 'is_wide', 'stage_means', 'chance_to_go_on', 'count_stages', 'Rule', 'Staged',
            'chain', 'with_factor', 'by_stage', 'at_stratum', 'by_branch', 'add_name', 'stage', 'ordinary_rules',
-           'stage_notes']
+           'is_erlang', 'stage_notes']
 
 # %% ../../nbs/compiler/stages.ipynb #e914c038
 import copy
@@ -288,7 +288,18 @@ def ordinary_rules(name: str, transition: Transition, staged: Staged) -> Iterato
             )
             yield Rule(name, replace(each, rate=with_factor(each.rate, whole, stock)))
 
-# %% ../../nbs/compiler/stages.ipynb #34e41104
+# %% ../../nbs/compiler/stages.ipynb #28cdfe5f
+def is_erlang(dwell: Dwell, evaluate: Evaluator) -> bool:
+    """Whether stages are the stay itself: one set of them, in all cases of a sweep."""
+    if dwell.family in ("Fixed", "LogNormal"):
+        return False
+    dims, most = evaluate.scope.strata.dims, MAX_STAGES if dwell.family == "Gamma" else 1
+    counts = Evaluator(evaluate.scope)(stage_count(dwell, None), dims)
+    return bool(
+        counts.max() <= most and abs(evaluate(dwell.spread, dims) * counts - 1).max() < 10 * SLACK
+    )
+
+
 def stage_notes(
     structure: Structure, staged: Staged, given: Mapping[str, Floats], step: float | None
 ) -> list[str]:
@@ -305,11 +316,7 @@ def stage_notes(
                     f"{swept[changed][0]:.0f}, and all runs share one set. Vary the mean beside a "
                     "constant shape, make a call for each value, or use solver='abm'."
                 )
-        spread = evaluate(dwell.spread, structure.scope.strata.dims)
-        is_erlang = (abs(spread * counts - 1) < 10 * SLACK).all() and (
-            dwell.family == "Gamma" or dwell.family != "LogNormal" and counts.max() == 1
-        )
-        if not is_erlang and dwell.family != "Fixed":
+        if not is_erlang(dwell, evaluate) and dwell.family != "Fixed":
             notes.append(
                 f"The {dwell.family} stay of {name!r} ran as {counts.max():.0f} exponential stages "
                 "with the same mean and standard deviation; solver='abm' and ode(dwells='exact') "

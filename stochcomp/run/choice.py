@@ -7,7 +7,7 @@ __all__ = ['SOLVERS', 'automatic', 'stochastic_options', 'read_solver', 'check_r
 from ..model.errors import ModelError, unknown
 from ..model.model import Model
 from ..solvers.chain_binomial import Binomial
-from ..solvers.deterministic import Ode
+from ..solvers.deterministic import Ode, stages_are_exact
 from ..solvers.exact import Gillespie
 from ..solvers.individuals import Abm
 from ..solvers.leaping import Tau
@@ -22,7 +22,10 @@ def automatic(model: Model) -> tuple[Solver, str]:
     """The solver that `auto` takes, and why."""
     if model.network:
         return Abm(), "the model has a network, which only individuals can follow"
-    return Ode(), "it is deterministic, and chance is asked for by name, as in solver='gillespie'"
+    reason = "it is deterministic, and chance is asked for by name, as in solver='gillespie'"
+    if not stages_are_exact(model, {}):
+        reason += "; dwell times are exact, since stages would only approximate them"
+    return Ode(dwells="auto"), reason
 
 
 def stochastic_options(model: Model) -> str:
