@@ -19,13 +19,22 @@ STOCHASTIC = {
 ALL = {**STOCHASTIC, "ode": "ode"}
 stochastic = pytest.mark.parametrize("solver", STOCHASTIC.values(), ids=STOCHASTIC)
 every_solver = pytest.mark.parametrize("solver", ALL.values(), ids=ALL)
+EXACT_DWELLS = sc.solvers.ode(dwells="exact")  # the same as "ode" where there are no dwell times
+every_kind_of_stay = pytest.mark.parametrize(
+    "solver", [*ALL.values(), EXACT_DWELLS], ids=[*ALL, "exact dwells"]
+)
 N_RUNS = 10_000
 Do = sc.Intervention
 
 
 def run(model, times, solver, n_runs=N_RUNS, **options):
     return sc.ensemble(
-        model, times, 1 if solver == "ode" else n_runs, solver=solver, seed=1, **options
+        model,
+        times,
+        1 if solver in ("ode", EXACT_DWELLS) else n_runs,
+        solver=solver,
+        seed=1,
+        **options,
     )
 
 
@@ -415,7 +424,7 @@ def test_a_reservoir_delays_extinction(solver):
 # Dwell times
 
 
-@every_solver
+@every_kind_of_stay
 def test_a_stay_begins_at_the_start(solver):
     model = sc.Model({"E": 1, "I": 0}, {}, {"onset": "E -> I after Gamma(mean=6, shape=3)"})
     result = run(model, 3, solver)
@@ -423,7 +432,7 @@ def test_a_stay_begins_at_the_start(solver):
     assert np.allclose(result.flows.sum("time").squeeze(), last(result, "I").squeeze())
 
 
-@every_solver
+@every_kind_of_stay
 def test_splits_and_competing_death(solver):
     solver = with_step(solver, 0.02)
     transitions = {
@@ -441,7 +450,7 @@ def test_splits_and_competing_death(solver):
     assert_average(last(result, "R"), 30 * 0.7 / (1 + 0.05 * 3) ** 3)
 
 
-@every_solver
+@every_kind_of_stay
 def test_movement_keeps_the_clock_and_the_exit(solver):
     transitions = [
         "I -> H after Gamma(mean=6, shape=3) with severe",
@@ -505,7 +514,7 @@ def test_draws_give_each_run_its_value(solver):
     assert result.k.dims == ("run",) and result.k.std() > 0.2
 
 
-@every_solver
+@every_kind_of_stay
 def test_all_features_at_once_are_the_same_in_any_ensemble(solver):
     model = sc.Model(
         {"S": 60, "E": 0, "I": {"a": 4}, "R": 0, "W": 0},
@@ -530,7 +539,7 @@ def test_all_features_at_once_are_the_same_in_any_ensemble(solver):
         },
     )
     n_runs, options = (
-        10 if solver == "ode" else 70,
+        10 if solver in ("ode", EXACT_DWELLS) else 70,
         {"solver": solver, "seed": 1, "draws": {"S": np.arange(40, 110)}},
     )
     many = sc.ensemble(model, 25, n_runs, **options, threads=1)

@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['MOST_MASSES', 'BY_RATE', 'BY_STAY', 'BY_INTERVENTION', 'Cohorts', 'effects', 'dwell_states', 'Layout', 'reachable',
-           'row_sets', 'books', 'check_masses', 'make_room', 'open_cohort', 'read_shares', 'count_entrants', 'admit',
-           'carry_over', 'take', 'copy_live', 'weighted', 'count_held', 'book_intervention']
+           'row_sets', 'books', 'check_masses', 'make_room', 'open_cohort', 'read_shares', 'count_entrants',
+           'fire_exits', 'admit', 'carry_over', 'carry_days_served', 'take', 'copy_live', 'weighted', 'count_held',
+           'book_intervention']
 
 # %% ../../nbs/solvers/cohorts.ipynb #e0763d1e
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..compiler.channels import Family
-from ..compiler.graph import NOTHING
+from ..compiler.graph import NOTHING, Kind
 from ..compiler.program import Program
 from ..compiler.structs import Cube, IntVector, Matrix, SlotMatrix, SlotVector, Vector
 from ..model.errors import ModelError
@@ -20,7 +21,7 @@ from ..model.strata import Floats, Integers
 from ..sampling.jit import entry, helper, inline
 from .integration import Continuous
 from .survival import CELLS, Law, law_of
-from .workspace import evaluate
+from .workspace import evaluate, fire
 
 MOST_MASSES = 100_000_000
 BY_RATE, BY_STAY, BY_INTERVENTION = range(3)
@@ -123,6 +124,12 @@ def row_sets(layout: Layout, values: Floats) -> Iterator[tuple[Law | None, dict[
     ):
         dwell = stay.rule.transition.dwell
         assert dwell
+        if dwell.family == "Fixed" and program.lowering.kind(dwell.mean) & Kind.TIME:
+            raise ModelError(
+                f"transition {stay.rule.name!r}: the length of a Fixed stay cannot follow t. "
+                "Change "
+                "it with steps(...) or an Intervention."
+            )
         first = size * layout.states.index(stay.rule.transition.left[0][0].name)
         exits, rounded = np.full(size, -1), values[spreads].astype(np.float32)
         exits[stay.strata] = stay.channels
@@ -156,7 +163,7 @@ def books(layout: Layout, values: Floats) -> tuple[dict[str, Any], list[Law]]:
             "means": means,
             "clocks": n_clocks + clocks,
             "laws": np.full(len(means), len(laws) if law else -1),
-            "longest": np.full(len(means), law.longest if law else 1.0),
+            "longest": np.full(len(means), law.longest if law else np.inf),
         }
         parts.append(rows)
         laws += [law] if law else []
@@ -220,6 +227,17 @@ def count_entrants(w: Cohorts, sort: int, part: float) -> None:
 
 
 @helper
+def fire_exits(w: Cohorts) -> float:
+    """Fire the ends of stays that are in `drawn`. Returns how many."""
+    count_entrants(w, BY_STAY, 1.0)
+    total = 0.0
+    for channel in range(w.channels_from[BY_STAY], w.channels_from[BY_STAY + 1]):
+        fire(w, channel, 0, w.drawn[channel])
+        total, w.drawn[channel] = total + w.drawn[channel], 0.0
+    return total
+
+
+@helper
 def admit(w: Cohorts) -> None:
     for row in range(w.cells.size):
         w.masses[row, w.newest] += w.shares[row] * w.arrived[w.cells[row]]
@@ -251,6 +269,17 @@ def carry_over(w: Cohorts, masses: Vector, share: float, clock: int, to_row: int
 
 
 @helper
+def carry_days_served(w: Cohorts, masses: Vector, share: float, clock: int, to_row: int) -> None:
+    other = w.clocks[to_row]
+    for c in range(w.oldest[clock], w.newest + 1):
+        here, there = w.weights[clock, c], w.weights[other, c] if c >= w.oldest[other] else 0.0
+        if there > 0:
+            w.masses[to_row, c] += share * masses[c] * min(here / there, 1.0)
+        if here > there and w.exits[to_row] >= 0:
+            w.drawn[w.exits[to_row]] += share * masses[c] * (here - there)
+
+
+@helper
 def take(w: Cohorts, masses: Matrix, taking: int, share: float) -> None:
     """Take a share of a row as it is in `masses`, and put it where the taking leads."""
     row, to_row, last = w.takings[taking, 1], w.takings[taking, 3], w.newest + 1
@@ -261,7 +290,9 @@ def take(w: Cohorts, masses: Matrix, taking: int, share: float) -> None:
         w.masses[row, first:last],
         w.masses[to_row, first:last],
     )
-    if w.clocks[to_row] != clock:
+    if w.clocks[to_row] != clock and w.laws[clock] < 0:
+        carry_days_served(w, masses[row], share, clock, to_row)
+    elif w.clocks[to_row] != clock:
         carry_over(w, masses[row], share, clock, to_row)
     elif to_row != row:
         for c in range(source.size):
@@ -322,4 +353,6 @@ def book_intervention(w: Cohorts, _: int) -> int:
         for channel in range(w.channels_from[BY_INTERVENTION], w.channels_from[-1]):
             w.awaited += w.drawn[channel] > 0
     w.awaited -= 1
+    if not w.awaited and fire_exits(w):
+        admit(w)
     return 0
