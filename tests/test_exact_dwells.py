@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from sampling_error import ALARM
 from scipy import integrate, optimize, stats
 
 import stochcomp as sc
@@ -214,3 +215,20 @@ def test_a_tolerance_out_of_reach_is_said_or_refused(monkeypatch):
     monkeypatch.setattr(refinement, "MOST_WORK", 1e7)
     with pytest.raises(sc.ModelError, match="beyond reach"):
         sc.simulate(seir(), 30, solver=tight)
+
+
+def test_the_mean_of_many_individuals_approaches_it():
+    """The bias is of order 1 / N, and here far below the sampling error."""
+    model = seir(
+        "Fixed(3)",
+        "LogNormal(mean=days, shape=0.7)",
+        dims={"age": ["young", "old"]},
+        states={"S": 20_000, "I": 1000},
+        params={"days": [4, 8]},
+        transitions={f"ageing {x}": f"{x} -> {x}[age + 1] @ 0.03 * {x}" for x in "EI"},
+        interventions={"tracing": Do(at=10, move="E -> R", share=0.5)},
+    )
+    limit = sc.simulate(model, [0, 12, 25]).counts[1:]
+    runs = sc.ensemble(model, [0, 12, 25], 60, solver="abm", seed=1).counts[:, 1:]
+    errors = (runs.mean("run") - limit) / runs.std("run", ddof=1) * np.sqrt(60)
+    assert abs(errors).max() < stats.t.isf(ALARM / 2 / errors.size, 59)

@@ -28,8 +28,9 @@ OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapp
 # %% ../../nbs/sampling/jit.ipynb #92d15f99
 @functools.cache
 def source_stamp(path: Path) -> str:
-    """A digest of a module's source, and of the sources that it imports by relative name."""
-    text = path.read_text("utf-8")
+    """A digest of a module's source, and of the sources that it imports from its own package."""
+    # nbdev makes an import relative only if it is on one line. Modules are one folder deep.
+    text = path.read_text("utf-8").replace("\nfrom stochcomp.", "\nfrom ..")
     stamps = [
         source_stamp(path.parents[len(dots) - 1].joinpath(*name.split(".")).with_suffix(".py"))
         for dots, name in re.findall(r"^from (\.+)(\w[\w.]*) import", text, re.MULTILINE)

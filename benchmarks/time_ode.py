@@ -1,0 +1,88 @@
+"""The `ode` solver, with stages and with exact dwell times."""
+
+import numpy as np
+from scipy import integrate, optimize
+
+import stochcomp as sc
+from benchmarks import workloads
+from benchmarks.harness import Row, benchmark, best_of, check, duration, speed_up
+
+EXACT = sc.solvers.ode(dwells="exact")
+
+
+def timed(model, times, solver="ode", repeats=3):
+    options = {"solver": solver, "record": ["counts"], "progress": False}
+    return best_of(lambda: sc.simulate(model, times, **options), repeats)
+
+
+def share_infected(r0, susceptible):
+    return optimize.brentq(lambda z: 1 - z - susceptible * np.exp(-r0 * z), 0.01, 1)
+
+
+def final(result):
+    return float(result.counts.sel(state="R").isel(time=-1).sum())
+
+
+def by_hand(slopes, start, times):
+    """What a user would write with SciPy, at the same tolerances."""
+    return best_of(lambda: integrate.odeint(slopes, start, times, rtol=1e-9, atol=1e-11), 20)
+
+
+@benchmark
+def ode():
+    def sir(y, _):
+        infections, recoveries = 0.3 * y[0] * y[1] / 10_000, 0.1 * y[1]
+        return -infections, infections - recoveries, recoveries
+
+    seconds, result = timed(workloads.sir(), 200, repeats=20)
+    theirs, path = by_hand(sir, [9990, 10, 0], np.arange(201.0))
+    check("final size", final(result), path[-1, 2], 1e-3)
+    yield speed_up("`ode`, `sir`", seconds, "odeint by hand", theirs)
+
+    def robertson(y, _):
+        first, second, third = 0.04 * y[0], 3e7 * y[1] ** 2, 1e4 * y[1] * y[2]
+        return third - first, first - second - third, second
+
+    reactions = ["A -> B @ 0.04 * A", "B -> R @ 3e7 * B**2", "B -> A @ 1e4 * B * R"]
+    times = np.r_[0, np.logspace(-3, 5, 100)]
+    seconds, result = timed(sc.Model({"A": 1, "B": 0, "R": 0}, {}, reactions), times, repeats=20)
+    theirs, path = by_hand(robertson, [1, 0, 0], times)
+    check("Robertson's product", final(result), path[-1, 2], 1e-7)
+    yield speed_up("`ode`, Robertson's stiff reactions", seconds, "odeint by hand", theirs)
+
+    seasonal = sc.models.sirs().replace(beta="0.3 * (1 + 0.3 * cos(2 * pi * t / 365))")
+    lockdown = {"lockdown": sc.Intervention(when="I > 500", set={"beta": 0.1}, lasts=30)}
+    for what, model, days in [
+        ("a seasonal SIRS for ten years", seasonal, 3650),
+        (
+            "`sir` with a lockdown on a condition",
+            workloads.sir().extend(interventions=lockdown),
+            200,
+        ),
+        ("`age`", workloads.age(), 300),
+        ("`patches`", workloads.patches(), 365),
+    ]:
+        yield Row(f"`ode`, {what}", duration(timed(model, days)[0]))
+
+
+@benchmark
+def exact_dwells():
+    lognormal = "E -> I after LogNormal(mean=4, sd=2)", "I -> R after LogNormal(mean=10, sd=4)"
+    stays = {
+        "lognormal": lognormal,
+        "fixed": ("E -> I after Fixed(4)", "I -> R after Fixed(10)"),
+        "a fixed 4.3 days and a lognormal": ("E -> I after Fixed(4.3)", lognormal[1]),
+    }
+    seir, size = sc.models.seir(S=999_900, I=100), 1e6 * share_infected(3, 0.9999)
+    for what, (onset, recovery) in stays.items():
+        model = seir.extend(transitions={"onset": onset, "recovery": recovery})
+        seconds, result = timed(model, 365, EXACT)
+        check("final size", final(result), size, 1e-5 * size)
+        error = f"final size {abs(final(result) / size - 1):.0e} off"
+        yield Row(f"exact dwells, SEIR for a year, {what}", f"{duration(seconds)}; {error}")
+    for what, model, days in [
+        ("`age`", workloads.age().extend(transitions={"onset": lognormal[0]}), 300),
+        ("100 `patches`", workloads.patches(100), 365),
+    ]:
+        model = model.extend(transitions={"recovery": lognormal[1]})
+        yield Row(f"exact dwells, {what}, lognormal", duration(timed(model, days, EXACT, 1)[0]))
