@@ -60,3 +60,11 @@ def ages_in_patches(n_patches: int = 100) -> sc.Model:
         params={"M": ring(n_patches)},
         transitions={"travel": "I -> I[q] @ M[patch, q] * I for q in patch"},
     )
+
+
+def large() -> sc.Model:
+    return sc.models.seir(S=10**7 - 100, I=100)
+
+
+def steps() -> sc.Model:
+    return sc.models.seir(S=10**6 - 100, I=100)

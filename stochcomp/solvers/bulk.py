@@ -15,7 +15,7 @@ from ..compiler.program import Program
 from ..compiler.structs import IntVector, Matrix, SlotVector, Vector, call
 from ..model.strata import Integers
 from ..sampling.batches import binomial_counts, poisson_counts
-from ..sampling.jit import entry, highest_bit, inline
+from ..sampling.jit import entry, highest_bit, inline, scratch
 from ..sampling.streams import LANES, Floats, Words, uniform
 from .workspace import TOO_LARGE, Workspace, fail, lane_array
 
@@ -38,7 +38,7 @@ class Bulk(Workspace):
     first_row: int
     last_row: int
     on_average: int
-    queue: Matrix  # a batch of uniform numbers, trials, chances and counts
+    queue: Matrix  # a batch of trials, chances and counts
     places: IntVector  # where in `fired` each member of the batch belongs
     steps: int
     pause_at: int  # a number of steps, or 0 for never
@@ -51,8 +51,12 @@ def uniform_if(streams: Words, lane: int, wanted: bool) -> float:
     j, k, n = i + step, i + step + step, i + step + step + step
     a, b, c, counter = streams[i], streams[j], streams[k], streams[n]
     u = uniform(streams, lane)
-    streams[i], streams[j] = (streams[i], streams[j]) if wanted else (a, b)
-    streams[k], streams[n] = (streams[k], streams[n]) if wanted else (c, counter)
+    undo = np.uint64(wanted) - np.uint64(1)  # a mask, since a branch would not vectorise
+    streams[i], streams[j] = (
+        streams[i] ^ (streams[i] ^ a) & undo,
+        streams[j] ^ (streams[j] ^ b) & undo,
+    )
+    streams[k], streams[n] = streams[k] ^ (streams[k] ^ c) & undo, counter + np.uint64(wanted)
     return u
 
 
@@ -63,64 +67,66 @@ def is_wanted(trials: float, chance: float, is_binomial: int) -> bool:
 
 @inline
 def draw_batch(
-    w: Bulk, trials: Floats, chance: Floats, out: Floats, size: int, is_binomial: int
+    w: Bulk, u: Floats, trials: Floats, chance: Floats, out: Floats, size: int, is_binomial: int
 ) -> None:
     if w.on_average:
         for i in range(size):
             out[i] = trials[i] * (chance[i] if is_binomial else 1.0)
     elif is_binomial:
-        binomial_counts(w.queue[0], trials, chance, out, size)
+        binomial_counts(u, trials, chance, out, size)
     else:
-        poisson_counts(w.queue[0], trials, out, size)
+        poisson_counts(u, trials, out, size)
 
 
 @inline
-def draw_across_lanes(w: Bulk, row: int, is_binomial: int) -> None:
-    trials, chance, fired, u = w.trials[row], w.chance[row], w.fired[row], w.queue[0]
+def draw_across_lanes(w: Bulk, u: Floats, row: int, is_binomial: int) -> None:
+    trials, chance, fired = w.trials[row], w.chance[row], w.fired[row]
     active, streams, wanted = w.active, w.streams, 0
     for lane in range(active):
         wanted += is_wanted(trials[lane], chance[lane], is_binomial)
         fired[lane] = 0.0
-    if wanted:
+    if wanted == active:
+        for lane in range(active):
+            u[lane] = uniform(streams, lane)
+    elif wanted:
         for lane in range(active):
             u[lane] = uniform_if(streams, lane, is_wanted(trials[lane], chance[lane], is_binomial))
-        draw_batch(w, trials, chance, fired, active, is_binomial)
+    if wanted:
+        draw_batch(w, u, trials, chance, fired, active, is_binomial)
 
 # %% ../../nbs/solvers/bulk.ipynb #97fb2be5
 @inline
-def draw_across_rows(w: Bulk, is_binomial: int) -> None:
+def draw_across_rows(w: Bulk, u: Floats, is_binomial: int) -> None:
     queue, places, size, last = w.queue, w.places, 0, np.uint64(w.last_row)
     for row in range(np.uint64(w.first_row), last):
         for lane in range(np.uint64(w.active)):
             trials, chance, w.fired[row, lane] = w.trials[row, lane], w.chance[row, lane], 0.0
             if is_wanted(trials, chance, is_binomial):
-                queue[0, size], queue[1, size], queue[2, size] = (
-                    uniform(w.streams, lane),
-                    trials,
-                    chance,
-                )
+                u[size], queue[0, size], queue[1, size] = uniform(w.streams, lane), trials, chance
                 places[size], size = np.int64(row) * LANES + np.int64(lane), size + 1
         if size > LANES - LANES_WORTH_A_ROW or (size and row + np.uint64(1) == last):
-            draw_batch(w, queue[1], queue[2], queue[3], size, is_binomial)
+            draw_batch(w, u, queue[0], queue[1], queue[2], size, is_binomial)
             for i in range(size):
-                w.fired[places[i] // LANES, places[i] % LANES] = queue[3, i]
+                w.fired[places[i] // LANES, places[i] % LANES] = queue[2, i]
             size = 0
 
 
 @entry
 def draw(w: Bulk, is_binomial: int) -> int:
+    u = scratch(LANES)
     if w.active < LANES_WORTH_A_ROW:
-        draw_across_rows(w, is_binomial)
+        draw_across_rows(w, u, is_binomial)
     else:
         for row in range(w.first_row, w.last_row):
-            draw_across_lanes(w, row, is_binomial)
+            draw_across_lanes(w, u, row, is_binomial)
     return 0
 
 
 @inline
 def draw_rows(w: Bulk, first: int, last: int, is_binomial: bool) -> None:
-    w.first_row, w.last_row = first, last
-    call(w.draw, w, np.int64(is_binomial))
+    if last > first:
+        w.first_row, w.last_row = first, last
+        call(w.draw, w, np.int64(is_binomial))
 
 # %% ../../nbs/solvers/bulk.ipynb #f5d2cecf
 @inline
@@ -220,6 +226,6 @@ def bulk_fields(program: Program, lanes: int, channels: Integers) -> dict[str, A
         "change_by": by[rows, columns],
         "whole_slots": np.intersect1d(slots, whole_stocks(program)),
         "draw": draw.address,
-        "queue": lane_array(4, LANES),
+        "queue": lane_array(3, LANES),
         "places": np.zeros(LANES),
     }

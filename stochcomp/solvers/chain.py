@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['STEPS_DONE', 'EXPOSURE', 'STEP', 'ROUNDING', 'Chain', 'in_rounds', 'sources_of', 'found_changes', 'chain_fields',
-           'expose', 'add_up_hazards', 'share_out', 'draw_by_chance', 'draw_certain', 'find_activity', 'propose_step',
-           'chain_step']
+           'expose', 'add_up_hazards', 'share_out', 'draw_by_chance', 'draw_certain', 'find_activity', 'should_wait',
+           'propose_step', 'chain_step']
 
 # %% ../../nbs/solvers/chain.ipynb #c522ed5b
 from typing import Any
@@ -14,7 +14,7 @@ from ..compiler.graph import NOTHING, NOW
 from ..compiler.program import Program
 from ..compiler.structs import IntVector, Matrix, SlotVector, Vector, call
 from ..model.strata import Integers
-from ..sampling.batches import decay
+from ..sampling.batches import hazards_to_chances
 from ..sampling.jit import entry, helper, inline, scratch
 from ..sampling.streams import LANES
 from stochcomp.solvers.bulk import (
@@ -131,25 +131,28 @@ def chain_fields(program: Program, lanes: int) -> dict[str, Any]:
 @inline
 def expose(w: Chain) -> None:
     """Carry each lane to the time proposed, and leave the hazards to draw in `chance`."""
-    values, pending, length = w.values, w.pending, scratch(LANES)
-    for lane in range(w.active):
+    values, pending, length, active = w.values, w.pending, scratch(LANES), w.active
+    for lane in range(active):
         length[lane] = w.next[lane] - values[NOW, lane]
     if w.fit:
         carry_part(w, 0.5)
         evaluate_all(w, w.tables.live_plan)
-    for row in range(w.rate_slots.size):
+    for row in range(w.certain_rounds[0]):
         rate, count, is_exit = (
             values[w.rate_slots[row]],
             values[w.source_slots[row]],
             row < w.chance_rounds[-1],
         )
         exposure, hazard = values[w.own + EXPOSURE + row], w.chance[row]
-        for lane in range(w.active):
+        for lane in range(active):
             events = rate[lane] * length[lane]
-            total = exposure[lane] + (
-                events / (count[lane] if is_exit else 1.0) if events > 0 else 0.0
-            )
-            hazard[lane], exposure[lane] = (total, 0.0) if pending[lane] == STEP else (0.0, total)
+            a_head = events / (max(count[lane], 1e-300) if is_exit else 1.0)
+            total = exposure[lane] + (a_head if a_head > 0 else 0.0)
+            hazard[lane] = total if pending[lane] == STEP else 0.0
+            exposure[lane] = total - hazard[lane] if total < np.inf else 0.0
+    for row in range(w.certain_rounds[0], w.rate_slots.size):  # their "rates" are shares
+        for lane in range(active):
+            w.chance[row, lane] = values[w.rate_slots[row], lane] if pending[lane] == STEP else 0.0
     carry_part(w, 1.0)
 
 # %% ../../nbs/solvers/chain.ipynb #0f44c5a5
@@ -182,9 +185,10 @@ def draw_by_chance(w: Chain) -> None:
     rounds = w.chance_rounds
     add_up_hazards(w, rounds)
     for row in range(rounds[1]):
-        trials, chance, count = w.trials[row], w.chance[row], w.values[w.source_slots[row]]
+        trials, count = w.trials[row], w.values[w.source_slots[row]]
         for lane in range(w.active):
-            trials[lane], chance[lane] = count[lane], decay(chance[lane])[1]
+            trials[lane] = count[lane]
+        hazards_to_chances(w.chance[row], w.active)
     draw_rows(w, 0, rounds[1], True)
     for row in range(rounds[1]):
         fired, chance, leavers, weighted = (
@@ -235,6 +239,15 @@ def find_activity(w: Chain, activity: Any) -> None:
 
 
 @inline
+def should_wait(w: Chain, activity: Any) -> bool:
+    now, times, apart, busy = w.values[NOW], w.batch.times, 0, 0
+    for lane in range(w.active):
+        apart += now[lane] != now[0]
+        busy += activity[lane] > 0
+    return bool(busy and not apart and 2 * now[0] > times[0] + times[-1])
+
+
+@inline
 def propose_step(w: Chain) -> None:
     activity, early, stop, start, dt = (
         scratch(LANES),
@@ -251,12 +264,13 @@ def propose_step(w: Chain) -> None:
         early[lane] = start + (done[lane] + (1 - ROUNDING)) * dt
     find_stops(w, early, stop)
     find_activity(w, activity)
+    waits = should_wait(w, activity)
     for lane in range(w.active):
         end, last = start + (done[lane] + 1) * dt, horizon[lane] if has_windows else np.inf
         end = stop[lane] if abs(end - stop[lane]) <= ROUNDING * dt else end
         is_whole = end <= last + ROUNDING * dt
         pending[lane] = STEP if is_whole else NO_EVENT
-        end = (end if is_whole else last) if activity[lane] > 0 else np.inf
+        end = (end if is_whole else last) if (activity[lane] > 0) | waits else np.inf
         proposed[lane] = end if activity[lane] < np.inf else np.nan
 
 
