@@ -7,6 +7,7 @@ __all__ = ['Vector', 'Matrix', 'Cube', 'IntVector', 'SlotVector', 'SlotMatrix', 
 
 # %% ../../nbs/compiler/structs.ipynb #660c3070
 import typing
+from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -29,7 +30,9 @@ WORD = ir.IntType(64)
 
 # %% ../../nbs/compiler/structs.ipynb #9423f921
 class StructType(types.Type):  # type: ignore[misc]
-    """`layout` maps each field to its first word and its numba type."""
+    """`layout` maps each field to its first word and its numba type. `known` has constant ones."""
+
+    known: Mapping[str, int] = {}
 
     def __init__(self, name: str, layout: dict[str, tuple[int, Any]]) -> None:
         super().__init__(name)
@@ -37,7 +40,7 @@ class StructType(types.Type):  # type: ignore[misc]
 
     @property
     def key(self) -> Any:
-        return self.name, tuple(self.layout.items())
+        return self.name, tuple(self.layout.items()), tuple(self.known.items())
 
 
 def numba_type(hint: Any) -> Any:
@@ -50,12 +53,13 @@ class Struct:
     type: ClassVar[StructType] = StructType("Struct", {})
     n_words: ClassVar[int] = 0
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, **known: int) -> None:
         layout = dict(cls.type.layout)
         for name, hint in cls.__annotations__.items():
             layout[name] = (cls.n_words, field := numba_type(hint))
             cls.n_words += 1 + getattr(field, "ndim", 0)
         cls.type = StructType(cls.__name__, layout)
+        cls.type.known = known
 
     def __init__(self, **fields: Any) -> None:
         # The padding keeps two threads' structs off one cache line.
@@ -99,6 +103,8 @@ def word_at(builder: Any, struct: Any, k: int, element: Any = WORD) -> Any:
 
 def get_field(context: Any, builder: Any, struct_type: StructType, struct: Any, name: str) -> Any:
     first, field = struct_type.layout[name]
+    if name in struct_type.known:
+        return WORD(struct_type.known[name])
     if isinstance(field, types.Number):
         return builder.load(word_at(builder, struct, first, context.get_value_type(field)))
     address, *shape = words = [

@@ -82,14 +82,14 @@ unsigned = cast(Callable[[Any], int], numba.uint64)
 
 # %% ../../nbs/sampling/jit.ipynb #90f6dc4d
 class entry:
-    """Decorates `f(struct: SomeStruct, argument: int) -> int`."""
+    """Decorates `f(struct: SomeStruct, argument: int) -> int`, or takes `f` and another struct."""
 
-    def __init__(self, function: Callable[[Any, int], int]) -> None:
-        self.function = function
+    def __init__(self, function: Callable[[Any, int], int], struct: Any = None) -> None:
+        self.function, self.struct = function, struct
 
     @functools.cached_property
     def compiled(self) -> Any:
-        struct = next(iter(self.function.__annotations__.values()))
+        struct = self.struct or next(iter(self.function.__annotations__.values()))
         signature = (struct.type, types.int64), types.int64
         options = {"error_model": "numpy", "_nrt": False}
         compiled = cached(CFunc(self.function, signature, {}, options), self.function)

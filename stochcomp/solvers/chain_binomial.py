@@ -24,7 +24,7 @@ from ..model.evaluation import Evaluator
 from ..model.model import Model, Structure
 from ..model.strata import Floats
 from .bulk import bulk_lanes
-from .chain import EXPOSURE, Chain, chain_fields, chain_step
+from .chain import EXPOSURE, Chain, chain_fields, chain_step, chain_step_alone
 from .pilot import Case, Fastest, extreme_cases, fastest_rates, pauses, start_pilot
 from .solver import Assessment, Problem, Solver, feature_hooks
 from .windows import window_fields
@@ -253,13 +253,14 @@ class Binomial(Solver):
             | window_fields(program, RATE_VARIATION)
             | chain_fields(program, lanes)
         )
+        step = chain_step if self.lanes(program) > 1 else chain_step_alone
         return new_workspace(
             Chain,
             program,
             batch,
             lanes,
             EXPOSURE + program.n_events,
-            step=chain_step.address,
+            step=step.address,
             dt=self.dt,
             **fields,
         )

@@ -16,7 +16,15 @@ from ..compiler.program import Program
 from ..model.errors import ModelError
 from ..sampling.streams import LANES
 from .bulk import bulk_fields, bulk_lanes
-from .leap import CHANGE, LEAPT, MOST_SPLITS, SINGLY, leap_step, split_leap
+from stochcomp.solvers.leap import (
+    CHANGE,
+    LEAPT,
+    MOST_SPLITS,
+    SINGLY,
+    leap_step,
+    leap_step_alone,
+    split_leap,
+)
 from .leap_length import RATES, Leaper, length_fields
 from .pilot import extreme_cases, pauses, start_pilot
 from .solver import Assessment, Problem, Solver, feature_hooks
@@ -82,13 +90,14 @@ class Tau(Solver):
             "pieces": np.empty((MOST_SPLITS, n)),
             "tally": lane_array(3, LANES),
         }
+        step = leap_step if self.lanes(program) > 1 else leap_step_alone
         return new_workspace(
             Leaper,
             program,
             batch,
             lanes,
             RATES + 2 * n,
-            step=leap_step.address,
+            step=step.address,
             tolerance=self.tolerance,
             **fields,
         )

@@ -72,9 +72,12 @@ def start_pilot(solver: Solver, case: Case, times: Floats, n_runs: int = 1) -> t
 
 
 def pauses(w: Bulk, every: int, most_steps: int) -> Iterator[None]:
-    """Run the pilot, stopping after its first step and then at intervals."""
-    w.pause_at = 1
-    while drive(w) and w.active and not w.fault and w.steps < most_steps:
+    """Run the pilot, stopping after its first step, at intervals, and at its end."""
+    w.pause_at, goes_on = 1, True
+    while goes_on:
+        goes_on = bool(drive(w) and w.active and w.steps < most_steps)
+        if w.fault:
+            return
         yield
         w.pause_at = w.steps + every
 
