@@ -19,11 +19,12 @@ from stochcomp.teaching.galton_watson import galton_watson_path
 from stochcomp.version import __version__
 
 if TYPE_CHECKING:
+    from stochcomp.plotting.explore import explore
     from stochcomp.plotting.plot import plot
     from stochcomp.plotting.sliders import sliders
 
 # These import Matplotlib or ipywidgets, so they are loaded on first use.
-_DRAWING = ("plot", "sliders")
+_DRAWING = ("explore", "plot", "sliders")
 
 __all__ = [
     "Intervention",
@@ -33,6 +34,7 @@ __all__ = [
     "__version__",
     "ensemble",
     "event_log",
+    "explore",
     "extinction",
     "galton_watson_path",
     "line_list",

@@ -73,6 +73,18 @@ def test_a_short_run_is_undecided_and_not_minor(runs):
     assert chance.p_undecided == chance.p_ongoing > 0.5
 
 
+def test_branching_runs_keep_the_undecided_apart():
+    early = run(sc.models.birth_death(), 10, 20_000, branching=True, record=[])
+    chance = noted(sc.extinction, early, "undecided")
+    assert_chance(early.extinction_time.notnull(), 0.558351)
+    assert chance.p_minor == chance.p_extinct == early.extinction_time.notnull().mean()
+    assert chance.p_took_off == early.stop_time.notnull().mean()
+    assert chance.p_minor + chance.p_took_off + chance.p_ongoing == pytest.approx(1)
+    late = run(sc.models.birth_death(), [0, 500], 20_000, branching=True, until="X >= 100")
+    assert sc.extinction(late).p_ongoing == 0
+    assert_chance(sc.outbreaks(late).major, 1 / 3)
+
+
 SELECTIONS = {
     "no flows": lambda ds: ds.drop_vars("flows"),
     "weekly": lambda ds: ds.isel(time=slice(None, None, 6)),

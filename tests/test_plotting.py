@@ -84,6 +84,13 @@ def test_no_band_passes_the_first_stop():
     assert band[:, 0].max() == np.floor(stopped.stop_time.min())
 
 
+def test_branching_runs_show_the_undecided():
+    early = run(sc.models.sir(), 15, branching=True)
+    undecided = (early.stop_time.isnull() & early.extinction_time.isnull()).mean()
+    entries = legend(sc.plot(early, lines=True))
+    assert f"undecided ({float(undecided):.0%})" in entries and "S" not in entries
+
+
 def test_strata_are_summed_or_faceted_and_labels_stay_text():
     one = sc.simulate(AGES, 30, solver="gillespie", seed=1)
     infected = one.counts.sel(state="I")
