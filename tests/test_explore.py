@@ -23,12 +23,12 @@ def panel():
 
 def test_sliders_redraw_the_runs_the_ode_and_the_theory_without_compiling(panel):
     with event.install_recorder("numba:compile") as compiled:
-        for name, value in {"beta": 0.2, "gamma": 0.05, "S": 1998, "I": 2, "end time": 200}.items():
+        for name, value in {"beta": 0.2, "gamma": 0.05, "S": 1998, "I": 3, "end time": 200}.items():
             panel.controls[name].value = value
     assert not compiled.buffer
-    assert title(panel).endswith(f"in theory {(1 / 4 / 0.999) ** 2:.1%}")
+    assert title(panel).endswith(f"in theory {(1 / 4) ** 3:.1%}")
     ode = sc.simulate(
-        sc.models.sir(beta=0.2, gamma=0.05, S=1998, I=2), np.linspace(0, 200, 161), solver="ode"
+        sc.models.sir(beta=0.2, gamma=0.05, S=1998, I=3), np.linspace(0, 200, 161), solver="ode"
     )
     np.testing.assert_allclose(
         panel.figure.axes[0].lines[-1].get_ydata(), ode.counts.sel(state="I")

@@ -84,7 +84,7 @@ def over_strata(result: Result, values: xr.DataArray, facets: list[str]) -> xr.D
 # %% ../../nbs/plotting/plot.ipynb #e246d942
 def group_style(group: Group, style: dict[str, Any]) -> dict[str, Any]:
     if group.role == "early":
-        return {"color": DIED_OUT, "linewidth": 1.1, "zorder": 2.5}
+        return {"color": DIED_OUT, "linewidth": 1.1, "zorder": 1.9}
     return style | {"linewidth": 1.7} | ({"linestyle": ":"} if group.role == "aside" else {})
 
 
@@ -202,7 +202,7 @@ def draw_panel(chart: Chart, ax: Axes, panel: dict[str, int], lines: bool) -> di
         if not differ and [group.role for group in groups] == ["early"]:
             groups = [dataclasses.replace(groups[0], role="only")]
         style = nth_style(n) if by_sweep else styles[cell["state"]]
-        style |= {"zorder": 2.2 if name in result.infected else 2}
+        style |= {"zorder": 1.8 if name in result.infected else 1.7}  # under added lines
         draw_runs(ax, chart.x, runs, groups, lines, result.random, **style)
         if lines and facts and (by_sweep or n == 0) and ax.get_yscale() == "linear":
             mark_ends(ax, facts["end"][facts["early"]] - result.t.min() + chart.x[0], chart.x[0])
