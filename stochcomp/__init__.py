@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from stochcomp import master, models, poisson, solvers, theory
+from stochcomp.analysis.compare import compare
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
 from stochcomp.model.errors import ModelError, ValidityWarning
@@ -11,6 +12,7 @@ from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
 from stochcomp.model.sbml import read_sbml
 from stochcomp.model.schedules import linear, steps
+from stochcomp.run.check import check
 from stochcomp.run.ensemble import ensemble, simulate
 from stochcomp.run.event_log import event_log
 from stochcomp.run.line_list import line_list
@@ -32,6 +34,8 @@ __all__ = [
     "ModelError",
     "ValidityWarning",
     "__version__",
+    "check",
+    "compare",
     "ensemble",
     "event_log",
     "explore",

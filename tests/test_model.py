@@ -204,7 +204,19 @@ def test_text_never_runs(text, tmp_path):
     st.text("SIRNtbeta01.e+-*/^%()[]<>=!,@'_ ", max_size=25)
     | st.lists(
         st.sampled_from(
-            [*"SIt2+*/(),->", "beta", "if", "else", "not", "and", "for", "in", "sum", "min", "after"]
+            [
+                *"SIt2+*/(),->",
+                "beta",
+                "if",
+                "else",
+                "not",
+                "and",
+                "for",
+                "in",
+                "sum",
+                "min",
+                "after",
+            ]
         )
     ).map(" ".join)
 )

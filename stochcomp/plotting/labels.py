@@ -73,8 +73,8 @@ def finish_axes(ax: Axes, dated: bool, xlabel: bool, ylabel: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.autoscale_view()
 
-# %% ../../nbs/plotting/labels.ipynb #0ec5f766
-def make_panels(shape: Sequence[int], ax: Any, same_scale: bool) -> list[Axes]:
+# %% ../../nbs/plotting/labels.ipynb #857384a9
+def make_panels(shape: Sequence[int], ax: Any, same_scale: bool, same_x: bool = True) -> list[Axes]:
     n = math.prod(shape)
     if ax is not None:
         given = list(np.ravel(ax))
@@ -87,7 +87,7 @@ def make_panels(shape: Sequence[int], ax: Any, same_scale: bool) -> list[Axes]:
     rows = math.ceil(n / columns)
     size = (7.2, 3.8) if n == 1 else (max(2.7 * columns + 0.6, 6.4), 2.2 * rows + 0.9)
     figure, grid = plt.subplots(
-        rows, columns, figsize=size, sharex=True, sharey=same_scale, squeeze=False
+        rows, columns, figsize=size, sharex=same_x, sharey=same_scale, squeeze=False
     )
     figure.set_layout_engine("constrained")
     for spare in range(n, grid.size):

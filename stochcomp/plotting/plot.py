@@ -22,6 +22,7 @@ from matplotlib.patches import Patch
 from ..analysis.reading import Result, summed
 from ..model.errors import ModelError, listed, unknown
 from ..model.strata import Floats
+from .comparison import plot_comparison
 from .groups import Group, run_facts, sort_runs
 from stochcomp.plotting.labels import (
     DIED_OUT,
@@ -237,8 +238,10 @@ def plot(
     `states` names what to draw: states, transitions (their flows) or recorded parameters. Strata
     are summed, and each swept value has a panel. `facet` names the dimensions that get panels
     instead, such as "age" or "state"; swept values without one are told apart by colour. `ax` is
-    the Axes to draw on, or one for each panel.
+    the Axes to draw on, or one for each panel. The result of `compare` is drawn as its biases.
     """
+    if isinstance(ds, xr.Dataset) and "reference" in ds.attrs:
+        return plot_comparison(ds, ax)
     result = Result(ds)
     chart = Chart(result, states, choose_facets(result, facet, ax), major)
     panels = make_panels(chart.shape(chart.facets), ax, same_scale="state" not in chart.facets)

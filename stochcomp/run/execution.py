@@ -8,7 +8,7 @@ import dataclasses
 import math
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ import xarray as xr
 from ..model.errors import ModelError, ValidityWarning
 from .call import Call, check_result_size, checked, new_batch, result_widths
 from .dataset import attributes, dataset
+from .doubts import cost_notes, curve_notes, looks_long, may_need_cost_note
 from .threads import raise_any_fault, work_through, workspaces_for
 from ..solvers.workspace import Workspace
 
@@ -47,12 +48,15 @@ def intervention_notes(call: Call, workspaces: Sequence[Workspace]) -> list[str]
 
 
 def compute(
-    call: Call, threads: int | None, progress: bool | None
+    call: Call,
+    threads: int | None,
+    progress: bool | None,
+    when_slow: Callable[[], None] | None = None,
 ) -> tuple[dict[str, Any], list[Workspace], list[str]]:
     """The arrays by case and run, the workspaces that made them, and the notes on what happened."""
     program, batch = call.program, new_batch(call)
     workspaces = workspaces_for(call.solver, program, batch, threads)
-    work_through(call.solver, program, workspaces, progress)
+    work_through(call.solver, program, workspaces, progress, when_slow)
     raise_any_fault(program, workspaces, call.runs)
     arrays = {
         name: getattr(batch, name)
@@ -99,7 +103,7 @@ def lazy_arrays(call: Call, chunks: int, threads: int) -> dict[str, Any]:
             )
     return {name: da.concatenate(parts, axis=1) for name, parts in blocks.items()}
 
-# %% ../../nbs/run/execution.ipynb #bd2bc9ee
+# %% ../../nbs/run/execution.ipynb #9cc4d3c0
 def execute(
     call: Call,
     is_single: bool,
@@ -109,13 +113,23 @@ def execute(
 ) -> xr.Dataset:
     call, approximations = checked(call)
     check_result_size(call, min(chunks or len(call.runs), len(call.runs)))
-    warn(notes := approximations + call.solver.notes_before(call.problem))
-    figures = {}
+    notes: list[str] = []
+
+    def note(more: list[str]) -> None:
+        warn(more)
+        notes.extend(more)
+
+    note(approximations + call.solver.notes_before(call.problem))
+    note([] if call.solver.is_random else curve_notes(call))
+    figures, when_slow = {}, (lambda: note(cost_notes(call))) if may_need_cost_note(call) else None
+    if when_slow and looks_long(call):
+        note(cost_notes(call))
+        when_slow = None
     if chunks:
         arrays = lazy_arrays(call, chunks, threads or 1)
     else:
-        arrays, workspaces, later_notes = compute(call, threads, progress)
-        warn(later_notes)
-        notes, figures = notes + later_notes, call.solver.attributes(workspaces)
+        arrays, workspaces, later_notes = compute(call, threads, progress, when_slow)
+        note(later_notes)
+        figures = call.solver.attributes(workspaces)
     is_exact = call.solver.is_exact(call.program) and not approximations
     return dataset(call, arrays, attributes(call, is_exact, notes) | figures, is_single)

@@ -8,7 +8,7 @@ __all__ = ['SECONDS_BEFORE_A_BAR', 'usable_cores', 'workspaces_for', 'runs_done'
 import contextlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent import futures
 
 import numpy as np
@@ -60,8 +60,12 @@ def runs_done(workspaces: Sequence[Workspace]) -> float:
 
 
 def wait_for(
-    working: Sequence[futures.Future[None]], workspaces: Sequence[Workspace], progress: bool | None
+    working: Sequence[futures.Future[None]],
+    workspaces: Sequence[Workspace],
+    progress: bool | None,
+    when_slow: Callable[[], None] | None,
 ) -> None:
+    slow_from = time.monotonic() + SECONDS_BEFORE_A_BAR
     bar, shown_from = None, time.monotonic() + (0 if progress else SECONDS_BEFORE_A_BAR)
     with contextlib.ExitStack() as stack:
         while True:
@@ -84,6 +88,9 @@ def wait_for(
                 future.result()
             if not waiting:
                 return
+            if when_slow and time.monotonic() >= slow_from:
+                when_slow()
+                when_slow = None
 
 
 def ends_at_once(w: Workspace) -> bool:
@@ -97,7 +104,11 @@ def ends_at_once(w: Workspace) -> bool:
 
 
 def work_through(
-    solver: Solver, program: Program, workspaces: Sequence[Workspace], progress: bool | None
+    solver: Solver,
+    program: Program,
+    workspaces: Sequence[Workspace],
+    progress: bool | None,
+    when_slow: Callable[[], None] | None = None,
 ) -> None:
     _ = drive.address  # compiled here, where Ctrl-C can reach it
     if (
@@ -110,7 +121,10 @@ def work_through(
     with futures.ThreadPoolExecutor(len(workspaces)) as pool:
         try:
             wait_for(
-                [pool.submit(solver.run, program, w) for w in workspaces], workspaces, progress
+                [pool.submit(solver.run, program, w) for w in workspaces],
+                workspaces,
+                progress,
+                when_slow,
             )
         finally:
             workspaces[0].batch.control[HALT] = 1
