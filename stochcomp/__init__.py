@@ -23,10 +23,11 @@ from stochcomp.version import __version__
 if TYPE_CHECKING:
     from stochcomp.plotting.explore import explore
     from stochcomp.plotting.plot import plot
+    from stochcomp.plotting.plot_tree import plot_tree
     from stochcomp.plotting.sliders import sliders
 
 # These import Matplotlib or ipywidgets, so they are loaded on first use.
-_DRAWING = ("explore", "plot", "sliders")
+_DRAWING = ("explore", "plot", "plot_tree", "sliders")
 
 __all__ = [
     "Intervention",
@@ -47,6 +48,7 @@ __all__ = [
     "models",
     "outbreaks",
     "plot",
+    "plot_tree",
     "poisson",
     "read_sbml",
     "rerun",

@@ -36,6 +36,7 @@ from stochcomp.plotting.labels import (
     time_axis,
 )
 from .marks import FEWEST_FOR_BANDS, MOST_LINES, draw_bands, draw_lines
+from .plot_tree import plot_tree
 
 MOST_PANELS, MOST_CURVES = 64, 28
 FIRST_STOP: dict[str, Any] = {"color": KEY, "linestyle": "--", "linewidth": 0.8}

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['NONE', 'Contacts', 'Networked', 'summable_weights', 'term_tables', 'contacts_of', 'look_from', 'personal_part',
-           'publish', 'choose', 'tell_neighbours', 'gather', 'update_leaves', 'rewire', 'fill_trees', 'review', 'deal',
-           'settle', 'network_fields']
+           'publish', 'choose', 'tell_neighbours', 'gather', 'update_leaves', 'rewire', 'fill_trees', 'review',
+           'make_up_numbers', 'deal', 'settle', 'network_fields']
 
 # %% ../../nbs/solvers/contacts.ipynb #9f377a69
 import functools
@@ -221,21 +221,29 @@ def review(w: Networked, _: int) -> int:
             fill_trees(w)
     return 0
 
-# %% ../../nbs/solvers/contacts.ipynb #2495004e
+# %% ../../nbs/solvers/contacts.ipynb #f5d2cecf
+@inline
+def make_up_numbers(w: Networked) -> None:
+    """A sweep or a draw may have changed some of the initial counts."""
+    total = 0.0
+    for slot in w.count:
+        total += w.values[slot, 0]
+    w.values[w.count[w.filler], 0] += w.contacts.placed.size - total
+    evaluate(w, w.tables.fixed_plan, 0)
+
+
 @helper
 def deal(w: Networked) -> None:
-    contacts, values, stocks, deck = w.contacts, w.values, w.rosters.stock, w.nodes
-    values[w.count[w.filler], 0] = contacts.placed.size
+    contacts, values, stocks, deck, largest = w.contacts, w.values, w.rosters.stock, w.nodes, 0
     for stock, slot in enumerate(w.count):
-        values[w.count[w.filler], 0] -= values[slot, 0] if stock != w.filler else 0.0
-    evaluate(w, w.tables.fixed_plan, 0)
+        largest = stock if values[slot, 0] > values[w.count[largest], 0] else largest
     for node, stock in enumerate(contacts.placed):
-        stocks[node] = w.filler if stock == NONE else stock
+        stocks[node] = largest if stock == NONE else stock
     left = contacts.unplaced.size
     for k in range(left):
         deck[k] = contacts.unplaced[k]
     for stock, slot in enumerate(w.count):
-        for _ in range(int(values[slot, 0]) - contacts.n_placed[stock] if stock != w.filler else 0):
+        for _ in range(int(values[slot, 0]) - contacts.n_placed[stock] if stock != largest else 0):
             k, left = int(uniform(w.streams, PEOPLE) * left), left - 1
             stocks[deck[k]], deck[k] = stock, deck[left]
 
@@ -243,6 +251,7 @@ def deal(w: Networked) -> None:
 @entry
 def settle(w: Networked, _: int) -> int:
     contacts = w.contacts
+    make_up_numbers(w)
     deal(w)
     for column in range(w.near.shape[0]):
         for node in range(contacts.placed.size):
