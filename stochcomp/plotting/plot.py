@@ -240,7 +240,11 @@ def plot(
     are summed, and each swept value has a panel. `facet` names the dimensions that get panels
     instead, such as "age" or "state"; swept values without one are told apart by colour. `ax` is
     the Axes to draw on, or one for each panel. The result of `compare` is drawn as its biases.
+
+    A line list is drawn by `plot_tree`.
     """
+    if isinstance(ds, xr.Dataset) and "line_list" in ds.attrs:
+        return plot_tree(ds, ax=ax)
     if isinstance(ds, xr.Dataset) and "reference" in ds.attrs:
         return plot_comparison(ds, ax)
     result = Result(ds)
