@@ -171,6 +171,15 @@ def test_a_fixed_period_at_r0_2_dies_out_one_time_in_five():
     assert_chance(run(model, [0, 999], 50_000, until="I >= 25").extinction_time.notnull(), 0.203188)
 
 
+def test_a_branching_run_has_a_line_list():
+    model = sc.models.sir(beta=0.2).extend(transitions={"recovery": "I -> R after Fixed(10)"})
+    runs = run(model, [0, 999], 10_000, branching=True)
+    assert_chance(runs.extinction_time.notnull(), 0.203188)
+    k = int(runs.stop_time.argmax("run"))
+    cases = sc.line_list(model, [0, 999], seed=1, run=k, branching=True)
+    assert cases.start[-1] == runs.stop_time[k] and cases.infector[1:].notnull().all()
+
+
 def test_reed_frost_final_sizes():
     """With a fixed period the final size is that of the chain-binomial, here with p = 0.23."""
     model = sc.Model(

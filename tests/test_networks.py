@@ -131,6 +131,13 @@ def test_a_parameter_inside_a_curve_may_change_by_steps():
     assert_chance(last(run(model, 2, 10_000), "S"), np.exp(-0.75 - 0.19))
 
 
+def test_a_rate_may_choose_by_the_time():
+    model = sir(
+        nx.path_graph(3), "S * (I / 4 if t < 1 else I / N)", 2, {"gamma": 0}, nodes={"S": [1]}
+    )
+    assert_chance(last(run(model, 2, 10_000), "S"), np.exp(-0.5 - 1))
+
+
 def test_no_risk_is_left_behind_by_rounding():
     star = np.zeros((4, 4))
     star[0, 1:] = star[1:, 0] = [0.1, 0.2, 0.7]
@@ -221,6 +228,11 @@ def test_the_users_matrix_is_neither_changed_nor_shared():
     assert model.network.matrix().toarray().tolist() == [[0, 2], [2, 0]]
 
 
+def test_a_matrix_may_be_lopsided_by_rounding():
+    model = sir(np.array([[0, 0.1 + 0.2], [0.3, 0]]))
+    assert model == sc.Model.from_json(model.to_json())
+
+
 @pytest.mark.parametrize(
     "part, text", [("neighbours", "/////w=="), ("degrees", "CQAAAAAAAAA="), ("weights", "?A")]
 )
@@ -266,6 +278,7 @@ MISTAKES = {
     "pairs": (lambda: sir(PAIR).extend(transitions=["S + I -> 2 R @ S * I"]), "several people"),
     "branching": (lambda: run(sir(PAIR), 5, 2, branching=True), "on a network.*until"),
     "curve": (lambda: run(sir(PAIR, "S * (1 - exp(-t * I))"), 5, 2), "'infection'.*continuously"),
+    "difference": (lambda: run(sir(PAIR, "S * (I - sin(t))"), 5, 2), "'infection'.*continuously"),
     "bad rate": (lambda: run(sir(PAIR, "S * (0.5 - I)"), 5, 2), "'infection' is negative"),
 }
 

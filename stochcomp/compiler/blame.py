@@ -17,6 +17,7 @@ from stochcomp.model.expressions import (
     Sum,
     apply,
     children,
+    is_difference,
     product,
     rebuilt,
 )
@@ -84,9 +85,6 @@ def parts_of(node: Expression, sources: Collection[str], sign: int = 1) -> list[
     def inner(child: Expression) -> list[Part]:
         return parts_of(child, sources, sign)
 
-    def is_minus(term: Expression) -> bool:
-        return isinstance(term, Apply) and term.operation == "neg"
-
     match node:
         case _ if not has_source(node, sign, sources):
             return [Part(None, node)]
@@ -94,7 +92,7 @@ def parts_of(node: Expression, sources: Collection[str], sign: int = 1) -> list[
             return [Part(node, node)]
         case Sum(body, variable):
             return [replace(p, summed=(variable, *p.summed)) for p in inner(body)]
-        case Apply("+", terms) if not any(map(is_minus, terms)):
+        case Apply("+", terms) if not is_difference(node):
             return [p for term in terms for p in inner(term)]
         case Apply("if", (test, a, b)) if any(has_source(x, sign, sources) for x in (a, b)):
             return [replace(p, value=apply("if", test, p.value, ZERO)) for p in inner(a)] + [

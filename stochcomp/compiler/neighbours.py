@@ -18,7 +18,9 @@ from stochcomp.model.expressions import (
     Apply,
     Expression,
     Name,
+    apply,
     fraction,
+    is_difference,
     names_in,
     product,
     rebuilt,
@@ -63,8 +65,13 @@ def separated(node: Expression, lowering: Lowering) -> list[Term]:
             ]
     elif not lowering.kind(node) & Kind.VARYING:
         return [(ONE, node)]
-    elif isinstance(node, Apply) and node.operation == "+":
+    elif isinstance(node, Apply) and node.operation == "+" and not is_difference(node):
         return [term for part in node.arguments for term in separated(part, lowering)]
+    elif isinstance(node, Apply) and node.operation == "if" and not near_names(node.arguments[0]):
+        test, a, b = node.arguments
+        return [(apply("if", test, g, 0), h) for g, h in separated(a, lowering)] + [
+            (apply("if", test, 0, g), h) for g, h in separated(b, lowering)
+        ]
     raise ModelError(
         "on a network, what changes continuously must multiply the neighbours' counts or be added "
         "to them, as in 'S * (beta * I + eps)'. Rewrite the rate, or let it change by steps()."

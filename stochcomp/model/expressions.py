@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Expression', 'ZERO', 'ONE', 'TIME', 'OPERATIONS', 'FUNCTIONS', 'COMPARISONS', 'Index', 'Number', 'Name', 'Apply',
-           'Sum', 'apply', 'total', 'product', 'difference', 'children', 'rebuilt', 'names_in', 'free_variables',
-           'fraction']
+           'Sum', 'apply', 'total', 'product', 'difference', 'children', 'is_difference', 'rebuilt', 'names_in',
+           'free_variables', 'fraction']
 
 # %% ../../nbs/model/expressions.ipynb #9f377a69
 import functools
@@ -92,6 +92,11 @@ def children(node: Expression) -> tuple[Expression, ...]:
     return (
         node.arguments if isinstance(node, Apply) else (node.body,) if isinstance(node, Sum) else ()
     )
+
+
+def is_difference(node: Expression) -> bool:
+    """Whether some term of a sum is subtracted."""
+    return any(isinstance(term, Apply) and term.operation == "neg" for term in children(node))
 
 
 def rebuilt(node: Expression, change: Callable[[Expression], Expression]) -> Expression:
