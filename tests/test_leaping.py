@@ -241,6 +241,32 @@ def test_a_run_is_the_same_beside_any_number_of_others(solver):
         xr.testing.assert_equal(run(model, 120, solver, n_runs), many.isel(run=slice(n_runs)))
 
 
+@both
+def test_branching(solver):
+    result = run(sc.models.sir(), 100, solver, branching=True, record=[])
+    assert_chance(result.extinction_time.notnull(), 1 / 3)
+    assert (result.extinction_time.notnull() != result.stop_time.notnull()).all()
+
+
+@both
+def test_an_event_takes_what_is_left_of_a_continuous_stock(solver):
+    model = sc.Model(
+        {"S": 100, "I": 0, "W": 20.5}, {}, ["S + W -> I @ 0.02 * S * W"], not_people=["W"]
+    )
+    result = run(model, 30, solver, 100)
+    assert result.counts.min() == 0 and not last(result, "W").any()
+    assert last(result, "I").median() == 21
+
+
+@pytest.mark.parametrize("solver, error", [("tau", 0.005), ("binomial", 0.02)])
+def test_a_large_epidemic_through_a_reservoir_follows_the_ode(solver, error):
+    """Each is within the bias that its default promises."""
+    transitions = ["S -> I @ 1e-12 * S * W", "I -> @ 0.2 * I", "-> W @ I", "W -> @ 2 * W"]
+    model = sc.Model({"S": 10**12, "I": 10**10, "W": 0}, {}, transitions, not_people=["W"])
+    ours, ode = (run(model, 40, each, 1).counts.sel(state="I") for each in (solver, "ode"))
+    assert abs(ours - ode).max() < error * ode.max()
+
+
 def test_assessments():
     def assess(solver, model):
         return solver.assess(Problem(model, np.arange(101.0)))

@@ -1,8 +1,9 @@
 """What holds for every model, on random small ones."""
 
 import numpy as np
+import pytest
 import xarray as xr
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import stochcomp as sc
@@ -50,6 +51,20 @@ def test_gillespie(model_and_changes, seed):
     assert (alone.counts.sel(time=3) == counts[66, 3]).all()
     log = sc.event_log(model, 4, run=66, seed=seed)
     assert (log.counts[np.searchsorted(log.time, runs.time, "right") - 1] == counts[66]).all()
+
+
+@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
+@pytest.mark.parametrize("solver", [sc.solvers.tau(0.5), sc.solvers.binomial(0.3)], ids=str)
+@settings(max_examples=12)
+@given(models(), st.integers(0, 2**64))
+def test_leaping(solver, model_and_changes, seed):
+    model, changes = model_and_changes
+    assume(solver.name == "tau" or changes.clip(max=0).sum(axis=1).min() >= -1)
+    runs = sc.ensemble(model, 4, 70, threads=1, solver=solver, seed=seed)
+    counts = runs.counts.values
+    assert (counts >= 0).all() and (counts % 1 == 0).all()
+    assert (np.diff(counts, axis=1) == runs.flows.values[:, 1:] @ changes).all()
+    assert (sc.simulate(model, 4, run=66, solver=solver, seed=seed).counts == counts[66]).all()
 
 
 @settings(max_examples=10)

@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['STEPS_AT_A_TIME', 'LANES_WORTH_A_ROW', 'MOST_CHANNELS_IN_LANES', 'draw_alone', 'Bulk', 'uniform_if', 'is_wanted',
-           'draw_batch', 'draw_across_lanes', 'draw_across_rows', 'draw', 'draw_rows', 'fire_rows', 'overdrawn_lanes',
-           'carry_part', 'find_stops', 'must_return', 'LoneBulk', 'bulk_lanes', 'whole_stocks', 'lane_table',
-           'bulk_fields']
+           'draw_batch', 'draw_across_lanes', 'draw_across_rows', 'draw', 'draw_rows', 'fire_rows', 'floor_stocks',
+           'overdrawn_lanes', 'carry_part', 'find_stops', 'must_return', 'LoneBulk', 'bulk_lanes', 'whole_stocks',
+           'lane_table', 'bulk_fields']
 
 # %% ../../nbs/solvers/bulk.ipynb #c522ed5b
 from typing import Any
@@ -138,6 +138,15 @@ def fire_rows(w: Bulk) -> None:
         counts, times = values[slot], fired[row]
         for lane in range(active):
             counts[lane] += by * times[lane]
+
+
+@inline
+def floor_stocks(w: Bulk) -> None:
+    """An event may take more of a continuous stock than there is, which then stops at 0."""
+    for k in range(w.tables.n_stocks):
+        stock = w.values[w.tables.flowing[0, k]]
+        for lane in range(w.active):
+            stock[lane] = max(stock[lane], 0.0)
 
 
 @inline

@@ -24,6 +24,7 @@ from stochcomp.solvers.bulk import (
     draw_rows,
     find_stops,
     fire_rows,
+    floor_stocks,
     lane_table,
     must_return,
     overdrawn_lanes,
@@ -281,6 +282,7 @@ def chain_step(w: Chain, _: int) -> int:
         draw_by_chance(w)
         draw_certain(w)
         fire_rows(w)
+        floor_stocks(w)
         overdrawn_lanes(w)  # for counts that have grown too large
         evaluate_all(w, w.tables.live_plan)
         if w.fit:

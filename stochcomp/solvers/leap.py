@@ -21,6 +21,7 @@ from stochcomp.solvers.bulk import (
     draw_rows,
     find_stops,
     fire_rows,
+    floor_stocks,
     must_return,
     overdrawn_lanes,
 )
@@ -106,6 +107,7 @@ def make_half(w: Leaper, length: Any, quarters_left: int) -> None:
         lane = highest_bit(lanes)
         lanes ^= 1 << lane
         call(w.split, w, lane)
+    floor_stocks(w)
     carry_part(w, 1 / (quarters_left - 1))
 
 # %% ../../nbs/solvers/leap.ipynb #97fb2be5
@@ -203,6 +205,7 @@ def leap_step(w: Leaper, _: int) -> int:
                 make_single(w, lane)
             elif w.values[w.own + LENGTH, lane] == 0:  # a new run
                 w.values[w.own + CLOCK, lane] = -log(uniform(w.streams, lane))
+        floor_stocks(w)
         evaluate_all(w, w.tables.live_plan)
         if w.fit:
             call(w.fit, w, 0)
