@@ -76,7 +76,7 @@ def leap_bias():
         yield Row(
             f"`tau`, tolerance {tolerance}", f"{duration(seconds)}; {bias(counts[:, -1, -1])}"
         )
-    for tolerance in (0.1, 0.03, 0.01, 0.003):
+    for tolerance in (0.1, 0.03, 0.01):
         seconds, sizes = gillespy2_runs(30, tau_tol=tolerance)
         yield Row(f"GillesPy2, tau_tol {tolerance}", f"{duration(seconds)}; {bias(sizes)}")
 

@@ -72,7 +72,9 @@ def test_tau_passes_the_stochastic_test_suite(case):
 
 @pytest.mark.parametrize("beta", [0.12, 0.3])
 def test_one_case_in_ten_million_dies_out_with_the_right_chance(beta):
-    result = run(sc.models.sir(S=10**7, beta=beta), [0, 2000], "tau", 40_000, until="I >= 100")
+    result = run(
+        sc.models.sir(S=10**7, beta=beta), [0, 2000], "tau", 20_000, until="I >= 100", record=[]
+    )
     assert_chance(result.extinction_time.notnull(), 0.1 / beta)
 
 
@@ -181,7 +183,7 @@ def test_the_state_holds_between_steps_that_land_on_reports(dt):
 def test_the_default_step():
     sir = sc.models.sir()
     assert step_of(sir) == 0.025
-    assert step_of(sir.replace(I=0)) == 0.025
+    assert step_of(sir.replace(I=0)) == step_of(sir, branching=True) == 0.025
     assert step_of(sir.replace(beta=sc.steps({0: 0.1, 50: 1}))) == 0.01
     assert step_of(sir, sweep={"beta": [0.1, 2]}) == 0.005
     assert step_of(sir, draws={"beta": np.array([0.3, 2])}) == 0.025

@@ -136,6 +136,12 @@ def fastest_rates(program: Program, w: Bulk, looks: Iterator[None]) -> tuple[Fas
         == 1
         for state in people
     }
+    # A state that no event changes, as when `branching` holds it, sets no pace.
+    moving = {
+        state: parts
+        for state, parts in people.items()
+        if np.isin(stocks[state], w.whole_slots).any()
+    }
     for _ in looks:
         # A nudge to a stratum with nobody in it would be divided by zero.
         peopled = (
@@ -145,7 +151,7 @@ def fastest_rates(program: Program, w: Bulk, looks: Iterator[None]) -> tuple[Fas
             )
             > 0
         )
-        for state, parts in people.items():
+        for state, parts in moving.items():
             slots = stocks[state][np.tile(peopled | ~np.any(peopled), len(parts))]
             slopes, own = rate_slopes(program, w, slots), leaves[state]
             passes_on = slopes * (~own & (infects[state] | (sources != NOTHING))) / len(parts)
