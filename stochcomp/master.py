@@ -93,9 +93,8 @@ def evolved(matrix: Any, p: Floats, length: float) -> Floats:
 def advanced(space: Space, epoch: Epoch, p: Floats, early: float, late: float) -> Floats:
     def slope(back: float, y: Array) -> Array:
         flows = space.rates(space.rows, epoch.at(-back)) * y[0, :-1, None]
-        return (np.bincount(space.targets.ravel(), flows.ravel(), len(p)) - np.r_[flows.sum(1), 0])[
-            None
-        ]
+        arriving = np.bincount(space.targets.ravel(), flows.ravel(), len(p))
+        return np.atleast_2d(arriving - np.append(flows.sum(1), 0))
 
     for first, last in itertools.pairwise(
         np.unique(np.r_[early, turning_points(space.chain, epoch, early, late), late])
@@ -167,7 +166,7 @@ def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.D
     check_chain(model)
     origin = moments[0] if (moments := read_times(times)).dtype.kind == "M" else None
     chain = Chain(model, False, (days := in_days(moments, origin))[0], origin)
-    probes = []
+    probes: list[Setting] = []
     for epoch, ends in zip(
         chain.epochs, [*(epoch.began for epoch in chain.epochs[1:]), np.inf], strict=True
     ):

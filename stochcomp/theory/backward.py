@@ -7,7 +7,7 @@ __all__ = ['Answer', 'Equation', 'fixed_point', 'Varying', 'is_smoothly_changing
 # %% ../../nbs/theory/backward.ipynb #6f5f654a
 import itertools
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -35,6 +35,17 @@ class Equation:
             entry,
             self.log_z,
         )
+
+    def stretch(self, epoch: Epoch, y: Array, times: Floats) -> Iterable[Array]:
+        """y at each of the falling times after the first, when the rates are smooth between."""
+        change, varies = self.process.rows.change, is_smoothly_changing(self.process)
+        frozen = self.rates(epoch.at(times[0]))
+
+        def slope(time: float, y: Array) -> Array:
+            return change(y, *(self.rates(epoch.at(time)) if varies else frozen))
+
+        is_plain = y.dtype.kind == "f" and (self.process.rows.rows["factor"] > 0).all()
+        return integrate(slope, y, times, 1e-22 if is_plain else 1e-12)[1:]
 
     def everyone(self) -> Array:
         """Chances of 1 for people, and 0 for reservoirs."""
@@ -128,7 +139,7 @@ def turning_points(process: Varying, epoch: Epoch, early: float, late: float) ->
         turns.append(times[moving[1:][np.diff(rises[moving]) != 0]])
     return np.unique(np.concatenate(turns))
 
-# %% ../../nbs/theory/backward.ipynb #0dba942c
+# %% ../../nbs/theory/backward.ipynb #a2db18c1
 def integrate(
     slope: Callable[[float, Array], Array], y: Array, times: Floats, floor: float
 ) -> Array:
@@ -171,23 +182,16 @@ def integrate(
 def through_epoch(equation: Equation, epoch: Epoch, y: Array, times: Floats) -> Iterator[Array]:
     """y at each of the falling times after the first."""
     process, varies = equation.process, is_smoothly_changing(equation.process)
-    frozen = equation.rates(epoch.at(times[0]))
     turns = (
         turning_points(process, epoch, times[-1], times[0]) if "t" in process.used else times[:0]
     )
     for time in np.r_[times[0], times[-1], turns[:8]] if varies else times[:1]:
         check_values(process, epoch.at(time))
 
-    def slope(time: float, y: Array) -> Array:
-        return process.rows.change(y, *(equation.rates(epoch.at(time)) if varies else frozen))
-
-    is_plain = y.dtype.kind == "f" and (process.rows.rows["factor"] > 0).all()
     for late, early in itertools.pairwise(np.unique(np.r_[times[0], turns, times[-1]])[::-1]):
         wanted = times[(times < late) & (times >= early)]
-        path = integrate(
-            slope, y, np.unique(np.r_[late, wanted, early])[::-1], 1e-22 if is_plain else 1e-12
-        )
-        yield from path[1 : 1 + len(wanted)]
+        path = list(equation.stretch(epoch, y, np.unique(np.r_[late, wanted, early])[::-1]))
+        yield from path[: len(wanted)]
         y = path[-1]
 
 # %% ../../nbs/theory/backward.ipynb #9d793a07

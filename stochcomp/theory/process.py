@@ -47,10 +47,13 @@ class Stay:
     clock: Clock
     first_node: int
     laws: Integers  # by case and stratum, the row of the clock's weights
+    weights: Field | None = None  # by node, in place of the clock's own
 
 
 class Types:
-    def __init__(self, linear: Structure, fields: Fields, clocks: Mapping[str, Clock]) -> None:
+    def __init__(
+        self, linear: Structure, fields: Fields, clocks: Mapping[str, tuple[Clock, Field]]
+    ) -> None:
         self.size, self.fields = linear.scope.strata.size, fields
         self.first = {
             state: k * self.size for k, state in enumerate(linear.infected + linear.reservoirs)
@@ -72,13 +75,15 @@ class Types:
         self.by_type = adder(self.of_node, len(self.is_person))
         self.entry = self.weights("entry")
 
-    def stay(self, rule: Transition, first_node: int, clock: Clock | None) -> Stay:
+    def stay(self, rule: Transition, first_node: int, given: tuple[Clock, Field] | None) -> Stay:
         assert rule.dwell
+        if given:
+            return Stay(rule, given[0], first_node, np.zeros((1, self.size), np.int64), given[1])
         spread = read(self.fields.of(rule.dwell.spread, self.strata), {})
         spreads, laws = np.unique(spread, return_inverse=True)
         return Stay(
             rule,
-            clock or clock_for(rule.dwell.family, tuple(spreads)),
+            clock_for(rule.dwell.family, tuple(spreads)),
             first_node,
             laws.reshape(spread.shape),
         )
@@ -94,11 +99,14 @@ class Types:
                 self.fields.of(stay.rule.share, self.strata),
                 np.arange(weights.shape[1]) % self.size,
             )
-            parts += [np.ones((1, stay.first_node - done)), lift(np.multiply, shares, weights)]
+            parts += [
+                np.ones((1, stay.first_node - done)),
+                lift(np.multiply, shares, weights if stay.weights is None else stay.weights),
+            ]
             done = stay.first_node + weights.shape[1]
         return lift(side_by_side, *parts, np.ones((1, self.n_nodes - done)))
 
-# %% ../../nbs/theory/process.ipynb #5b4ff52c
+# %% ../../nbs/theory/process.ipynb #3cba3608
 def outcomes(
     rule: Transition, points: Points, types: Types
 ) -> tuple[dict[str, Array], dict[str, Array]]:
@@ -319,7 +327,7 @@ class Process:
         begin: float = 0.0,
         origin: np.datetime64 | None = None,
         given: Mapping[str, Floats] | None = None,
-        clocks: Mapping[str, Clock] | None = None,
+        clocks: Mapping[str, tuple[Clock, Field]] | None = None,
     ) -> None:
         self.model, self.begin, self.linear = model, begin, (linear := linear_structure(model))
         self.tangents, scope = Tangents(linear), linear.scope
@@ -481,4 +489,4 @@ class Jacobian:
 
 
 # A trace of loss keeps the matrix regular when some cases never end.
-MOST_DENSE, LEAK = 128, 2e-15
+MOST_DENSE, LEAK = 96, 2e-15

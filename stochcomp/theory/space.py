@@ -4,7 +4,8 @@
 __all__ = ['MOST_COLUMNS', 'MOST_ROWS', 'MOST_NUMBERS', 'MOST_ROUNDS', 'check_chain', 'Chain', 'starting_rows', 'TooLarge',
            'log_arrangements', 'too_large', 'Space']
 
-# %% ../../nbs/theory/space.ipynb #6f5f654a
+# %% ../../nbs/theory/space.ipynb #9f377a69
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -102,10 +103,9 @@ class Chain:
         for rule in (rule for rule in staged.rules if rule.transition.change):
             points = self.fields.copies(rule.transition)
             changes.append(np.zeros((points.size, self.width), np.int64))
-            for stock, n in rule.transition.change.items():
-                changes[-1][
-                    np.arange(points.size), self.first[stock.name] + points.cells_of(stock, scope)
-                ] += n
+            for each, n in rule.transition.change.items():
+                columns = self.first[each.name] + points.cells_of(each, scope)
+                changes[-1][np.arange(points.size), columns] += n
             rates.append(self.fields.of(sums_factored(rule.transition.rate), points))
             self.names += [rule.name] * points.size
         self.changes, self.all_rates = (
@@ -215,7 +215,9 @@ class Space:
             set((rows @ self.mixer).tolist()),
         )
         while len(rows):
-            row, channel = np.nonzero(sum(self.rates(rows, setting) for setting in probes))
+            row, channel = np.nonzero(
+                functools.reduce(np.add, (self.rates(rows, s) for s in probes))
+            )
             keys, first = np.unique(
                 (rows @ self.mixer)[row] + self.steps[channel], return_index=True
             )
