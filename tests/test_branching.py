@@ -82,6 +82,25 @@ def test_strata_splits_ageing_and_a_calendar():
     assert_chance(runs.extinction_time <= 20, sc.theory.p_extinct(model, by=20))
 
 
+def test_many_patches():
+    model = sc.models.sir().extend(
+        dims={"patch": range(300)},
+        states={"I": np.arange(300) == 0},
+        params={"beta": np.resize([0.12, 0.4], 300), "M": 0.05 * np.roll(np.eye(300), 1, 1)},
+        transitions={"travel": "I -> I[q] @ M[patch, q] * I for q in patch"},
+    )
+    assert_chance(died(branch(model, n_runs=5000)), sc.theory.p_extinct(model))
+
+
+@pytest.mark.parametrize("stay", ["Fixed(10)", "LogNormal(mean=10, sd=12)"])
+def test_individuals_follow_the_stated_stay(stay):
+    transitions = {"recovery": f"I -> R after {stay}", "death": "I -> @ 0.02 * I"}
+    model = sc.models.seir(beta=0.2).extend(transitions=transitions)
+    runs = branch(model, n_runs=100_000, solver="abm")
+    assert_chance(died(runs), sc.theory.p_extinct(model))
+    assert_chance(runs.extinction_time <= 15, sc.theory.p_extinct(model, by=15))
+
+
 def test_the_mean_grows_exponentially_and_held_people_stay():
     model = sc.models.open_sir(S=9, beta=0.1, gamma=0.1, mu=0.02, I=20)
     counts = branch(model, 10, record=["counts"]).counts.isel(time=-1)
@@ -119,6 +138,8 @@ def test_a_swept_lockdown_that_ends_every_line_stops_no_run():
 
 def test_refusals():
     model = sc.models.sir()
+    with pytest.raises(sc.ModelError, match="network"):
+        branch(model.replace(S=2).extend(network=np.ones((3, 3)) - np.eye(3)), solver="abm")
     with pytest.raises(sc.ModelError, match="ODE"):
         sc.simulate(model, 10, solver="ode", branching=True)
     with pytest.raises(sc.ModelError, match="until depends on 'R'"):

@@ -341,6 +341,13 @@ def test_it_says_when_it_does_not_apply(model, message):
             question(model)
 
 
+def test_a_lone_case_meets_no_other():
+    crowded = sc.models.birth_death().extend(
+        transitions={"fight": "2 X -> X @ 0.01 * X * (X - 1) / 2"}
+    )
+    assert p_extinct(crowded) == approx(2 / 3)
+
+
 def test_conditions_and_late_importation_are_refused():
     locked = sc.models.sir().extend(interventions={"lockdown": Do(when="I > 50", set={"beta": 0})})
     assert (r0(locked), p_extinct_now(locked)) == approx((3, 1 / 3))

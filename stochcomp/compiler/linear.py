@@ -18,12 +18,14 @@ from stochcomp.model.expressions import (
     ZERO,
     Apply,
     Expression,
+    Index,
     Name,
     Number,
     Sum,
     apply,
     children,
     difference,
+    fraction,
     product,
     rebuilt,
     total,
@@ -147,7 +149,12 @@ class Tangents:
 # %% ../../nbs/compiler/linear.ipynb #95e431b7
 def chain_rule(tangents: Tangents, node: Apply) -> Expression:
     operation, arguments = node.operation, node.arguments
-    if operation in (*COMPARISONS, "floor"):
+    factors = fraction(node)[0]
+    counts_pairs = any(
+        tangents.is_count(f) and (difference(f, 1) in factors or apply("+", f, -1) in factors)
+        for f in factors
+    )
+    if operation in (*COMPARISONS, "floor") or counts_pairs:
         return ZERO
     if operation == "if":
         return tidy(apply("if", tangents.near(arguments[0]), *map(tangents.slope, arguments[1:])))
@@ -273,11 +280,9 @@ def stop_condition(linear: Structure, until: Expression | None) -> Expression:
             f"until depends on {listed(held)}, which a branching run holds at the initial count. "
             f"Use only {listed(linear.infected + linear.reservoirs)}, or leave out branching=True."
         )
-    bound = {dim: f"{dim}#all" for dim in scope.own}
-    score = scope.resolve(
-        total(*(product(Name(weight_name(s)), Name(s)) for s in linear.infected)), "rate", bound
-    )
-    for dim, variable in bound.items():
-        score = Sum(score, variable, dim)
+    each = tuple(Index(f"{dim}#all") for dim in scope.own)
+    score = total(*(product(Name(weight_name(s), each), Name(s, each)) for s in linear.infected))
+    for dim in scope.own:
+        score = Sum(score, f"{dim}#all", dim)
     taken_off = apply("<", TAKEN_OFF, score)
     return apply("max", taken_off, apply("!=", until, 0)) if until else taken_off

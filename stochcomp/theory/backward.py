@@ -263,7 +263,7 @@ def for_ever(equation: Equation, starts: Floats, tolerance: float = 1e-8) -> dic
     if settles:
         return go_back(equation, fixed_point(equation, setting), last + span, starts)
     for doubling in range(2, 12):
-        if doubling > 4 and span * 2**doubling > 1e5:
+        if doubling > 4 and span * 2**doubling > 5e4:
             break
         answers = go_back(equation, equation.everyone(), last + span * 2**doubling, starts)
         y = np.array([y for y, _ in answers.values()])

@@ -164,4 +164,5 @@ def growth_rate(model: Model, at: Any = 0) -> float:
             raise ModelError("the growth rate is beyond 1e30. Use a shorter unit of time.")
     return (
         round(threshold(lambda rate: means.fades(discount=rate), -reach, reach) / reach, 15) * reach
+        + 0.0
     )
