@@ -1,0 +1,56 @@
+project:
+  type: website
+  render:
+    - nbs/index.ipynb
+    - nbs/*/*.ipynb
+    - docs/*.md
+    - docs/*.qmd
+
+website:
+  title: stochcomp
+  page-navigation: true
+  sidebar:
+    collapse-level: 1
+    contents:
+      - nbs/index.ipynb
+      - section: Guides
+        contents:
+          - nbs/guide/solvers.ipynb
+          - nbs/guide/ages.ipynb
+          - nbs/guide/places.ipynb
+          - nbs/guide/time.ipynb
+          - nbs/guide/dwell_times.ipynb
+          - nbs/guide/networks.ipynb
+          - nbs/guide/studies.ipynb
+          - nbs/guide/sbml.ipynb
+      - section: Course
+        contents: nbs/course/*.ipynb
+      - section: Look up
+        contents:
+          - docs/notation.md
+          - docs/results.md
+          - docs/reference.qmd
+          - docs/coming-from.md
+          - docs/performance.md
+          - docs/validation.md
+      - section: How it works
+        contents:
+          - docs/architecture.md
+          - {section: The model, contents: nbs/model/*.ipynb}
+          - {section: The compiler, contents: nbs/compiler/*.ipynb}
+          - {section: Random numbers, contents: nbs/sampling/*.ipynb}
+          - {section: Solvers, contents: nbs/solvers/*.ipynb}
+          - {section: Theory, contents: nbs/theory/*.ipynb}
+          - {section: Running, contents: nbs/run/*.ipynb}
+          - {section: Analysis, contents: nbs/analysis/*.ipynb}
+          - {section: Plotting, contents: nbs/plotting/*.ipynb}
+          - {section: Teaching, contents: nbs/teaching/*.ipynb}
+
+format:
+  html:
+    theme: cosmo
+    toc: true
+    html-math-method: mathml
+    code-overflow: wrap
+    grid:
+      body-width: 900px
