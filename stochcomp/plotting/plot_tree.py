@@ -97,7 +97,9 @@ def plot_tree(cases: xr.Dataset, *, color: str | None = None, ax: Axes | None = 
     ax.add_collection(LineCollection(links, colors=KEY, lw=min(width, 0.6), rasterized=is_dense))
     bars = segments(start, rows, end, rows)
     ax.add_collection(
-        LineCollection(bars, colors=shades, lw=width, capstyle="round", rasterized=is_dense)
+        LineCollection(
+            bars, colors=shades, lw=width, capstyle="round", snap=False, rasterized=is_dense
+        )
     )
     ax.plot(start[~caused], rows[~caused], "o", color="black", markersize=1.5 + width)
     finish_axes(ax, cases["start"].dtype.kind == "M", True, f"{len(rows):,} cases")
