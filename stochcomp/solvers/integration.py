@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MOST_FOR_LSODA', 'Piece', 'Continuous', 'put', 'check_rates', 'place', 'find_slopes', 'Halted', 'right_hand_side',
-           'track_trough', 'Integrator', 'pieces', 'first_watched', 'stepped_path', 'path_through']
+           'track_trough', 'Integrator', 'pieces', 'first_watched', 'stepped_path', 'whole_stretch', 'path_through']
 
 # %% ../../nbs/solvers/integration.ipynb #f164f323
 import warnings
@@ -212,26 +212,33 @@ def stepped_path(integrator: Integrator, times: Floats, y: Floats) -> Floats:
         done, start = reached, end
     return np.vstack(rows)
 
-# %% ../../nbs/solvers/integration.ipynb #f7c9875b
+# %% ../../nbs/solvers/integration.ipynb #247c20ce
+def whole_stretch(integrator: Integrator, times: Floats, y: Floats) -> Floats | None:
+    """The values at the times, or None if `odeint` gave up."""
+    from scipy import integrate
+
+    options = {"tcrit": times[-1:], "mxstep": 5000, "h0": 1e-9, "tfirst": True, "full_output": True}
+    values, report = integrate.odeint(
+        integrator.slopes, y, times, **options, **integrator.tolerances
+    )
+    return values if report["message"] == "Integration successful." else None
+
+
 def path_through(integrator: Integrator, times: Floats, y: Floats) -> Floats:
     """Rows of the time and the values, from `y` at `times[0]` until the last or a condition."""
     from scipy import integrate
 
-    tables = integrator.w.tables
+    rows, now, done = [np.r_[times[0], y]], times[0], 1
     with warnings.catch_warnings():  # a failure is reported by its return value too
         warnings.filterwarnings("ignore", module="scipy.integrate")
         warnings.simplefilter("ignore", integrate.ODEintWarning)
-        if len(y) <= MOST_FOR_LSODA and not tables.watch and not tables.forcings.size:
-            options = {
-                "tcrit": times[-1:],
-                "mxstep": 5000,
-                "h0": 1e-9,
-                "tfirst": True,
-                "full_output": True,
-            }
-            values, report = integrate.odeint(
-                integrator.slopes, y, times, **options, **integrator.tolerances
-            )
-            if report["message"] == "Integration successful.":
-                return np.column_stack([times, values])
-        return stepped_path(integrator, times, y)
+        while done < len(times) and len(y) <= MOST_FOR_LSODA and not integrator.w.tables.watch:
+            end = integrator.smooth_end(now, times[-1])
+            wanted = times[done : np.searchsorted(times, end, "right")]
+            if (values := whole_stretch(integrator, np.r_[now, wanted, end], y)) is None:
+                break
+            rows.append(np.column_stack([wanted, values[1:-1]]))
+            now, y, done = end, values[-1], done + len(wanted)
+        if done < len(times):
+            rows.append(stepped_path(integrator, np.r_[now, times[done:]], y)[1:])
+    return np.vstack(rows)

@@ -25,7 +25,7 @@ from .solver import feature_hooks
 from .workspace import HALT, NEXT_JOB, Batch, evaluate, new_workspace
 
 Outcome = dict[str, Floats]
-# After this much work in a pass, an error under FAIR is reported rather than refined further.
+# After this much work, an error under FAIR is reported rather than refined further.
 PATIENCE, FAIR = 4e9, 1e-3
 
 # %% ../../nbs/solvers/refinement.ipynb #6d1d8d06
@@ -81,7 +81,7 @@ def add_integrator(w: Stepping, tolerance: float, people: float) -> None:
     w.tableau = np.zeros((7, 7))
     w.tableau[:6, :5], w.tableau[6, :6], w.tableau[:, 6] = RK45.A, RK45.B, [*RK45.C, 1]
     w.error_weights, w.tolerance, w.substep = RK45.E, max(tolerance / 1000, 1e-13), np.inf
-    w.least_slack, w.most_slack = 1e-12, tolerance * min(max(people, 1e-3), 100)
+    w.least_slack, w.most_slack = 1e-12, tolerance * max(people, 1e-3) / 1000
     n_stocks, n_rates = w.tables.n_stocks, w.channels_from[1] + w.takings_from[1]
     w.point, w.start = np.zeros(n_stocks + 1), np.zeros(n_stocks)
     w.stage_slopes, w.stage_rates = np.zeros((7, n_stocks)), np.zeros((7, n_rates))
@@ -185,8 +185,9 @@ def estimates(refinement: Refinement) -> Iterator[tuple[float, Outcome]]:
 
 # %% ../../nbs/solvers/refinement.ipynb #ad9e85ba
 def refine(refinement: Refinement) -> tuple[float, Outcome]:
+    work = 0.0
     for error, outcome in estimates(refinement):
-        work = refinement.last.work
+        work += refinement.last.work
         if error <= refinement.tolerance or error <= FAIR and work > PATIENCE:
             return error, outcome
         if 4 * work > MOST_WORK:
