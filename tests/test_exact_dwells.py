@@ -232,3 +232,14 @@ def test_the_mean_of_many_individuals_approaches_it():
     runs = sc.ensemble(model, [0, 12, 25], 60, solver="abm", seed=1).counts[:, 1:]
     errors = (runs.mean("run") - limit) / runs.std("run", ddof=1) * np.sqrt(60)
     assert abs(errors).max() < stats.t.isf(ALARM / 2 / errors.size, 59)
+
+
+def test_a_total_rate_keeps_a_state_empty_and_loses_nobody():
+    transitions = ["V -> S after Fixed(4)", "-> S @ 30", "S -> R @ 100 * (S > 0)"]
+    result = sc.simulate(
+        sc.Model({"V": 70, "S": 140, "R": 0}, {}, transitions),
+        8,
+        solver=sc.solvers.ode(tolerance=1e-3),
+    )
+    assert_close(result.counts.sum("state"), 210 + 30 * np.arange(9))
+    assert_close(result.counts.sel(state="S"), [140, 70, 0, 0, 70, 0, 0, 0, 0], 1e-3)

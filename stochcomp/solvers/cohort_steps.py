@@ -200,8 +200,10 @@ def integrate_rates(w: Stepping, now: float, end: float) -> None:
             w.substep = max(proposal, w.substep) if error < 0.5 else proposal
             now = w.target[0]
         else:
-            failures, w.substep = failures + 1, proposal
-            w.slack = w.slack if failures % 30 else min(10 * w.slack, w.most_slack)
+            w.substep = proposal
+        if error > 1 or step < 1e-6 * w.base:
+            failures += 1
+            w.slack = w.slack if failures % 100 else min(10 * w.slack, w.most_slack)
     for channel in range(w.channels_from[BY_STAY]):
         fire(w, channel, 0, max(w.drawn[channel], 0.0))
     for k in range(tables.n_stocks):
