@@ -7,7 +7,9 @@ from urllib.parse import unquote, urlsplit
 from bs4 import BeautifulSoup
 
 site = Path(sys.argv[1]).resolve()
-pages = {path: BeautifulSoup(path.read_text("utf-8"), "html.parser") for path in site.rglob("*.html")}
+pages = {
+    path: BeautifulSoup(path.read_text("utf-8"), "html.parser") for path in site.rglob("*.html")
+}
 anchors = {path: {tag["id"] for tag in page.select("[id]")} | {""} for path, page in pages.items()}
 dead = []
 for path, page in pages.items():

@@ -1,5 +1,7 @@
 """Every notebook runs, and the package is what the notebooks export."""
 
+import multiprocessing
+import os
 import shutil
 import subprocess
 import sys
@@ -7,18 +9,33 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from nbclient import NotebookClient
+from notebook_runner import run_notebook
 from sampling_error import SETTINGS
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted(p for p in ROOT.glob("nbs/**/*.ipynb") if ".ipynb_checkpoints" not in p.parts)
 
 
+# Each notebook gets a new process, forked from one that has already paid for the imports.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(["notebook_runner"])
+
+
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))
-def test_notebook_runs(path, tmp_path):
-    notebook = nbformat.read(path, as_version=4)
+def test_notebook_runs(path, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), str(ROOT / "tests")]))
     limit = SETTINGS.getint("notebooks", "cell_time_limit")
-    NotebookClient(notebook, timeout=limit, resources={"metadata": {"path": tmp_path}}).execute()
+    process = PROCESSES.Process(target=run_notebook, args=(path, tmp_path, limit))
+    process.start()
+    process.join()
+    assert process.exitcode == 0, (tmp_path / "output.txt").read_text("utf-8")[-4000:]
+
+
+def test_a_failing_cell_fails_its_notebook(tmp_path, monkeypatch):
+    cells = [nbformat.v4.new_code_cell(source) for source in ("x = 1", "assert x == 2, 'wrong'")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "failing.ipynb")
+    with pytest.raises(AssertionError, match="wrong"):
+        test_notebook_runs(tmp_path / "failing.ipynb", tmp_path, monkeypatch)
 
 
 def exported_modules(root):
