@@ -66,6 +66,7 @@ def test_sis():
     law = distribution(sc.models.sis(S=195, I=5, beta=0.15), [0, 365]).marginal
     assert law.sel(time=365, state="I", count=0) == approx(0.150695, abs=1e-6)
     assert mean_extinction_time(sc.models.si(S=5)) == np.inf
+    assert final_size(sc.models.si(S=5)).sel(size=6) == approx(1)
 
 
 def test_quasi_stationary_laws():

@@ -59,7 +59,7 @@ def taken(field: Field, which: Integers) -> Field:
 
 
 def side_by_side(*arrays: Array) -> Array:
-    n_cases = max(map(len, arrays))
+    n_cases = next((len(a) for a in arrays if len(a) != 1), 1)
     return np.concatenate(
         [a if len(a) == n_cases else a.repeat(n_cases, 0) for a in arrays], axis=1
     )

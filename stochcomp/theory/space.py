@@ -223,14 +223,14 @@ class Space:
             )
             rows = rows[row[first]] + chain.changes[channel[first]]
             is_new = ~np.fromiter(map(seen.__contains__, keys.tolist()), bool) & (
-                rows.max(1) <= cap
+                np.maximum(rows[:, :-1].sum(1), rows[:, -1]) <= cap
             )
             seen.update(keys[is_new].tolist())
             found.append(rows := rows[is_new])
             if len(seen) > most or len(found) > MOST_ROUNDS:
                 raise too_large(chain, start, len(seen) - 1)
         self.rows, self.start = np.vstack(found), np.pad(chances, (0, len(seen) - len(chances)))
-        keys = self.rows @ self.mixer
+        self.widest, keys = max(map(len, found)), self.rows @ self.mixer
         order = np.argsort(keys)
         self.targets = (
             np.array(
