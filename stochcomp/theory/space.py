@@ -230,7 +230,7 @@ class Space:
             if len(seen) > most or len(found) > MOST_ROUNDS:
                 raise too_large(chain, start, len(seen) - 1)
         self.rows, self.start = np.vstack(found), np.pad(chances, (0, len(seen) - len(chances)))
-        self.widest, keys = max(map(len, found)), self.rows @ self.mixer
+        keys = self.rows @ self.mixer
         order = np.argsort(keys)
         self.targets = (
             np.array(
