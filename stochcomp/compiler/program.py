@@ -253,9 +253,11 @@ class Program:
         self.tables.all_lanes = self._compile(bool, 16)
         return self.tables
 
-    def unrolled(self, plan: Slots, lanes: int, wanted: frozenset[int] | None = None) -> int:
+    def unrolled(
+        self, plan: Slots, lanes: int, wanted: frozenset[int] | None = None, width: int = 8
+    ) -> int:
         """The address of the plan as one loop, or 0 if it is too long; see `unrolled`."""
-        if (key := (plan.tobytes(), wanted, lanes == 1)) not in self._unrolled:
+        if (key := (plan.tobytes(), wanted, width if lanes > 1 else 1)) not in self._unrolled:
             self._unrolled[key] = unrolled(
                 list(self.lowering.graph.formulas), self.tables.tape, plan, *key[1:]
             )

@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['Function', 'ENTRY', 'OPTIONS', 'unsigned', 'scratch', 'source_stamp', 'StampedCache', 'cached', 'kernel', 'helper',
-           'inline', 'entry', 'intrinsic', 'as_float', 'as_bits', 'fma', 'stack_row', 'highest_bit', 'take_next']
+           'inline', 'entry', 'intrinsic', 'as_float', 'as_bits', 'fma', 'stack_row', 'highest_bit', 'beyond',
+           'take_next']
 
 # %% ../../nbs/sampling/jit.ipynb #2b0dabd3
 import contextlib
@@ -146,6 +147,28 @@ def highest_bit(_: Any, mask: Any) -> Any:
         return builder.sub(ir.IntType(64)(63), builder.ctlz(arguments[0], ir.IntType(1)(1)))
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def beyond(_: Any, values: Any, limits: Any) -> Any:
+    """A bit for each of 64 values that is not at or below its limit. NaN is not."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word, four = ir.IntType(64), ir.VectorType(ir.DoubleType(), 4).as_pointer()
+        starts = [
+            builder.bitcast(context.make_array(values)(context, builder, each).data, four)
+            for each in arguments
+        ]
+        mask = word(0)
+        for k in range(16):  # four at a time is one instruction, where more would need shuffles
+            pair = [builder.load(builder.gep(start, [word(k)]), align=8) for start in starts]
+            bits = builder.zext(
+                builder.bitcast(builder.fcmp_unordered(">", *pair), ir.IntType(4)), word
+            )
+            mask = builder.or_(mask, builder.shl(bits, word(4 * k)))
+        return mask
+
+    return types.int64(values, limits), emit
 
 
 @intrinsic

@@ -2,14 +2,14 @@
 
 # %% auto #0
 __all__ = ['lanes_due', 'needing_driver', 'set_due', 'begin_job', 'start_run', 'retire', 'write', 'write_flows', 'report_moving',
-           'report_before', 'stop', 'finish', 'attend', 'drive']
+           'report_next', 'report_before', 'stop', 'finish', 'attend', 'drive']
 
 # %% ../../nbs/solvers/driver.ipynb #5156a0ca
 import numpy as np
 
-from ..compiler.graph import NOW
+from ..compiler.graph import NOTHING, NOW
 from ..compiler.structs import Cube, SlotVector, call, flat
-from ..sampling.jit import entry, helper, highest_bit, inline, take_next
+from ..sampling.jit import beyond, entry, helper, highest_bit, inline, take_next, unsigned
 from ..sampling.streams import LANES
 from stochcomp.solvers.workspace import (
     BAD_RATE,
@@ -27,10 +27,13 @@ from stochcomp.solvers.workspace import (
 # %% ../../nbs/solvers/driver.ipynb #9f8f54a5
 @inline
 def lanes_due(w: Workspace, active: int) -> int:
-    proposed, due, watch, lanes = w.next, w.due, w.values[w.tables.watch], 0
-    for lane in range(active):
-        lanes |= int((not proposed[lane] <= due[lane]) | (watch[lane] != 0)) << lane
-    return lanes
+    watch = w.values[w.tables.watch]
+    if active == 1:
+        return int(not w.next[0] <= w.due[0] or watch[0] != 0)
+    lanes: int = beyond(w.next, w.due)
+    if w.tables.watch != NOTHING:
+        lanes |= beyond(watch, w.values[NOTHING])
+    return lanes & ~(-2 << (active - 1))
 
 
 @inline
@@ -132,6 +135,27 @@ def report_moving(w: Workspace, lane: int, first: int, last: int) -> None:
         go_back(w, lane)
 
 
+@inline
+def report_next(w: Workspace, lane: int) -> bool:
+    """The commonest case by far: one plain report is due, and nothing else. False if not so."""
+    tables, times, lane = w.tables, w.batch.times, unsigned(lane)
+    time = unsigned(w.reported[lane])
+    later = time + unsigned(1)
+    if later == unsigned(times.size) or tables.n_stocks or tables.expressions.size:
+        return False
+    if (
+        not times[time] < w.next[lane] <= times[later] < w.limit[lane]
+        or w.values[tables.watch, lane]
+    ):
+        return False
+    out = w.batch.counts[unsigned(w.job[lane]), time]
+    for k in range(out.size):
+        out[k] = w.values[tables.counts[k], lane]
+    write_flows(w, lane, time)
+    w.reported[lane], w.due[lane] = later, times[later]
+    return True
+
+
 @helper
 def report_before(w: Workspace, lane: int, time: float) -> bool:
     """Report the lane's state at each reporting time before `time`. True if that was the last."""
@@ -204,7 +228,7 @@ def drive(w: Workspace, most_steps: int) -> int:
         while waiting and not w.fault:
             lane = highest_bit(waiting)  # from the top, so that `retire` moves a lane that is done
             waiting ^= 1 << lane
-            if attend(w, lane):
+            if not report_next(w, lane) and attend(w, lane):
                 finish(w, lane)
                 if not start_run(w, lane):
                     retire(w, lane)

@@ -137,6 +137,7 @@ def new_workspace(
             tables.step_plan,
             lanes,
             frozenset([NOW, BEGAN, EXCESS, *tables.flowing[0].tolist(), *tables.starts.tolist()]),
+            width=32,  # a long chain, so more lanes overlap
         ),
         most_active=lanes,
         drawn=np.zeros(len(tables.sources)),
