@@ -27,11 +27,15 @@ def nearest_zero(do: Do, a: Interval) -> Any:
 
 
 def quotient(do: Do, a: Interval, b: Interval) -> Interval:
-    low, high = hull(do, corners(do, "/", a, b))
+    """The signs say which two corners matter, which spares two slow divisions."""
     if b[0] is b[1]:
-        return low, high
-    largest = do("/", do("max", do("neg", a[0]), a[1]), 0.0)  # infinite, unless the numerator is 0
+        return hull(do, corners(do, "/", a, b))
+    is_positive = do("<=", 0.0, b[0])
+    above = do("if", is_positive, *a), do("if", is_positive, *a[::-1])
+    low = do("/", above[0], do("if", do("<=", 0.0, above[0]), *b[::-1]))
+    high = do("/", above[1], do("if", do("<=", 0.0, above[1]), *b))
     pole = do("min", do("<", b[0], 0.0), do("<=", 0.0, b[1]))
+    largest = do("if", do("==", do("min", a[0], do("neg", a[1])), 0.0), 0.0, math.inf)  # 0 / 0 is 0
     return do("if", pole, do("neg", largest), low), do("if", pole, largest, high)
 
 

@@ -107,6 +107,8 @@ def operate(code: Code, operation: str, a: str, b: str = "", c: str = "") -> str
         case "is":  # whether `a`, whose bits are an integer, is the integer with the bits of `b`
             words = [code.emit(f"bitcast {kind} {value} to {code.of('i64')}") for value in (a, b)]
             return code.truth(code.emit(f"icmp eq {code.of('i64')} {', '.join(words)}"))
+        case "fma":
+            return code.call("fma", a, b, c)
         case "lgamma":  # of parameters only, so never on vectors
             code.declarations.add("declare double @lgamma(double)")
             return code.emit(f"call double @lgamma(double {a})")

@@ -18,7 +18,7 @@ from stochcomp.compiler.graph import (
     Slots,
     Values,
 )
-from ..model.expressions import Expression, Name, apply, difference, total
+from ..model.expressions import Expression, Name, apply, difference
 from ..model.strata import Integers
 
 RELATIVE, ABSOLUTE = 1e-7, 1e-9
@@ -37,8 +37,10 @@ FOURTH = [2825 / 27648, 0, 18575 / 48384, 13525 / 55296, 277 / 14336, 1 / 4]
 
 def change(weights: list[float]) -> Expression:
     """Operand 1 is the length of the step, and the slopes follow it."""
-    terms = (apply("*", weight, Name(str(2 + k))) for k, weight in enumerate(weights) if weight)
-    return apply("*", Name("1"), total(*terms))
+    slope = apply("*", weights[0], Name("2"))
+    for k, weight in enumerate(weights[1:], 3):
+        slope = apply("fma", weight, Name(str(k)), slope) if weight else slope
+    return apply("*", Name("1"), slope)
 
 
 def step_plan(
@@ -79,7 +81,7 @@ def step_plan(
 def box_plan(graph: Graph, stocks: Values, drifts: Values) -> Slots:
     value, drift, width = map(Name, "012")
     margin, operands = (
-        apply("*", 2, width, apply("abs", drift)),
+        apply("*", 1.1, width, apply("abs", drift)),
         [stocks.slots, drifts.slots, np.full(len(stocks.slots), WIDTH)],
     )
     floored = graph.aside(

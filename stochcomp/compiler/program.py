@@ -253,11 +253,9 @@ class Program:
         self.tables.all_lanes = self._compile(bool, 16)
         return self.tables
 
-    def unrolled(
-        self, plan: Slots, lanes: int, wanted: frozenset[int] | None = None, width: int = 8
-    ) -> int:
+    def unrolled(self, plan: Slots, lanes: int, wanted: frozenset[int] | None = None) -> int:
         """The address of the plan as one loop, or 0 if it is too long; see `unrolled`."""
-        if (key := (plan.tobytes(), wanted, width if lanes > 1 else 1)) not in self._unrolled:
+        if (key := (plan.tobytes(), wanted, 8 if lanes > 1 else 1)) not in self._unrolled:
             self._unrolled[key] = unrolled(
                 list(self.lowering.graph.formulas), self.tables.tape, plan, *key[1:]
             )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..compiler.graph import NOTHING, NOW
 from ..compiler.structs import Cube, SlotVector, call, flat
-from ..sampling.jit import beyond, entry, helper, highest_bit, inline, take_next, unsigned
+from ..sampling.jit import entry, helper, highest_bit, inline, take_next, unsigned
 from ..sampling.streams import LANES
 from stochcomp.solvers.workspace import (
     BAD_RATE,
@@ -21,19 +21,17 @@ from stochcomp.solvers.workspace import (
     evaluate,
     fail,
     go_back,
+    lanes_beyond,
     remember,
 )
 
 # %% ../../nbs/solvers/driver.ipynb #9f8f54a5
 @inline
 def lanes_due(w: Workspace, active: int) -> int:
-    watch = w.values[w.tables.watch]
-    if active == 1:
-        return int(not w.next[0] <= w.due[0] or watch[0] != 0)
-    lanes: int = beyond(w.next, w.due)
+    lanes = lanes_beyond(w.next, w.due, active)
     if w.tables.watch != NOTHING:
-        lanes |= beyond(watch, w.values[NOTHING])
-    return lanes & ~(-2 << (active - 1))
+        lanes |= lanes_beyond(w.values[w.tables.watch], w.values[NOTHING], active)
+    return lanes
 
 
 @inline

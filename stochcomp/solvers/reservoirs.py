@@ -8,7 +8,7 @@ import numpy as np
 
 from ..compiler.graph import BEGAN, EXCESS, LENGTH, NOW
 from ..compiler.structs import call
-from ..sampling.jit import entry, helper
+from ..sampling.jit import entry, helper, highest_bit, unsigned
 from .workspace import BAD_RATE, HALT, Workspace, evaluate, evaluate_all, fail
 
 NEGLIGIBLE_INFECTIONS = 1e-6
@@ -43,12 +43,15 @@ def flow(w: Workspace, only: int) -> int:
     else:
         length[only] = target[only] - now[only]
         evaluate(w, w.tables.step_plan, only)
-    for lane in range(w.active) if only < 0 else range(only, only + 1):
-        if not excess[lane] <= 1:
-            take_shorter_steps(w, lane)
-            if w.fault:
-                break
-        now[lane] = target[lane]
+    first, last, failed = max(only, 0), w.active if only < 0 else only + 1, 0
+    for k in range(unsigned(first), unsigned(last)):
+        failed |= int(np.int64(not excess[k] <= 1) << np.int64(k))
+        now[k] = target[k]
+    while failed and not w.fault:
+        lane = highest_bit(failed)
+        failed ^= 1 << lane
+        take_shorter_steps(w, lane)
+        now[lane] = now[lane] if w.fault else target[lane]
     return 0
 
 # %% ../../nbs/solvers/reservoirs.ipynb #2495004e

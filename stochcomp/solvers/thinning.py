@@ -6,7 +6,7 @@ __all__ = ['shortest_window', 'renew', 'test_slack', 'has_bad_rate', 'settle', '
 # %% ../../nbs/solvers/thinning.ipynb #5156a0ca
 import numpy as np
 
-from ..compiler.graph import NOW, WIDTH, WINDOW_END, WINDOW_START
+from ..compiler.graph import NOTHING, NOW, WIDTH, WINDOW_END, WINDOW_START
 from ..compiler.structs import call
 from ..sampling.jit import entry, helper, highest_bit, inline
 from ..sampling.streams import uniform
@@ -18,6 +18,7 @@ from stochcomp.solvers.workspace import (
     evaluate,
     fail,
     go_back,
+    lanes_beyond,
     remember,
 )
 
@@ -118,22 +119,12 @@ def settle(w: Workspace, lane: int) -> None:
 
 @entry
 def thin(w: Workspace, _: int) -> int:
-    horizon, alarm, n_events, lanes = (
-        w.values[w.tables.horizon],
-        w.values[w.tables.alarm],
-        w.tables.n_events,
-        0,
-    )
-    proposed, pending = w.next, w.pending
+    horizon, alarm, lanes = w.values[w.tables.horizon], w.values[w.tables.alarm], 0
     for lane in range(w.active):
-        lanes |= (
-            int(
-                (not proposed[lane] <= horizon[lane])
-                | (pending[lane] >= n_events)
-                | (alarm[lane] != 0)
-            )
-            << lane
-        )
+        lanes |= int(w.pending[lane] >= w.tables.n_events) << lane
+    lanes |= lanes_beyond(w.next, horizon, w.active)
+    if w.tables.alarm != NOTHING:
+        lanes |= lanes_beyond(alarm, w.values[NOTHING], w.active)
     while lanes and not w.fault:
         lane = highest_bit(lanes)
         lanes ^= 1 << lane

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['NO_EVENT', 'NEXT_JOB', 'HALT', 'BAD_RATE', 'BAD_AMOUNT', 'ENDLESS_INTERVENTIONS', 'TOO_LARGE', 'Work', 'Batch', 'Log',
-           'Workspace', 'lane_array', 'new_workspace', 'evaluate', 'evaluate_all', 'fire', 'fail', 'evaluate_live',
-           'remember', 'drift_to', 'go_back']
+           'Workspace', 'lane_array', 'new_workspace', 'evaluate', 'evaluate_all', 'lanes_beyond', 'fire', 'fail',
+           'evaluate_live', 'remember', 'drift_to', 'go_back']
 
 # %% ../../nbs/solvers/workspace.ipynb #b936143a
 import math
@@ -25,7 +25,7 @@ from stochcomp.compiler.structs import (
     WordVector,
     call,
 )
-from ..sampling.jit import entry, helper, inline
+from ..sampling.jit import beyond, entry, helper, inline
 from ..sampling.streams import LANES, Floats
 
 NO_EVENT = -1
@@ -137,7 +137,6 @@ def new_workspace(
             tables.step_plan,
             lanes,
             frozenset([NOW, BEGAN, EXCESS, *tables.flowing[0].tolist(), *tables.starts.tolist()]),
-            width=32,  # a long chain, so more lanes overlap
         ),
         most_active=lanes,
         drawn=np.zeros(len(tables.sources)),
@@ -181,6 +180,14 @@ def evaluate_all(w: Workspace, plan: SlotVector, code: int = 0) -> None:
             plan.size,
             w.active,
         )
+
+
+@inline
+def lanes_beyond(values: Vector, limits: Vector, active: int) -> int:
+    """A bit for each lane whose value is not at or below its limit. NaN is not."""
+    if active == 1:
+        return int(not values[0] <= limits[0])
+    return int(beyond(values, limits) & ~(-2 << (active - 1)))
 
 
 @inline
