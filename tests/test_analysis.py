@@ -9,7 +9,9 @@ from scipy import optimize, stats
 
 import stochcomp as sc
 
-pytestmark = pytest.mark.filterwarnings("error::stochcomp.ValidityWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::stochcomp.ValidityWarning", "ignore:The initial cases have"
+)
 SIR = sc.models.sir()
 PLACES = SIR.extend(
     dims={"place": ["a", "b", "c"]},

@@ -211,6 +211,11 @@ PULSES = {
     "schedule": (sc.steps({0: 0, 200: 8, 200.25: 0}), 2),
     "ramps": (sc.linear({200: 0, 200.125: 16, 200.25: 0}), 2),
     "comparison": ("8 * (200 <= t < 200.25)", 2),
+    "weekends": ("0.02 * (t % 7 >= 5)", 0.02 * 104),
+    "sundays": ("0.04 * (floor(t) % 7 == 6)", 0.04 * 52),
+    "crests": ("0.02 * (cos(2 * pi * t / 5) > 0.5)", 0.02 * 365 / 3),
+    "before a step": ("(300 < t < 301) or t > 364", 2),
+    "with a count between": ("8 * (t > 200 and I >= 0 and t < 200.25)", 2),
     "gaussian": ("10 * exp(-((t - 200.1) / 0.1)^2)", np.sqrt(np.pi)),
     "on a season": (
         "0.001 * (1 + cos(2 * pi * t / 365)) + (8 if 200 < t and t < 200.25 else 0)",

@@ -1,6 +1,7 @@
 """The model as data, and what bad input is told."""
 
 import copy
+import io
 import json
 import pickle
 
@@ -63,6 +64,19 @@ def test_a_model_round_trips(again):
     )
 
 
+@pytest.mark.parametrize("options", [{}, {"index_col": 0}, {"index_col": 0, "parse_dates": True}])
+def test_a_schedule_from_a_file_and_a_length_of_time(options):
+    frame = pd.read_csv(io.StringIO("date,beta\n2021-01-01,0.3\n2021-02-01,0.1\n,\n"), **options)
+    assert SIR.replace(beta=sc.steps(frame)) == SIR.replace(
+        beta=sc.steps({"2021-01-01": 0.3, "2021-02-01": 0.1})
+    )
+    first, second = (
+        SIR.extend(interventions={"x": Do(at=1, set={"beta": 0}, lasts=lasts)})
+        for lasts in (pd.Timedelta(weeks=2), 14)
+    )
+    assert first == second
+
+
 def test_a_model_cannot_be_changed():
     counts = np.array([1.0, 2.0])
     model = SIR.extend(dims=AGES, states={"I": counts})
@@ -99,6 +113,10 @@ MISTAKES = [
     (lambda: SIR.replace(beta=lambda t: 0.3), "Python function"),
     (lambda: SIR.extend(transitions={"x": lambda s: 1}), "Python function"),
     (lambda: SIR.extend(params={"t": 1}), "the time"),
+    (lambda: SIR.extend(params={"day": "2021-01-10"}), "looks like a date"),
+    (lambda: run(until="t > 2021-1-10"), "until: 2021-1-10 looks like a date"),
+    (lambda: run(sweep={"beta": ["2021-01-10"]}), "is a date.*days from the first"),
+    (lambda: run(sweep={"beta": [sc.steps({0: 1})]}), "only numbers can be swept"),
     (lambda: SIR.extend(params={"S": 1}), "both a state and a parameter"),
     (lambda: SIR.extend(infected=["i"]), "Did you mean 'I'"),
     (lambda: with_rate("I" + " + I" * 6000), "limit is 20,000"),

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 import stochcomp as sc
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:The initial cases have")
 SIR = sc.models.sir(beta=0.18)
 AGES = sc.models.sir(S=300, I=5).extend(dims={"income": ["$0-$50k", "_other", r"$\frac$"]})
 

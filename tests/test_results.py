@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 from sampling_error import assert_law
 from scipy import stats
+from test_model import rich_model
 
 import stochcomp as sc
 
@@ -77,6 +78,18 @@ def test_a_file_holds_all_that_is_needed_to_run_it_again(call, tmp_path):
     xr.testing.assert_identical(sc.rerun(stored), result)
 
 
+@pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
+def test_dates_of_the_plague_of_eyam_reopen():
+    result = sc.ensemble(
+        SIR.replace(I=7), ["1665-09-07", "1665-10-01", "1666-01-01"], 3, solver="gillespie"
+    )
+    stored = xr.load_dataset(result.to_netcdf())
+    assert (stored.counts.values == result.counts.values).all() and stored.time[
+        0
+    ].item().year == 1665
+    xr.testing.assert_equal(sc.rerun(stored.isel(time=[1])), result.isel(time=[1]))
+
+
 def test_the_event_log_has_interventions_and_hides_stages():
     transitions, imports = (
         {"onset": "E -> I after Gamma(mean=2, shape=4)"},
@@ -100,3 +113,18 @@ def test_a_seasonal_birth_death_process_has_kendalls_law():
     assert_law(
         counts.sel(time=6), np.r_[1 - survives, survives * stats.geom.pmf(range(1, 80), 1 / w)]
     )
+
+
+def test_format_1_still_opens():
+    model, network = (
+        sc.Model.from_json((STORED / name).read_text())
+        for name in ("model-1.json", "network-1.json")
+    )
+    assert model == rich_model()
+    assert sc.simulate(network, 100, seed=1).counts.sel(time=100, state="I") == 4
+    stored = xr.load_dataset(STORED / "result-1.nc")
+    assert stored.attrs["format"] == 1 and sc.Model.from_json(stored.attrs["model"]) == model
+    again = sc.rerun(stored)
+    assert again.counts.sizes == stored.counts.sizes
+    xr.testing.assert_equal(again.counts.isel(time=0), stored.counts.isel(time=0))
+    assert sc.outbreaks(stored).final_size.min() >= 2

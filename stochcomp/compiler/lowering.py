@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['Block', 'over_axes', 'spread_over', 'quotient', 'split', 'sums_factored', 'arranged', 'arranged_term', 'Lowering',
-           'formula', 'sum_block', 'counted_slots', 'total_block', 'is_conserved', 'new_block', 'schedule_values']
+           'may_turn', 'formula', 'sum_block', 'counted_slots', 'total_block', 'is_conserved', 'new_block',
+           'schedule_values']
 
 # %% ../../nbs/compiler/lowering.ipynb #b936143a
 import math
@@ -16,6 +17,7 @@ from .graph import CLOCK, Graph, Kind, Values, combined
 from .stages import Staged
 from .support import Points, Support, is_matrix
 from stochcomp.model.expressions import (
+    COMPARISONS,
     ONE,
     Apply,
     Expression,
@@ -192,7 +194,13 @@ class Lowering:
         found = self.values(sums_factored(node), points)
         return self.graph.compute(Name("0"), [found]) if found.is_shared else found
 
-# %% ../../nbs/compiler/lowering.ipynb #af582a83
+# %% ../../nbs/compiler/lowering.ipynb #79096765
+def may_turn(node: Apply, lowering: Lowering) -> bool:
+    """Whether it can jump or turn round, although its arguments do not."""
+    turning = ("%", "sin", "cos", "abs", "**", "floor", *COMPARISONS)
+    return node.operation in turning or sum(bool(lowering.kind(a)) for a in node.arguments) > 1
+
+
 def formula(
     lowering: Lowering, root: Expression, points: Points
 ) -> tuple[Expression, list[Values]]:
@@ -206,7 +214,10 @@ def formula(
             node = node.arguments[0]
         elif isinstance(node, Apply) and not lowering.is_total(node):
             kind = lowering.kind(node)
-            if kind == whole or kind & Kind.COUNTS:
+            is_own_term = (
+                whole == kind == Kind.TIME and node is not root and may_turn(node, lowering)
+            )
+            if (kind == whole or kind & Kind.COUNTS) and not is_own_term:
                 if node.operation == "*" and (parts := fraction(node))[1]:
                     node = quotient(*parts)  # so that 1 / N * 0 is 0 / 0
                 return rebuilt(node, shape)

@@ -42,7 +42,7 @@ from .stages import Rule, stage
 from .structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
 from .unrolling import unrolled
 from ..model.errors import ModelError, within
-from ..model.expressions import ONE, Expression, Name, apply, difference, total
+from ..model.expressions import COMPARISONS, ONE, Expression, Name, apply, difference, total
 from ..model.model import Structure
 from ..model.strata import Integers, Table
 
@@ -84,6 +84,7 @@ class Tables(Struct):
     n_stocks: int
     flowing: SlotMatrix
     drifts: SlotMatrix
+    is_switch: SlotVector  # by forcing: whether it is a comparison
     starts: SlotVector  # where a step of `step_plan` began
     forcings: SlotMatrix  # the parts of expressions that depend on the time alone
     reservoirs: SlotVector  # the stocks that the infected feed
@@ -294,6 +295,11 @@ def plans(program: Program, fields: dict[str, Any]) -> dict[str, Slots]:
         fields["options"], fields["drifts"], watched, [fields["extinct_since"]]
     )
     forcings = [node for node in bounded if node.result.kind == Kind.TIME]
+    comparisons = {
+        k
+        for formula, k in graph.formulas.items()
+        if getattr(formula.expression, "operation", "") in COMPARISONS
+    }
     return {
         "fixed_plan": plan(graph.nodes, lambda kind: not kind),
         "live_plan": plan(live, bool),
@@ -302,6 +308,10 @@ def plans(program: Program, fields: dict[str, Any]) -> dict[str, Slots]:
         "varying_plan": plan(graph.needed_by(fields["rates"]), lambda kind: kind & Kind.VARYING),
         "drift_plan": plan(graph.needed_by(fields["drifts"][0]), bool),
         "forcings": Values.joined([node.result for node in forcings]).rows.astype(np.uint32),
+        "is_switch": np.repeat(
+            [node.exact.formula in comparisons for node in forcings],
+            [len(node.result.slots) for node in forcings],
+        ),
         "forcing_plan": plan(forcings, bool),
         "watch_plan": plan(graph.needed_by(watched), bool),
         "amount_plan": plan(graph.needed_by(agenda.amount), bool),

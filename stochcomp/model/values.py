@@ -4,7 +4,8 @@
 __all__ = ['Entries', 'Axis', 'pandas_axis', 'as_numbers', 'dense_entries', 'dict_entries', 'frame_entries', 'entries', 'aligned',
            'read_value']
 
-# %% ../../nbs/model/values.ipynb #6f5f654a
+# %% ../../nbs/model/values.ipynb #3c857637
+import datetime
 import itertools
 import math
 import numbers
@@ -17,6 +18,8 @@ import pandas as pd
 import xarray as xr
 
 from .errors import ModelError, listed
+from .parser import DATES
+from .schedules import is_date_text
 from .strata import Floats, Integers, Strata, Table, flat_cells, label_key
 
 # %% ../../nbs/model/values.ipynb #f310bf99
@@ -198,6 +201,10 @@ def read_value(value: Any, strata: Strata, counts: bool = False) -> float | Tabl
         raise ModelError(
             "a Python function cannot be compiled. Write it as text, such as 'R0 * gamma'."
         )
+    if is_date_text(value) or isinstance(value, datetime.date | np.datetime64):
+        raise ModelError(f"{value} is a date, and a number is needed. {DATES}")
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return float(pd.Timedelta(value) / pd.Timedelta(days=1))
     if counts and isinstance(value, Mapping) and not value:
         return 0.0
     is_scalar = isinstance(value, numbers.Number | str | None) or getattr(value, "ndim", 1) == 0

@@ -67,6 +67,10 @@ def rerun(
         return cases_of(call)
     again = execute(call, False, threads, chunks)
     kept = {dim: result[dim].values for dim in again.dims if dim in result.coords}
+    if "time" in kept and kept["time"].dtype == object:  # xarray reads dates before 1678 as cftime
+        kept["time"] = np.vectorize(lambda date: np.datetime64(date.isoformat(), "us"))(
+            kept["time"]
+        )
     return again.sel(
         {dim: labels for dim, labels in kept.items() if not np.array_equal(labels, again[dim])}
     )

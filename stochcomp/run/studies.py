@@ -6,6 +6,7 @@ __all__ = ['Swept', 'check_name', 'read_swept', 'read_sweep', 'read_drawn', 'rea
 # %% ../../nbs/run/studies.ipynb #d3b0791e
 import hashlib
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ import pandas as pd
 from ..compiler.lowering import over_axes
 from ..model.errors import ModelError, check_memory, unknown, within
 from ..model.model import Model, named
+from ..model.schedules import Schedule, is_date_text
 from ..model.strata import MAX_SIZE, RESULT_NAMES, Floats, Table
 from ..model.values import as_numbers, read_value
 
@@ -27,6 +29,10 @@ class Swept:
 
 
 def check_name(name: str, model: Model) -> None:
+    if "[" in name:
+        raise ModelError(
+            "vary the whole name, with values by label, as in {'I': [{'old': 1}, {'old': 5}]}."
+        )
     if name not in model.states and name not in model.params:
         raise unknown("parameter or state", name, [*model.params, *model.states])
     if name in RESULT_NAMES or name in model.dims:
@@ -44,6 +50,17 @@ def read_swept(name: str, given: Any, model: Model) -> Swept:
         items := list(given.values() if isinstance(given, Mapping) else given)
     ):
         raise ModelError(f"it is {given!r}. Give a list of values.")
+    if any(
+        isinstance(item, Schedule)
+        or isinstance(item, str)
+        and not is_date_text(item)
+        and re.search("[^-+.eE0-9 ]", item)
+        for item in items
+    ):
+        raise ModelError(
+            "only numbers can be swept. Sweep one that chooses, as in 'beta': 'strict if plan == 1 "
+            "else mild'."
+        )
     values = [
         read_value(item, model.structure.scope.strata, counts=name in model.states)
         for item in items
