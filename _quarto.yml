@@ -29,6 +29,7 @@ website:
         contents:
           - docs/notation.md
           - docs/results.md
+          - docs/theory.md
           - docs/reference.qmd
           - docs/coming-from.md
           - docs/performance.md
