@@ -233,6 +233,16 @@ def test_no_pulse_is_missed(solver, pulse, mean):
 
 
 @every_solver
+@pytest.mark.parametrize("switch, days", [("t > 6", 8), ("t >= 6", 8), ("t % 7 > 6", 2)])
+def test_an_empty_reservoir_waits_for_its_inflow(solver, switch, days):
+    transitions = [f"-> W @ ({switch})", "-> I @ 0.1 * W"]
+    model = sc.Model({"I": 0, "W": 0}, {}, transitions, not_people=["W"])
+    result = run(model, [0, 14], with_step(solver, 1), 500)
+    np.testing.assert_allclose(last(result, "W"), days, rtol=1e-5)
+    assert_average(last(result, "I"), {8: 3.2, 2: 0.8}[days])
+
+
+@every_solver
 def test_a_rate_is_not_frozen_between_events(solver):
     solver = with_step(solver, 1)
     arrivals = last(run(sc.Model({"I": 0}, {}, ["-> I @ 0.05 * t"]), [0, 10], solver), "I")

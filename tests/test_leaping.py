@@ -4,6 +4,7 @@ import json
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from sampling_error import ALARM, Z, assert_chance, assert_law, assert_mean, assert_same_law
@@ -33,6 +34,26 @@ def step_of(model, times=100, **options):
 
 def notes_of(model, times, solver, n_runs=20):
     return run(model, times, solver, n_runs).attrs["notes"]
+
+
+@pytest.mark.parametrize("by_register", [True, False])
+def test_moves_by_chance_do_not_disturb_the_pilot(by_register):
+    register = pd.DataFrame({"time": range(1, 40), "from": "a", "to": "b", "count": 4})
+    moves = (
+        sc.Intervention(table=register, move=["S", "I"])
+        if by_register
+        else sc.Intervention(at=range(1, 40, 3), move="I -> S", share=0.1)
+    )
+    model = sc.Model(
+        {"S": 200, "I": {"a": 2}, "W": 0},
+        {},
+        ["S -> I @ 0.02 * W * S", "I -> S @ I / 5", "-> W @ 4 * I / N", "W -> @ W / 5"],
+        dims={"farm": ["a", "b"]},
+        not_people=["W"],
+        interventions={"moves": moves},
+    )
+    assert 0.02 <= step_of(model, 100) <= 0.05
+    assert not notes_of(model, 100, "binomial")
 
 
 # Orders of convergence

@@ -25,7 +25,15 @@ from ..model.model import Model, Structure
 from ..model.strata import Floats
 from .bulk import bulk_lanes
 from .chain import EXPOSURE, Chain, chain_fields, chain_step, chain_step_alone
-from .pilot import Case, Fastest, extreme_cases, fastest_rates, pauses, start_pilot
+from stochcomp.solvers.pilot import (
+    Case,
+    Fastest,
+    extreme_cases,
+    fastest_rates,
+    pauses,
+    start_pilot,
+    take_means,
+)
 from .solver import Assessment, Problem, Solver, feature_hooks
 from .windows import window_fields
 from .workspace import Batch, Workspace, new_workspace
@@ -67,14 +75,14 @@ def round_step(about: float, structure: Structure) -> float:
 def fastest_in(case: Case) -> tuple[Fastest, Fastest]:
     dt = round_step((case.end - case.start or 1.0) / 100, case.model.structure)
     program, w = start_pilot(Binomial(dt), case, np.unique([case.start, case.end]))
-    w.on_average = True
+    take_means(w)
     n_steps = math.ceil((case.end - case.start) / dt)
     return fastest_rates(program, w, pauses(w, n_steps // 20 + 1, 10 * n_steps + 1000))
 
 # %% ../../nbs/solvers/chain_binomial.ipynb #3a9b76c4
 def mean_infected(case: Case, dt: float, times: Floats) -> Floats:
     program, w = start_pilot(Binomial(dt), case, times)
-    w.on_average = True
+    take_means(w)
     for _ in pauses(w, 10_000, 10 * MOST_PILOT_WORK):
         pass
     states = program.structure.scope.states
