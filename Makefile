@@ -34,7 +34,7 @@ docs: $(QUARTO_FOLDER) .venv/.test
 	rm -rf .tools/site _site && mkdir -p .tools/site
 	cp -r _quarto.yml nbs docs .tools/site
 	find .tools/site/nbs -name '*.ipynb' -not -path '*/.ipynb_checkpoints/*' | \
-		PATH="$(abspath $(BIN)):$$PATH" xargs -n 1 -P 2 jupyter execute --inplace --log-level=ERROR
+		PATH="$(abspath $(BIN)):$$PATH" xargs -n 1 -P 2 jupyter execute --inplace
 	$(QUARTO) render .tools/site --log .tools/site.log
 	! grep WARN .tools/site.log
 	mv .tools/site/_site _site
