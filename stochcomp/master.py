@@ -19,7 +19,7 @@ from .model.model import Model
 from .model.schedules import in_days
 from .model.strata import Floats
 from .run.arguments import read_times
-from .theory.backward import integrate, is_smoothly_changing, turning_points
+from .theory.backward import integrate, is_smoothly_changing, telling_times, turning_points
 from .theory.epochs import Epoch, first_date
 from .theory.fields import Array, Setting
 from .theory.space import Chain, Space, TooLarge, check_chain
@@ -169,18 +169,9 @@ def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.D
     ):
         if ends > days[0] and epoch.began <= days[-1]:
             early, late = max(epoch.began, days[0]), min(ends, days[-1])
+            edges = np.r_[early, turning_points(chain, epoch, early, late), late]
             changes = is_smoothly_changing(chain)
-            probes += map(
-                epoch.at,
-                [
-                    early,
-                    *(
-                        np.r_[turning_points(chain, epoch, early, late)[:8], late]
-                        if changes
-                        else ()
-                    ),
-                ],
-            )
+            probes += map(epoch.at, telling_times(chain, epoch, edges) if changes else [early])
 
     def solve(space: Space) -> tuple[tuple[Space, Floats], float]:
         if len(space.rows) * len(days) > 2e8:

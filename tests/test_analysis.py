@@ -236,3 +236,18 @@ def test_bad_input_is_refused(runs, question):
     ]:
         with pytest.raises(sc.ModelError, match=message):
             question(ds, major=major)
+
+
+def test_a_final_size_with_vectors_says_so():
+    transitions = {
+        "bite": "S -> I @ V * S / N",
+        "feed": "U -> V @ U * I / N",
+        "recovery": "I -> R @ I / 5",
+        "death": "V -> @ V / 5",
+    }
+    model = sc.Model({"S": 50, "I": 5, "R": 0, "U": 80, "V": 0}, {"N": "S + I + R"}, transitions)
+    ds = sc.simulate(model, 200, solver="gillespie", seed=1)
+    with pytest.warns(sc.ValidityWarning, match="'feed', which are outside N") as caught:
+        assert sc.outbreaks(ds).final_size > 55
+    people = eval(str(caught[0].message).partition("use ")[2].rstrip("."))
+    assert people == 50 - ds.counts.sel(state="S")[-1]

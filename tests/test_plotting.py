@@ -173,3 +173,13 @@ def test_bad_input_is_refused(runs):
     ]:
         with pytest.raises(sc.ModelError, match=message):
             call()
+
+
+def test_a_controlled_epidemic_is_not_called_minor_in_silence():
+    control = sc.Intervention(at=20, set={"beta": 0.0})
+    runs = run(sc.models.sir(S=199_995, I=5).extend(interventions={"control": control}), 250, 20)
+    for ask in (sc.outbreaks, sc.extinction, sc.plot):
+        with pytest.warns(sc.ValidityWarning, match=r"N\^\(2/3\) = 3,419.*major="):
+            answer = ask(runs)
+    assert "early: at most 3,419 further cases" in legend(answer)
+    assert "early: at most 5,000 further cases" in legend(sc.plot(runs, major=5000))

@@ -357,3 +357,78 @@ def test_conditions_and_late_importation_are_refused():
     assert p_extinct(border) == approx(1 / 3)
     with pytest.raises(sc.ModelError, match="importation"):
         p_extinct(border.replace(rate=sc.steps({0: 0, 10: 1, 20: 0})))
+
+
+def test_a_dated_model_has_no_time_zero():
+    lockdown = Do(at="2021-03-01", set={"beta": 0.05}, lasts=30)
+    model = sc.models.sir().extend(interventions={"lockdown": lockdown})
+    assert (r0(model), growth_rate(model), p_extinct_now(model)) == approx((3, 0.2, 1 / 3))
+    assert r0(model, at="2021-03-01") == approx(0.5)
+    assert p_extinct(model, start="2020-01-01") == approx(1 / 3)
+    for ask in (p_extinct, lambda m: outbreak_size(m, 5), lambda m: r0(m, at=10)):
+        with pytest.raises(sc.ModelError, match="Give a date"):
+            ask(model)
+
+
+def test_the_chance_beside_a_run_starts_when_the_run_does():
+    from stochcomp.plotting.explore import verdict
+
+    jabs = Do(at="2021-01-01", move="S -> R", share=0.5)
+    model, days = sc.models.sir().extend(interventions={"jabs": jabs}), ["2021-02-01", "2021-09-01"]
+    assert "33.3% chance" in sc.simulate(model, days, solver="ode").attrs["notes"]
+    runs = sc.ensemble(model, days, 5, solver="gillespie", seed=1)
+    assert verdict(model, runs).endswith("in theory 33.3%")
+
+
+def kendall_in_pieces(births, deaths, widths):
+    """The chance of extinction by the end, for rates that are constant on each piece."""
+    growth = births - deaths
+    before = np.exp(growth * widths - np.cumsum(growth * widths))
+    spans = np.where(growth == 0, widths, -np.expm1(-growth * widths) / (growth + (growth == 0)))
+    return 1 - 1 / (1 + (deaths * before * spans).sum())
+
+
+@pytest.mark.parametrize(
+    ("rate", "is_on"),
+    [
+        ("I * (t % 7 >= 5)", lambda t: t % 7 >= 5),
+        ("I * (floor(t) % 7 == 6)", lambda t: t % 7 >= 6),
+        ("I * (cos(2 * pi * t / 7) > .5)", lambda t: np.cos(2 * np.pi * t / 7) > 0.5),
+        ("I * ((300 < t < 301) or (t > 350))", lambda t: (abs(t - 300.5) < 0.5) | (t > 350)),
+        ("(t > 200) * I * (t < 201)", lambda t: abs(t - 200.5) < 0.5),
+    ],
+)
+def test_pulses_are_not_stepped_over(rate, is_on):
+    transitions = {"birth": f"I -> 2 I @ .1 * {rate}", "death": "I -> @ I / 100"}
+    model, t = sc.Model({"I": 1}, {}, transitions, infected=["I"]), np.arange(0.5, 60_000) / 6
+    by, ever = (kendall_in_pieces(0.1 * is_on(t[t < end]), 0.01, 1 / 6) for end in (352, np.inf))
+    assert (p_extinct(model, by=352), p_extinct(model)) == approx((by, ever), rel=1e-6)
+    transitions = {"death": f"I -> @ .01 * {rate}"}
+    law = sc.master.distribution(sc.Model({"I": 1}, {}, transitions), [0, 352])
+    left = np.exp(-0.01 * is_on(t[t < 352]).sum() / 6)
+    assert law.marginal.values[-1, 0, 1] == approx(left, rel=1e-6)
+
+
+def test_a_long_wait_between_pulses_is_not_taken_for_the_end():
+    transitions = {"birth": "I -> 2 I @ I * (t % 100 < 1)", "death": "I -> @ 2 * I * (t % 100 < 1)"}
+    assert p_extinct(sc.Model({"I": 1}, {}, transitions, infected=["I"])) == approx(1)
+
+
+def test_the_master_equation_finds_a_late_pulse_among_many():
+    transitions = {"often": "A -> @ A * (t % 2 < 1) / 50", "once": "B -> @ B * (30 < t < 31)"}
+    law = sc.master.distribution(sc.Model({"A": 1, "B": 1}, {}, transitions), [0, 40])
+    assert law.marginal.values[-1, :, 1] == approx(np.exp([-0.4, -1]), rel=1e-6)
+
+
+def test_weekly_rates_in_branching_runs_and_outbreak_sizes():
+    from stochcomp.theory.takeoff import take_off_weights
+
+    model, t = sir("beta * S * I / N * (t % 7 >= 5)", gamma=0.01), np.arange(0.5, 7000)
+    weights = take_off_weights(model, 0.0, None, {"beta": np.array([[0.05, 0.1, 0.01]])})
+    least = [-np.log(kendall_in_pieces(beta * (t % 7 >= 5), 0.01, 1)) for beta in (0.05, 0.1)]
+    assert weights["weight of I"][0] == approx([*least, 0], rel=2e-3)
+    births = 0.05 * (t % 7 >= 5)
+    alone = (np.exp(births + 0.01 - np.cumsum(births + 0.01)) * -np.expm1(-births - 0.01)) @ (
+        0.01 / (births + 0.01)
+    )
+    assert outbreak_size(model.replace(beta=0.05), 3)[1] == approx(alone, rel=1e-5)

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .outbreaks import RECORD_FLOWS, doubt, fates, needs_no_line, remedy_for
+from stochcomp.analysis.outbreaks import (
+    RECORD_FLOWS,
+    doubt,
+    fates,
+    large_minors,
+    needs_no_line,
+    remedy_for,
+)
 from .reading import Result, answer, per_run, with_dims
 from ..model.errors import ModelError, ValidityWarning
 from ..model.strata import Floats
@@ -98,5 +105,6 @@ def extinction(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
         else:
             options: dict[str, Any] = {"dask": "parallelized", "output_dtypes": [float]}
             minor = xr.apply_ufunc(warn_later, minor, unsettled, n_runs, remedy, **options)
+    notes += large_minors(fate, major)
     values |= {"p_took_off": share(fate.took_off), "p_undecided": share(undecided)}
     return answer(result, values | with_interval("p_minor", minor, n_runs), MEANINGS, notes)

@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
-from .. import theory
 from ..analysis.extinction import extinction
 from ..analysis.reading import Result, summed
 from ..model.errors import ModelError, ValidityWarning, positive_number, unknown
@@ -27,6 +26,7 @@ from .plot import as_names, plot
 from .sliders import Sliders, make_control
 from ..run.choice import SOLVERS
 from ..run.ensemble import ensemble, simulate
+from ..theory.extinction import p_extinct_in_run
 
 MOST_SLIDERS, LONGEST, REPORTS = 16, 1000.0, 160
 
@@ -92,7 +92,7 @@ def verdict(model: Model, runs: xr.Dataset) -> str:
     low, share, high = (float(seen[f"p_minor{end}"]) for end in ("_low", "", "_high"))
     title = f"died out early: {share:.0%} (95% interval {low:.0%} to {high:.0%})"
     try:
-        return f"{title}; in theory {float(theory.p_extinct(model)):.1%}"
+        return f"{title}; in theory {p_extinct_in_run(model, runs['time'].values[0]):.1%}"
     except ModelError as reason:
         warnings.warn(f"No theoretical chance: {reason}", ValidityWarning, stacklevel=2)
         return title

@@ -3,15 +3,17 @@
 # %% auto #0
 __all__ = ['ESTABLISHED', 'NOTICEABLE', 'run_facts', 'Group', 'sort_runs']
 
-# %% ../../nbs/plotting/groups.ipynb #35d0ed7c
+# %% ../../nbs/plotting/groups.ipynb #f164f323
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from ..analysis.outbreaks import fates, population, prevalence
+from ..analysis.outbreaks import fates, large_minors, population, prevalence
 from ..analysis.reading import Result
+from ..model.errors import ValidityWarning
 
 ESTABLISHED, NOTICEABLE = 10, 0.05
 
@@ -23,6 +25,10 @@ def run_facts(result: Result, major: float | None) -> tuple[dict[str, xr.DataArr
         return {}, ""
     fate, infected, name = fates(result, major), prevalence(result), "died out early"
     facts, extinct = {"end": result.ds["extinction_time"]}, fate.extinct
+    for note in large_minors(fate, major):
+        warnings.warn(note, ValidityWarning, stacklevel=4)
+    if fate.line is not None:
+        facts["line"] = fate.line.broadcast_like(extinct)
     if infected is not None:
         facts["left"] = infected.isel(time=int(result.t.argmax()), drop=True)
         if any(len(result.labels(dim)) < len(result.model.dims[dim]) for dim in result.strata):

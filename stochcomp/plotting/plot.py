@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['MOST_PANELS', 'MOST_CURVES', 'FIRST_STOP', 'CROSS', 'as_names', 'choose_series', 'choose_facets', 'over_strata',
-           'group_style', 'draw_runs', 'mark_ends', 'key_for', 'shares_of', 'Chart', 'check_count', 'draw_panel',
-           'plot']
+           'group_style', 'draw_runs', 'mark_ends', 'key_for', 'key_for_line', 'shares_of', 'Chart', 'check_count',
+           'draw_panel', 'plot']
 
 # %% ../../nbs/plotting/plot.ipynb #67161e0a
 import dataclasses
@@ -133,6 +133,15 @@ def key_for(groups: list[Group], lines: bool, with_shares: bool) -> dict[str, Ar
     return key
 
 
+def key_for_line(facts: dict[str, Any], early_name: str) -> dict[str, Artist]:
+    """Where the line was drawn, if any run stayed below it."""
+    if "line" not in facts or not facts["early"].any():
+        return {}
+    ends = dict.fromkeys(f"{end:,.0f}" for end in np.floor(np.sort(facts["line"])[[0, -1]]))
+    name = early_name.split()[-1]
+    return {f"{name}: at most {' to '.join(ends)} further cases": Line2D([], [], color="none")}
+
+
 def shares_of(groups: list[Group]) -> str:
     return ", ".join(f"{group.share} {group.name}" for group in groups if group.role != "main")
 
@@ -210,7 +219,9 @@ def draw_panel(chart: Chart, ax: Axes, panel: dict[str, int], lines: bool) -> di
             mark_ends(ax, facts["end"][facts["early"]] - result.t.min() + chart.x[0], chart.x[0])
         label, shares = chart.name(curve), shares_of(groups)
         curves[f"{label} ({shares})" if by_sweep and shares else label] = Line2D([], [], **style)
-        key |= key_for(groups, lines, with_shares=not differ)
+        key |= key_for(groups, lines, with_shares=not differ) | key_for_line(
+            facts, chart.early_name
+        )
     if differ and not by_sweep and shares:
         title += "\n" + shares.replace(", ", "\n")
     if title:

@@ -19,7 +19,7 @@ from .call import Call, checked, new_batch
 from ..solvers.deterministic import Ode
 from ..solvers.pilot import extreme_cases
 from ..solvers.solver import Problem
-from ..theory.extinction import p_extinct_now
+from ..theory.extinction import p_extinct_in_run
 
 LIKELY_ENOUGH, FEW_PEOPLE, MANY_EVENTS = 0.01, 100, 1e9
 MOST_STRATA = 500  # beyond which a second opinion would cost more than the call
@@ -61,7 +61,8 @@ def chance_overlooked(model: Model, start: object) -> float:
         and model.structure.scope.strata.size <= MOST_STRATA
     ):
         with contextlib.suppress(ModelError):  # the theory does not apply, so it has no opinion
-            return chance if (chance := p_extinct_now(model, start)) < 1 - 1e-9 else 0.0
+            chance = p_extinct_in_run(model, start, frozen=True)
+            return chance if chance < 1 - 1e-9 else 0.0
     return 0.0
 
 

@@ -69,7 +69,7 @@ def check_actions(structure: Structure) -> None:
                 f"{name!r} {fault}, or simulate the full model."
             )
 
-# %% ../../nbs/theory/epochs.ipynb #15191f38
+# %% ../../nbs/theory/epochs.ipynb #bdff10e3
 def carry_out(
     name: str, action: Action, epoch: Epoch, fields: Fields, carriers: Collection[str]
 ) -> None:

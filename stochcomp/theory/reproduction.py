@@ -40,23 +40,35 @@ def cached_process(model: Model, begin: float, origin: np.datetime64 | None) -> 
     return Process(model, begin, origin)
 
 
-def process_from(model: Model, starts: Moments) -> tuple[Process, Floats]:
-    """The model's branching process, and the starts as values of t."""
+def process_from(
+    model: Model, starts: Moments, frozen: bool = False, as_run: bool = False
+) -> tuple[Process, Floats]:
+    """The model's branching process, and the starts as values of t.
+
+    With `frozen` rates, time 0 in a model with dates is before them all. With `as_run`, a move
+    before the start moves nobody.
+    """
     if not isinstance(model, Model):
         raise ModelError(
             f"the model is a {type(model).__name__}. Give a Model, such as models.sir()."
         )
     dates = [date for date in [first_date(model.structure)] if date is not None]
-    origin = starts.min() if starts.dtype.kind == "M" else min(dates, default=None)
+    origin = starts.min() if starts.dtype.kind == "M" else None
+    if dates and origin is None:
+        if not frozen or starts.any():
+            raise ModelError(
+                f"the model has dates, so the time {starts[-1]:g} has no place in its calendar. "
+                f"Give a date, such as {'at' if frozen else 'start'}='{dates[0].astype('M8[D]')}'."
+            )
+        origin = dates[0] - np.timedelta64(1, "D")
     days = in_days(starts, origin)
-    return cached_process(
-        model, float(min(0, days.min(), *in_days(np.array(dates), origin))), origin
-    ), days
+    begin = days.min() if as_run else min(0, days.min(), *in_days(np.array(dates), origin))
+    return cached_process(model, float(begin), origin), days
 
 # %% ../../nbs/theory/reproduction.ipynb #58a4046c
 class Means:
     def __init__(self, model: Model, at: Any) -> None:
-        process, days = process_from(model, moments_of("at", at))
+        process, days = process_from(model, moments_of("at", at), frozen=True)
         if len(days) != 1:
             raise ModelError(f"at has {len(days)} times. Give one, and call again for each.")
         self.process, self.jacobian, self.types = process, process.jacobian, process.types
@@ -110,7 +122,8 @@ def r0(model: Model, at: Any = 0) -> float:
     The model is linearised with no one infected, and its rates are frozen at the time or date `at`,
     before any intervention that waits for a condition. Infection through a reservoir is one
     generation. Counted vectors are a generation of their own, so for a host and a vector the number
-    of people infected by a person is the square of this.
+    of people infected by a person is the square of this. If the model has dates and `at` is left
+    out, the rates are those before any dated change.
     """
     means = Means(model, at)
     if not (n_born := len(means.born)):
