@@ -243,6 +243,13 @@ def test_an_empty_reservoir_waits_for_its_inflow(solver, switch, days):
 
 
 @every_solver
+def test_a_large_reservoir_may_drift_by_less_than_its_rounding(solver):
+    transitions = ["-> W @ 1e8 + 0.001 * (t > 6)", "W -> @ W / 10", "-> I @ 1e-9 * W"]
+    model = sc.Model({"I": 0, "W": 1e9}, {}, transitions, not_people=["W"])
+    assert_average(last(run(model, [0, 14], with_step(solver, 1), 200), "I"), 14)
+
+
+@every_solver
 def test_a_rate_is_not_frozen_between_events(solver):
     solver = with_step(solver, 1)
     arrivals = last(run(sc.Model({"I": 0}, {}, ["-> I @ 0.05 * t"]), [0, 10], solver), "I")

@@ -10,6 +10,7 @@ from sampling_error import ALARM
 from scipy import integrate, optimize, stats
 
 import stochcomp as sc
+from stochcomp.run.threads import runs_done
 from stochcomp.solvers import refinement
 
 EXACT, TOLERANCE, Do = sc.solvers.ode(dwells="exact"), 1e-5, sc.Intervention
@@ -215,6 +216,30 @@ def test_a_tolerance_out_of_reach_is_said_or_refused(monkeypatch):
     monkeypatch.setattr(refinement, "MOST_WORK", 1e7)
     with pytest.raises(sc.ModelError, match="beyond reach"):
         sc.simulate(seir(), 30, solver=tight)
+
+
+@pytest.mark.parametrize("n_places, n_times", [(3000, 10_000), (1, 100_000)])
+def test_too_large_a_call_is_refused_before_any_pass(monkeypatch, n_places, n_times):
+    monkeypatch.delattr(refinement.Refinement, "workspace")
+    model = sc.Model(
+        {"I": 1}, {}, ["I -> after LogNormal(mean=9, sd=4)"], dims={"at": range(n_places)}
+    )
+    with pytest.raises(sc.ModelError, match="dwells='stages'"):
+        sc.simulate(model, np.linspace(0, 50, n_times), solver=EXACT)
+
+
+def test_progress_rises_within_a_run_and_pauses_change_nothing(monkeypatch):
+    whole, shown = sc.simulate(seir(), [0, 60], solver=EXACT), []
+    show = refinement.Refinement.show_progress
+
+    def watch(self, *where):
+        show(self, *where)
+        shown.append(runs_done([self.outer]))
+
+    monkeypatch.setattr(refinement.Refinement, "show_progress", watch)
+    monkeypatch.setattr(refinement, "WORK_BETWEEN_PAUSES", 1e4)
+    xr.testing.assert_allclose(sc.simulate(seir(), [0, 60], solver=EXACT), whole, rtol=1e-9)
+    assert shown == sorted(shown) and 0 < shown[0] < 0.1 and 0.4 < shown[-1] < 1
 
 
 def test_the_mean_of_many_individuals_approaches_it():

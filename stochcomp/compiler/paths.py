@@ -81,7 +81,7 @@ def step_plan(
 def box_plan(graph: Graph, stocks: Values, drifts: Values) -> Slots:
     value, drift, width = map(Name, "012")
     margin, operands = (
-        apply("*", 1.1, width, apply("abs", drift)),
+        apply("+", apply("*", 1.1, width, apply("abs", drift)), apply("*", 1e-15, value)),
         [stocks.slots, drifts.slots, np.full(len(stocks.slots), WIDTH)],
     )
     floored = graph.aside(

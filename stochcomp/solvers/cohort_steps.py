@@ -42,6 +42,7 @@ class Stepping(Cohorts):
     stretch_end: float
     steps_left: int
     work: float
+    pause_at: float  # an amount of work
     # The Runge-Kutta method: for each stage, the earlier stages' weights and then its time.
     tableau: Matrix
     error_weights: Vector
@@ -383,7 +384,7 @@ def advance(w: Stepping, _: int) -> int:
     now = values[NOW, 0]
     evaluate(w, w.tables.live_plan, 0)
     while now < goal and not values[w.tables.watch, 0]:
-        if w.newest + 6 > w.masses.shape[1] or w.batch.control[HALT] or w.work >= MOST_WORK:
+        if w.newest + 6 > w.masses.shape[1] or w.batch.control[HALT] or w.work >= w.pause_at:
             w.paused = 1
             return 0
         if not w.steps_left:
