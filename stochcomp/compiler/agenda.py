@@ -181,7 +181,7 @@ def add_lobbies(builder: AgendaBuilder) -> None:
                 builder.add_transitions(SHARE, f"entry to {state}", [move], hidden=True)
                 builder.end_batch()
 
-
+# %% ../../nbs/compiler/agenda.ipynb #a0a79e9d
 def add_register(
     builder: AgendaBuilder, name: str, register: Register, origin: np.datetime64 | None
 ) -> None:

@@ -43,7 +43,7 @@ def existing(rule: Rule, points: Points, lowering: Lowering) -> Points:
         keep &= np.not_equal(*(points.cells_of(state, lowering.scope) for state in change))
     return points.take(np.flatnonzero(keep))
 
-
+# %% ../../nbs/compiler/channels.ipynb #21eb8d2e
 class Channels:
     """All the channels of a model, numbered in the order in which they are added."""
 

@@ -74,7 +74,7 @@ def inputs_by_slot(
             return behind_entry, behind_slot
     return None
 
-
+# %% ../../nbs/compiler/dependents.ipynb #44d0135f
 def live_entries(program: Program, *roots: Any) -> list[Entries]:
     nodes = program.lowering.graph.needed_by(*roots)
     return [node.bounded for node in nodes if node.result.kind & Kind.COUNTS]

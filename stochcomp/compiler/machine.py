@@ -220,7 +220,7 @@ def emit_sum(code: Code, formula: Formula, name: str, lane: str) -> Interval:
     code.lines.append(f"{name}.store:")
     return sums[0], sums[-1]
 
-
+# %% ../../nbs/compiler/machine.ipynb #151b64ab
 def emit_formula(code: Code, formula: Formula, name: str) -> None:
     code.lines.append(f"{name}:")
     results = [row(code, "%entry", 1 + k) for k in range(1 + formula.gives_bounds)]
@@ -272,7 +272,7 @@ def emit_function(code: Code, name: str, formulas: dict[int, Formula], width: in
         emit_formula(code, formula, f"f{k}")
     code.lines.append("}")
 
-
+# %% ../../nbs/compiler/machine.ipynb #78cf5500
 @functools.lru_cache(maxsize=256)
 def machine_code(
     formulas: tuple[Formula, ...], numbers: tuple[int, ...], width: int

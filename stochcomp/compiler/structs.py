@@ -48,7 +48,7 @@ def numba_type(hint: Any) -> Any:
         return types.Array(from_dtype(np.dtype(hint.__metadata__[0])), hint.__metadata__[1], "C")
     return {int: types.int64, float: types.float64}.get(hint) or hint.type
 
-
+# %% ../../nbs/compiler/structs.ipynb #483940de
 class Struct:
     type: ClassVar[StructType] = StructType("Struct", {})
     n_words: ClassVar[int] = 0

@@ -201,7 +201,7 @@ def with_amount(move: Transition, amount: Name) -> Transition:
         )
     return replace(move, rate=amount)
 
-
+# %% ../../nbs/model/actions.ipynb #82d8adb7
 def resolve_constant(value: float | str, scope: Scope) -> Expression:
     node = scope.resolve(parse(value), "parameter") if isinstance(value, str) else Number(value)
     if free_variables(node) or scope.varies(node):

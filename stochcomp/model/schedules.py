@@ -119,7 +119,7 @@ def schedule(kind: str, values: Any) -> Schedule:
         )
     return Schedule(kind, times[order], tuple(given[k] for k in order))
 
-
+# %% ../../nbs/model/schedules.ipynb #782ee7eb
 def steps(values: Any) -> Schedule:
     """A parameter that jumps to each value at its time, as in `steps({0: 0.3, 30: 0.1})`.
 

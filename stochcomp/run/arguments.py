@@ -64,7 +64,7 @@ def read_model(model: object) -> Model:
         raise ModelError(f"the model is a {type(model).__name__}. {remedy}")
     return model
 
-
+# %% ../../nbs/run/arguments.ipynb #3fe131a1
 def read_until(until: object, model: Model) -> Expression | None:
     if until is None:
         return None

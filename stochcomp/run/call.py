@@ -128,7 +128,7 @@ def check_result_size(call: Call, n_runs: int) -> None:
     remedy = "Ask for fewer times or runs, record less, or compute it in pieces with chunks=."
     check_memory(n_runs * (math.prod(call.cases) * per_job + 32), remedy)
 
-
+# %% ../../nbs/run/call.ipynb #091ea21b
 def overrides(call: Call, values: dict[str, Floats], n_rows: int) -> tuple[Any, Floats]:
     """The names' slots, and their values by row. A parameter that nothing reads has no slot."""
     inputs, slots, columns = (

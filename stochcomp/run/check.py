@@ -51,7 +51,7 @@ def verdict(call: Call) -> tuple[str, str, str, float]:
     doubts = approximations + doubts
     return "in doubt" if doubts else "sound", condition, "\n".join(doubts), float(work)
 
-
+# %% ../../nbs/run/check.ipynb #60ad58e9
 def read_solvers(solvers: Any, model: Model) -> dict[str, Solver]:
     """The solvers by a label: the name, with the options that were given."""
     read = {}

@@ -38,7 +38,7 @@ def stochastic_options(model: Model) -> str:
     exact = "'abm' (exact dwell times), 'gillespie' (stages)" if stays else "'gillespie' (exact)"
     return f"solver={exact}, 'tau' (large counts) or 'binomial' (fixed steps)"
 
-
+# %% ../../nbs/run/choice.ipynb #ac0620d5
 def read_solver(solver: object, model: Model) -> tuple[Solver, str | None]:
     """The solver, and the line to print if it was chosen by `auto`."""
     if isinstance(solver, Solver):

@@ -74,7 +74,7 @@ def logged(job: Call, size: int) -> Workspace:
     raise_any_fault(program, [w], job.runs)
     return w
 
-
+# %% ../../nbs/run/event_log.ipynb #9c2aeae6
 def event_log(
     model: Model,
     times: Any,

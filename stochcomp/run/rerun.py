@@ -55,7 +55,7 @@ def stored_call(result: xr.Dataset) -> Call:
         read_draws(draws, model, 0, len(runs)),
     )
 
-
+# %% ../../nbs/run/rerun.ipynb #8922c072
 def rerun(
     result: xr.Dataset, *, threads: int | None = None, chunks: int | None = None
 ) -> xr.Dataset:

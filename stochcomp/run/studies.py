@@ -43,7 +43,7 @@ def check_name(name: str, model: Model) -> None:
             "+ open * school'."
         )
 
-
+# %% ../../nbs/run/studies.ipynb #d3938aa4
 def read_swept(name: str, given: Any, model: Model) -> Swept:
     check_name(name, model)
     if not pd.api.types.is_list_like(given) or not (

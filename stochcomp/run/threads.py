@@ -92,7 +92,7 @@ def wait_for(
                 when_slow()
                 when_slow = None
 
-
+# %% ../../nbs/run/threads.ipynb #41a9797e
 def ends_at_once(w: Workspace) -> bool:
     """Work for a moment on the calling thread, since a small job costs less than a thread."""
     deadline, most_steps = time.monotonic() + 0.01, 2

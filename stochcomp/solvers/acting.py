@@ -146,7 +146,7 @@ def check_condition(w: Workspace, lane: int, action: int) -> bool:
         values[awaited, lane] = EXPIRY if values[agenda.expiry[action], lane] < np.inf else TRUE
     return True
 
-
+# %% ../../nbs/solvers/acting.ipynb #e7710e63
 @helper
 def pass_time(w: Workspace, lane: int, instant: float) -> None:
     """Move the schedules on, and end what has expired."""
@@ -192,7 +192,7 @@ def next_on_agenda(w: Workspace, lane: int) -> float:
         time = min(time, trigger_time(w, lane, trigger))
     return time
 
-# %% ../../nbs/solvers/acting.ipynb #e7710e63
+# %% ../../nbs/solvers/acting.ipynb #2d5d9740
 @helper
 def run_round(w: Workspace, lane: int, instant: float) -> int:
     """The last action that did something, or -1."""

@@ -84,7 +84,7 @@ def stages_are_exact(model: Model, given: Mapping[str, Floats]) -> bool:
     evaluate = Evaluator(model.structure.scope, given)
     return all(is_erlang(stay, evaluate) for stay in stays_of(model))
 
-
+# %% ../../nbs/solvers/ode.ipynb #6e5623de
 @dataclass(frozen=True)
 class Ode(Solver):
     """The deterministic limit. Safe on stiff models.

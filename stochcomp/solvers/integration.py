@@ -60,7 +60,7 @@ def place(w: Continuous, point: Vector, dip: float) -> None:
     put(w, point)
     check_rates(w, dip)
 
-
+# %% ../../nbs/solvers/integration.ipynb #6d1d8d06
 @entry
 def find_slopes(w: Continuous, _: int) -> int:
     """True if the integration should stop."""

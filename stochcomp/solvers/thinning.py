@@ -116,7 +116,7 @@ def settle(w: Workspace, lane: int) -> None:
     values[WIDTH, lane] = width
     w.changed |= 1 << lane
 
-
+# %% ../../nbs/solvers/thinning.ipynb #6d1d8d06
 @entry
 def thin(w: Workspace, _: int) -> int:
     horizon, alarm, lanes = w.values[w.tables.horizon], w.values[w.tables.alarm], 0

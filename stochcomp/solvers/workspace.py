@@ -13,7 +13,7 @@ import numpy as np
 
 from ..compiler.graph import BEGAN, EXCESS, NEXT, NOW, PENDING
 from ..compiler.machine import ROW
-from ..compiler.program import Program, Tables
+from ..compiler.program import Program
 from stochcomp.compiler.structs import (
     Cube,
     IntVector,
@@ -25,6 +25,7 @@ from stochcomp.compiler.structs import (
     WordVector,
     call,
 )
+from ..compiler.tables import Tables
 from ..sampling.jit import beyond, entry, helper, inline
 from ..sampling.streams import LANES, Floats
 
@@ -189,7 +190,7 @@ def lanes_beyond(values: Vector, limits: Vector, active: int) -> int:
         return int(not values[0] <= limits[0])
     return int(beyond(values, limits) & ~(-2 << (active - 1)))
 
-
+# %% ../../nbs/solvers/workspace.ipynb #97fb2be5
 @inline
 def fire(w: Workspace, channel: int, lane: int, times: float) -> None:
     values, slots, by = w.values, w.tables.change_slots, w.tables.change_by
