@@ -18,8 +18,8 @@ from .stages import Rule, Staged, by_stage
 from .structs import IntVector, SlotVector, Struct, Vector
 from .support import Points
 from ..model.actions import Action, Register, part_name
+from ..model.declaration import Structure
 from ..model.expressions import ONE, Expression, Index, Name, apply, total
-from ..model.model import Structure
 from ..model.schedules import Schedule, in_days
 from ..model.strata import Integers
 from ..model.transitions import Transition

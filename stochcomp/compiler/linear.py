@@ -11,6 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from .stages import add_name
+from ..model.declaration import Structure
 from ..model.errors import ModelError, listed, within
 from stochcomp.model.expressions import (
     COMPARISONS,
@@ -30,7 +31,7 @@ from stochcomp.model.expressions import (
     rebuilt,
     total,
 )
-from ..model.model import Model, Structure
+from ..model.model import Model
 from ..model.scope import Scope
 from ..model.transitions import Side, Transition
 

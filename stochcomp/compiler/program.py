@@ -37,9 +37,9 @@ from .selection import choice_plan, event_plan
 from .stages import Rule, stage
 from .tables import Tables, extinction_clock, split_rates, watch_of
 from .unrolling import unrolled
+from ..model.declaration import Structure
 from ..model.errors import ModelError, within
 from ..model.expressions import COMPARISONS, ONE, Expression, Name, apply
-from ..model.model import Structure
 from ..model.strata import Integers, Table
 
 # %% ../../nbs/compiler/program.ipynb #6e5623de

@@ -15,6 +15,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ..model.declaration import Structure
 from ..model.dwell import Dwell
 from ..model.errors import ModelError, within
 from ..model.evaluation import Evaluator
@@ -30,7 +31,6 @@ from stochcomp.model.expressions import (
     product,
     rebuilt,
 )
-from ..model.model import Structure
 from ..model.rules import dwell_exits
 from ..model.scope import Scope
 from ..model.strata import Floats

@@ -22,8 +22,8 @@ from stochcomp.compiler.graph import (
 )
 from .lowering import Lowering
 from .structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
+from ..model.declaration import Structure
 from ..model.expressions import Name, apply, difference, total
-from ..model.model import Structure
 from ..model.strata import Integers
 
 # %% ../../nbs/compiler/tables.ipynb #2f41a407

@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ..compiler.lowering import over_axes
+from ..model.declaration import named
 from ..model.errors import ModelError, check_memory, unknown, within
-from ..model.model import Model, named
+from ..model.model import Model
 from ..model.schedules import Schedule, is_date_text
 from ..model.strata import MAX_SIZE, RESULT_NAMES, Floats, Table
 from ..model.values import as_numbers, read_value

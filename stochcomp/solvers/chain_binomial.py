@@ -19,9 +19,10 @@ import numpy as np
 
 from ..compiler.program import Form, Program
 from ..compiler.stages import MAX_STAGES
+from ..model.declaration import Structure
 from ..model.errors import ModelError
 from ..model.evaluation import Evaluator
-from ..model.model import Model, Structure
+from ..model.model import Model
 from ..model.strata import Floats
 from .bulk import bulk_lanes
 from .chain import EXPOSURE, Chain, chain_fields, chain_step, chain_step_alone

@@ -14,8 +14,8 @@ from ..compiler.dependents import Dependents, find_dependents
 from ..compiler.graph import NOW
 from ..compiler.people import PeopleProgram
 from ..compiler.program import Form, Program
+from ..model.declaration import head_counts
 from ..model.errors import ModelError, check_memory
-from ..model.model import head_counts
 from ..model.network import balanced, check_counts
 from ..model.rules import dwell_exits
 from ..model.strata import Integers

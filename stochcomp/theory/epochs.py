@@ -12,9 +12,9 @@ import numpy as np
 
 from ..compiler.agenda import ONE_POINT
 from ..model.actions import Action, part_name
+from ..model.declaration import Structure
 from ..model.errors import ModelError
 from ..model.expressions import Expression
-from ..model.model import Structure
 from ..model.schedules import Moments, Schedule, in_days
 from ..model.strata import Integers
 from .fields import Array, Fields, Setting, adder, read

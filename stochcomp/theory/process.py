@@ -17,9 +17,10 @@ from ..compiler.agenda import changes_by
 from ..compiler.linear import Tangents, linear_structure
 from ..compiler.lowering import over_axes, sums_factored
 from ..compiler.support import Points
+from ..model.declaration import Structure
 from ..model.errors import ModelError, within
 from ..model.expressions import ONE, ZERO, apply, product
-from ..model.model import Model, Structure
+from ..model.model import Model
 from ..model.rules import dwell_exits
 from ..model.strata import Floats, Integers, check_size
 from ..model.transitions import Transition
