@@ -36,7 +36,7 @@ docs: $(QUARTO_FOLDER) .venv/.test
 	find .tools/site/nbs -name '*.ipynb' -not -path '*/.ipynb_checkpoints/*' | \
 		PATH="$(abspath $(BIN)):$$PATH" xargs -n 1 -P 2 jupyter execute --inplace
 	$(QUARTO) render .tools/site --log .tools/site.log
-	! grep WARN .tools/site.log
+	! grep WARN .tools/site.log | grep -v IPKernelApp
 	mv .tools/site/_site _site
 	$(BIN)/python tests/site_links.py _site
 

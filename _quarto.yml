@@ -51,7 +51,10 @@ format:
   html:
     theme: cosmo
     toc: true
+    css: docs/site.css
     html-math-method: mathml
     code-overflow: wrap
     grid:
+      sidebar-width: 240px
+      margin-width: 180px
       body-width: 900px

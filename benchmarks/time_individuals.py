@@ -1,8 +1,10 @@
 """The `abm` solver: on a network beside EoN, and well mixed with lognormal dwell times."""
 
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 from scipy import optimize, sparse
@@ -61,20 +63,21 @@ def network():
 
 def a_million_nodes():
     """Print the seconds to build and to run, and the peak bytes of this whole process."""
-    import resource
-
     graph, began = random_graph(1_000_000), time.process_time()
     model = network_sir(graph)
     model.to_json()
     built = time.process_time() - began
     seconds, result = best_of(one_run(model), repeats=1)
     check_network("final size", result.counts.sel(state="R")[-1], 1_000_000)
-    unit = 1 if sys.platform == "darwin" else 1024
-    print(built, seconds, unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    # getrusage would report the peak of the parent process, if that was higher.
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    print(built, seconds, 1024 * int(peak))
 
 
 @benchmark
 def large_network():
+    if sys.platform != "linux":
+        return
     code = "from benchmarks.time_individuals import a_million_nodes; a_million_nodes()"
     built, seconds, peak = map(float, subprocess.check_output([sys.executable, "-c", code]).split())
     measured = f"{duration(seconds)}, after {duration(built)} to build; {peak / 1e6:.0f} MB in all"

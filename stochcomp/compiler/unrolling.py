@@ -7,6 +7,7 @@ __all__ = ['MOST_ENTRIES', 'MOST_TERMS', 'Entry', 'read_tape', 'Registers', 'emi
 # %% ../../nbs/compiler/unrolling.ipynb #9f377a69
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -55,6 +56,7 @@ def read_tape(formulas: list[Formula], tape: Slots, plan: Slots) -> Iterator[Ent
 class Registers:
     def __init__(self, code: Code, first: str, wanted: frozenset[int] | None) -> None:
         self.code, self.first, self.wanted, self.held = code, first, wanted, dict[int, str]()
+        self.writes_left = Counter[int]()
 
     def place(self, slot: int) -> str:
         return at_lane(self.code, self.first, str(slot * (ROW if self.code.width > 1 else 1)))
@@ -84,7 +86,8 @@ class Registers:
     def write(self, slots: tuple[int, ...], values: Any) -> None:
         for slot, value in zip(slots, values, strict=False):
             self.held[slot] = value = self.code.do("+", value)
-            if self.wanted is None or slot in self.wanted:
+            self.writes_left[slot] -= 1
+            if not self.writes_left[slot] and (self.wanted is None or slot in self.wanted):
                 self.code.lines.append(f"store {self.code.of()} {value}, {self.place(slot)}")
 
 # %% ../../nbs/compiler/unrolling.ipynb #b18fba1d
@@ -100,6 +103,7 @@ def emit_loop(
     registers = Registers(
         code, code.emit(f"getelementptr double, ptr %values, i64 %{name}.lane"), wanted
     )
+    registers.writes_left.update(slot for entry in entries for slot in entry.results)
     for _, formula, results, terms in entries:
         assert formula.expression
         values: Any = [code.number(0.0)] * len(results)

@@ -179,7 +179,7 @@ def facts(model: Model) -> dict[str, Expression | str]:
     lines: dict[str, Expression | str] = {
         "start": shown(model.states),
         "parameters": shown({name: v for name, v in model.params.items() if name != "N"}),
-        "N": "" if "N" in model.states else shown({"N": model.params.get("N", people or 0)}),
+        "N": "" if "N" in model.states else shown({"N": model.params.get("N", people or 0)})[4:],
         "infected": ", ".join(model.infected or ["unknown: give infected=[...]"]),
         "not people": ", ".join(model.not_people),
         "network": f"{model.network}; rates count a person's neighbours" if model.network else "",

@@ -139,8 +139,9 @@ def cost_note(events: float, n_jobs: int) -> list[str]:
 
 # %% ../../nbs/run/doubts.ipynb #6e23e246
 def may_need_cost_note(call: Call) -> bool:
-    is_small = call.model.structure.scope.strata.size <= MOST_STRATA
-    return call.solver.name == "gillespie" and not call.branching and (is_small or looks_long(call))
+    size, is_exact = call.model.structure.scope.strata.size, call.solver.name == "gillespie"
+    is_worth_it = size <= MOST_STRATA or (size <= 10 * MOST_STRATA and looks_long(call))
+    return is_exact and not call.branching and is_worth_it
 
 
 def looks_long(call: Call) -> bool:
