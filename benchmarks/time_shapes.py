@@ -91,3 +91,25 @@ def sizes():
     )
     for what, results in rows:
         yield Row(what, ", ".join(duration(seconds) for seconds, _ in results))
+
+
+@benchmark
+def other_calls():
+    sir, patches, village = (
+        workloads.sir(),
+        workloads.patches(),
+        sc.models.sis(S=995, I=5, beta=0.12),
+    )
+    calls = {
+        "making `sir`": workloads.sir,
+        "`patches` to JSON and back": lambda: sc.Model.from_json(workloads.patches().to_json()),
+        "`check`, `sir`": lambda: sc.check(sir, 200),
+        "`check`, `patches`": lambda: sc.check(patches, 365),
+        "`compare`, `sir`, 1,000 runs": lambda: sc.compare(sir, 200, seed=1),
+        "`line_list`, `sir`": lambda: sc.line_list(sir, 200, seed=1),
+        "`master.distribution`, SIS, N 1,000": lambda: sc.master.distribution(village, 100),
+        "`master.mean_extinction_time`, the same": lambda: sc.master.mean_extinction_time(village),
+        "`master.quasi_stationary`, the same": lambda: sc.master.quasi_stationary(village),
+    }
+    for what, call in calls.items():
+        yield Row(what, duration(best_of(call, repeats=1)[0]))

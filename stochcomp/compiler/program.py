@@ -154,9 +154,8 @@ class Program:
     def unrolled(self, plan: Slots, lanes: int, wanted: frozenset[int] | None = None) -> int:
         """The address of the plan as one loop, or 0 if it is too long; see `unrolled`."""
         if (key := (plan.tobytes(), wanted, 8 if lanes > 1 else 1)) not in self._unrolled:
-            self._unrolled[key] = unrolled(
-                list(self.lowering.graph.formulas), self.tables.tape, plan, *key[1:]
-            )
+            code = unrolled(list(self.lowering.graph.formulas), self.tables.tape, plan, *key[1:])
+            self._unrolled.setdefault(key, code)  # another thread may already be running its own
         return self._unrolled[key][0]
 
     def everywhere(self, name: str) -> Values:
