@@ -50,6 +50,8 @@ class Model(Declaration):
     and optional weights. In a rate, the state being drained is then the person (1), and the other
     states and `N` count their neighbours. People are placed at random in each run, but for those
     that `nodes` names, as in `nodes={"I": [0, 5]}`.
+
+    `origin` is the date at which `t` is 0, such as "2024-01-01".
     """
 
     @property
@@ -122,13 +124,15 @@ class Model(Declaration):
 
 # %% ../../nbs/model/model.ipynb #9f1ecc74
 def extended(arguments: dict[str, Any], more: Mapping[str, Any]) -> dict[str, Any]:
-    arguments = {"network": None, "nodes": {}} | arguments
+    arguments = {"network": None, "nodes": {}, "origin": None} | arguments
     for keyword, added in more.items():
         if keyword not in arguments:
             raise unknown("keyword", keyword, arguments)
         if keyword == "network":
             arguments["network"] = added
             arguments |= {"nodes": {}} if added is None else {}
+        elif keyword == "origin":
+            arguments["origin"] = added
         elif isinstance(arguments[keyword], dict):
             arguments[keyword] |= (
                 named_transitions(added)
@@ -146,7 +150,7 @@ def extended(arguments: dict[str, Any], more: Mapping[str, Any]) -> dict[str, An
 def arguments_from_json(text: str | bytes) -> dict[str, Any]:
     try:
         data = json.loads(text)
-        if (written := data.pop("format")) != FORMAT:
+        if (written := data.pop("format")) not in range(1, FORMAT + 1):
             raise ModelError(
                 f"the model is in format {written!r}, and this release reads up to {FORMAT}. "
                 "Upgrade stochcomp."
@@ -181,6 +185,9 @@ def facts(model: Model) -> dict[str, Expression | str]:
         "parameters": shown({name: v for name, v in model.params.items() if name != "N"}),
         "N": "" if "N" in model.states else shown({"N": model.params.get("N", people or 0)})[4:],
         "infected": ", ".join(model.infected or ["unknown: give infected=[...]"]),
+        "origin": ""
+        if model.origin is None
+        else f"t is 0 at {model.origin}".removesuffix("T00:00:00.000000"),
         "not people": ", ".join(model.not_people),
         "network": f"{model.network}; rates count a person's neighbours" if model.network else "",
         "nodes": "; ".join(f"{state}: {listed(some)}" for state, some in model.nodes.items()),

@@ -13,7 +13,7 @@ from .network import Network, network_to_data
 from .schedules import Schedule, moments_to_data, schedule
 from .strata import Table, label_key
 
-FORMAT = 1
+FORMAT = 2
 
 # %% ../../nbs/model/storage.ipynb #f2285241
 def encode(value: Any) -> Any:
