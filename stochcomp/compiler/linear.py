@@ -2,13 +2,13 @@
 
 # %% auto #0
 __all__ = ['DERIVATIVES', 'NEARLY_NONE', 'TAKEN_OFF', 'tidy', 'over', 'minus', 'Tangents', 'chain_rule', 'extreme_slope',
-           'linear_rule', 'weight_name', 'linear_structure', 'stop_condition']
+           'linear_rule', 'weight_name', 'linear_structure', 'stop_condition', 'Paths']
 
 # %% ../../nbs/compiler/linear.ipynb #e914c038
 import copy
 import functools
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 
 from .stages import add_name
 from ..model.declaration import Structure
@@ -33,6 +33,7 @@ from stochcomp.model.expressions import (
 )
 from ..model.model import Model
 from ..model.scope import Scope
+from ..model.strata import Floats
 from ..model.transitions import Side, Transition
 
 # %% ../../nbs/compiler/linear.ipynb #c8f83103
@@ -287,3 +288,13 @@ def stop_condition(linear: Structure, until: Expression | None) -> Expression:
         score = Sum(score, f"{dim}#all", dim)
     taken_off = apply("<", TAKEN_OFF, score)
     return apply("max", taken_off, apply("!=", until, 0)) if until else taken_off
+
+# %% ../../nbs/compiler/linear.ipynb #f3fbf933
+@dataclass(frozen=True, eq=False)
+class Paths:
+    """The linear structure in which the uninfected follow schedules."""
+
+    structure: Structure
+
+    def cursors(self, given: Mapping[str, Floats]) -> dict[str, Floats]:
+        return {}

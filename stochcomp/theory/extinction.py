@@ -19,8 +19,8 @@ from .backward import Answer, Equation, fixed_point, for_ever, go_back
 from .epochs import check_actions
 from .fields import Array
 from .lattice import Ticking, fixed_lengths, steps_for
+from .moments import moments_of, process_from
 from .process import Process, check_values
-from .reproduction import moments_of, process_from
 
 # %% ../../nbs/theory/extinction.ipynb #f673f316
 def chance_of_none(equation: Equation, start: float, answer: Answer) -> Array:

@@ -7,7 +7,7 @@ __all__ = ['ALMOST_SURE', 'NOT_LINEAR', 'IMPORTATION', 'MOST_DENSE', 'LEAK', 'St
 # %% ../../nbs/theory/process.ipynb #9f377a69
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -329,6 +329,7 @@ class Process:
         origin: np.datetime64 | None = None,
         given: Mapping[str, Floats] | None = None,
         clocks: Mapping[str, tuple[Clock, Field]] | None = None,
+        changing: Collection[str] = (),
     ) -> None:
         self.model, self.begin, self.linear = model, begin, (linear := linear_structure(model))
         self.tangents, scope = Tangents(linear), linear.scope
@@ -347,7 +348,7 @@ class Process:
         moved = {
             state.name for move in changes_by(linear) for state in move.change
         } - self.tangents.carriers
-        self.fields = Fields(self.tangents.scope, values, moved, origin)
+        self.fields = Fields(self.tangents.scope, values, {*moved, *changing}, origin)
         self.types = Types(linear, self.fields, clocks or {})
         self.initial = side_by_side(*(values[state] for state in self.types.first))
         active = {name: rule for name, rule in linear.rules.items() if rule.dwell or rule.change}
