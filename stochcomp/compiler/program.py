@@ -12,7 +12,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stochcomp.compiler.agenda import (
-    ONE_POINT,
     AgendaBuilder,
     add_action,
     add_lobbies,
@@ -20,6 +19,7 @@ from stochcomp.compiler.agenda import (
     finished,
 )
 from .channels import Channels, Family, change_table, rates_of
+from .conditions import milestone_plan
 from stochcomp.compiler.graph import (
     DISCARD,
     HORIZON,
@@ -35,7 +35,7 @@ from .machine import machine_code
 from .paths import box_plan, horizon_plan, step_plan
 from .selection import choice_plan, event_plan
 from .stages import Rule, stage
-from .tables import Tables, extinction_clock, split_rates, watch_of
+from .tables import Tables, outbreak_slots, split_rates
 from .unrolling import unrolled
 from ..model.declaration import Structure
 from ..model.errors import ModelError, within
@@ -186,9 +186,9 @@ class Program:
 def plans(program: Program, fields: dict[str, Any]) -> dict[str, Slots]:
     graph, agenda = program.lowering.graph, fields["agenda"]
     watched = [fields["watch"], fields["until"], *agenda.condition]
-    live = graph.needed_by(fields["rates"], fields["drifts"][0], watched, [fields["extinct_since"]])
+    live = graph.needed_by(fields["rates"], fields["drifts"][0], watched, [fields["infected"]])
     bounded = graph.needed_by(
-        fields["options"], fields["drifts"], watched, [fields["extinct_since"]]
+        fields["options"], fields["drifts"], [fields["alarm"], fields["infected"]]
     )
     forcings = [node for node in bounded if node.result.kind == Kind.TIME]
     comparisons = {
@@ -306,24 +306,21 @@ def build_tables(program: Program) -> Tables:
         "expressions": Values.joined(
             [program.everywhere(name) for name in request.expressions]
         ).slots,
-        **extinction_clock(structure, lowering),
+        **outbreak_slots(structure, lowering),
         "rates": Values.joined(rates).slots,
         "options": options.slots,
         "dwells": dwell_slots(program),
     }
-    stops = [lowering.slots(apply("!=", request.until, 0), ONE_POINT)] if request.until else []
-    watch = watch_of([*builder.watched, *((stop, graph.allocate(1.0)) for stop in stops)], lowering)
-    fields |= {
-        "until": stops[0].slots[0] if stops else NOTHING,
-        "watch": watch.slots[0],
-        "alarm": watch.rows[2, 0],
-    }
+    fields["until"] = builder.conditions.add(request.until)[0] if request.until else NOTHING
+    watch, fields["alarm"] = builder.conditions.watch_and_alarm()
+    fields["watch"] = watch.slots[0]
     fields["agenda"] = finished(builder, lobby_batches, request.origin)
     fields["change_slots"], fields["change_by"] = slots, by = change_table(channels, counter_of)
     fields |= plans(program, fields)
     fields |= path_fields(program, fields)
 
     fields |= {
+        "milestone_plan": milestone_plan(builder.conditions.memory, watch),
         "choice_plan": choice_plan(graph, options.slots),
         "event_plan": event_plan(graph, slots[: program.n_events], by[: program.n_events]),
     }

@@ -17,14 +17,18 @@ import xarray as xr
 
 from ..model.schedules import moments_to_data
 from ..model.storage import encode
-from .call import Call
+from .call import OF_THE_INFECTED, Call
 from ..version import __version__
 
-FORMAT = 1
+FORMAT = 2
 LONG_NAMES = {
     "counts": "count",
     "flows": "events since the previous time",
     "extinction_time": "time of extinction",
+    "peak": "most infected at once",
+    "peak_time": "first time of the peak",
+    "fade_out_time": "time of the first fade-out",
+    "fade_outs": "number of fade-outs",
     "stop_time": "time at which the run stopped",
 }
 
@@ -79,8 +83,9 @@ def variables(
             times | sizes,
             arrays["expressions"][..., first : (first := first + math.prod(sizes.values()))],
         )
-    if program.structure.infected:
-        found["extinction_time"] = ({}, arrays["extinction_time"])
+    taken = {*call.sweep, *call.draws, *call.expressions, *strata}  # the user's names come first
+    for name in OF_THE_INFECTED if program.structure.infected else ():
+        found[name + "_" * (name in taken)] = ({}, arrays[name])
     found["stop_time"] = ({}, arrays["stop_time"])
     return {
         name: ((*lead, *sizes), array.reshape((*lead.values(), *sizes.values())))

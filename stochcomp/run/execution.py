@@ -15,7 +15,7 @@ from typing import Any
 import xarray as xr
 
 from ..model.errors import ModelError, ValidityWarning
-from .call import Call, check_result_size, checked, new_batch, result_widths
+from .call import PER_RUN, Call, check_result_size, checked, new_batch, result_widths
 from .dataset import attributes, dataset
 from .doubts import cost_notes, curve_notes, looks_long, may_need_cost_note
 from .threads import raise_any_fault, work_through, workspaces_for
@@ -58,10 +58,7 @@ def compute(
     workspaces = workspaces_for(call.solver, program, batch, threads)
     work_through(call.solver, program, workspaces, progress, when_slow)
     raise_any_fault(program, workspaces, call.runs)
-    arrays = {
-        name: getattr(batch, name)
-        for name in (*result_widths(call), "extinction_time", "stop_time")
-    }
+    arrays = {name: getattr(batch, name) for name in (*result_widths(call), *PER_RUN)}
     lead = (math.prod(call.cases), len(call.runs))
     notes = intervention_notes(call, workspaces) + call.solver.notes_after(program, workspaces)
     return (
@@ -88,7 +85,7 @@ def lazy_arrays(call: Call, chunks: int, threads: int) -> dict[str, Any]:
     shapes: dict[str, tuple[int, ...]] = {
         name: (len(call.times), width) for name, width in result_widths(call).items()
     }
-    blocks: dict[str, list[Any]] = {name: [] for name in (*shapes, "extinction_time", "stop_time")}
+    blocks: dict[str, list[Any]] = {name: [] for name in (*shapes, *PER_RUN)}
     common = delayed(call.part(0, 1), traverse=False)
     for first in range(0, len(call.runs), chunks):
         part = call.part(first, first + chunks)

@@ -29,7 +29,7 @@ def stored_call(result: xr.Dataset) -> Call:
             "this is not a result with its attrs and runs. Give what simulate or ensemble "
             "returned, or xarray.load_dataset of it."
         )
-    if attrs["format"] != FORMAT:
+    if attrs["format"] not in range(1, FORMAT + 1):
         raise ModelError(
             f"the result is in format {attrs['format']}, and this release reads up to {FORMAT}. "
             "Upgrade stochcomp."

@@ -11,6 +11,7 @@ from ..compiler.graph import NOTHING, NOW
 from ..compiler.structs import Cube, SlotVector, call, flat
 from ..sampling.jit import entry, helper, highest_bit, inline, take_next, unsigned
 from ..sampling.streams import LANES
+from .milestones import pass_milestone, track_infected, write_outbreak
 from stochcomp.solvers.workspace import (
     BAD_RATE,
     HALT,
@@ -28,6 +29,7 @@ from stochcomp.solvers.workspace import (
 # %% ../../nbs/solvers/driver.ipynb #9f8f54a5
 @inline
 def lanes_due(w: Workspace, active: int) -> int:
+    pass_milestone(w, active)
     lanes = lanes_beyond(w.next, w.due, active)
     if w.tables.watch != NOTHING:
         lanes |= lanes_beyond(w.values[w.tables.watch], w.values[NOTHING], active)
@@ -175,6 +177,8 @@ def report_before(w: Workspace, lane: int, time: float) -> bool:
 def stop(w: Workspace, lane: int) -> None:
     batch, job, now = w.batch, w.job[lane], w.values[NOW, lane]
     batch.stop_time[job] = now
+    if w.act and w.tables.outbreak != NOTHING:  # it may just have moved people
+        track_infected(w, w.active)
     if not report_before(w, lane, np.nextafter(now, np.inf)):
         write_flows(w, lane, w.reported[lane])
         for out in (batch.counts, batch.expressions):
@@ -185,9 +189,8 @@ def stop(w: Workspace, lane: int) -> None:
 
 @inline
 def finish(w: Workspace, lane: int) -> None:
-    since = w.values[w.tables.extinct_since, lane]
-    if since < np.inf and not (w.lingers and call(w.lingers, w, lane)):
-        w.batch.extinction_time[w.job[lane]] = since
+    if w.tables.outbreak != NOTHING:
+        write_outbreak(w, lane)
     w.finished += 1
 
 # %% ../../nbs/solvers/driver.ipynb #f5d2cecf

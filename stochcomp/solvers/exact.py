@@ -30,14 +30,14 @@ def tree_for(program: Program) -> Dependents | None:
     all_reads, stale_reads = work_of_an_event(program)
     if 80 + 1.5 * stale_reads > 0.3 * all_reads + 0.6 * tables.n_events:
         return None
-    return find_dependents(program, [tables.alarm, tables.extinct_since])
+    return find_dependents(program, [tables.alarm, tables.infected])
 
 
 @functools.lru_cache(maxsize=8)
 def wanted_slots(program: Program, is_thinned: bool) -> frozenset[int]:
     """What is read after the unrolled plan. Thinning reads exact values, but few of the bounds."""
     tables, nodes = program.tables, program.lowering.graph.nodes
-    wanted = [PENDING, TOTAL, tables.watch, tables.until, tables.extinct_since]
+    wanted = [PENDING, TOTAL, tables.watch, tables.until, tables.infected]
     if is_thinned:
         wanted += [tables.alarm, tables.horizon, *tables.flowing[0].tolist()]
         wanted += [slot for node in nodes for slot in node.result.slots.tolist()]

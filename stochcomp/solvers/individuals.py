@@ -38,7 +38,7 @@ MOST_PEOPLE, BYTES_PER_PERSON, FIRST_ROOM = 500_000_000, 64, 2**20
 def dependents_for(program: Program) -> Dependents:
     tables = program.tables
     is_sparse = tables.n_events > 16 and not tables.n_stocks and not program.structure.network
-    found = find_dependents(program, [tables.alarm, tables.extinct_since]) if is_sparse else None
+    found = find_dependents(program, [tables.alarm, tables.infected]) if is_sparse else None
     return found or Dependents(options=np.arange(len(tables.options)), slots=tables.options)
 
 

@@ -17,7 +17,7 @@ from ..sampling.streams import LANES
 from .acting import act
 from .driver import drive
 from .pulses import smooth
-from .reservoirs import flow, lingers
+from .reservoirs import bridged, flow, lingers
 from .workspace import Batch, Workspace
 
 # %% ../../nbs/solvers/solver.ipynb #66f3c2d2
@@ -105,6 +105,10 @@ def feature_hooks(program: Program) -> dict[str, Any]:
         fields["act"] = act.address
     if tables.n_stocks and not program.form.continuous:
         fields["flow"] = flow.address
-        fields |= {"lingers": lingers.address} if tables.spill_rates.size else {}
+        fields |= (
+            {"lingers": lingers.address, "bridged": bridged.address}
+            if tables.spill_rates.size
+            else {}
+        )
         fields |= {"smooth": smooth.address} if tables.forcings.size else {}
     return fields

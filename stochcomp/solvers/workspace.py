@@ -48,6 +48,10 @@ class Batch(Struct):
     expressions: Cube
     extinction_time: Vector
     stop_time: Vector
+    peak: Vector  # this and the next three may be left empty
+    peak_time: Vector
+    fade_out_time: Vector
+    fade_outs: Vector
 
 
 class Log(Struct):
@@ -91,6 +95,7 @@ class Workspace(Struct):
     flow: int  # (lane, or -1 for all): carry the time and the continuous stocks on to `target`
     smooth: int  # (lane): pull `target` back so that no pulse hides before it
     lingers: int  # (lane): whether a reservoir may still infect
+    bridged: int  # (lane): whether a reservoir could infect all through a spell with no case
     renew: int  # (lanes): open new windows for thinning
     thin: int  # settle the proposals that thinning leaves in doubt
     # Scratch, and what the notes need.
@@ -99,6 +104,7 @@ class Workspace(Struct):
     at_end: Vector  # by forcing
     headings: Vector  # by forcing
     step_code: int  # the step plan, unrolled
+    milestone_code: int
     shortfalls: IntVector  # by action: firings that found too few people
     skipped: IntVector  # by action: firings before the start
     fault: int
@@ -139,6 +145,8 @@ def new_workspace(
             lanes,
             frozenset([NOW, BEGAN, EXCESS, *tables.flowing[0].tolist(), *tables.starts.tolist()]),
         ),
+        milestone_code=tables.milestone_plan.size
+        and program.unrolled(tables.milestone_plan, lanes),
         most_active=lanes,
         drawn=np.zeros(len(tables.sources)),
         saved=np.zeros(tables.flowing.shape[1] + 1),
