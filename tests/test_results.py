@@ -23,10 +23,8 @@ def test_the_layout():
     assert all("long_name" in variable.attrs for variable in runs.variables.values())
     assert runs.attrs["solver"] == "gillespie" and runs.attrs["exact"] == 1
     assert all(isinstance(value, str | int | float) for value in runs.attrs.values())
-    assert set(sc.ensemble(SIR, 10, 4, solver="gillespie", record=[])) == {
-        "extinction_time",
-        "stop_time",
-    }
+    per_run = {"extinction_time", "peak", "peak_time", "fade_out_time", "fade_outs", "stop_time"}
+    assert set(sc.ensemble(SIR, 10, 4, solver="gillespie", record=[])) == per_run
     assert "extinction_time" not in sc.simulate(
         sc.Model({"X": 1}, {}, ["X -> @ X"]), 1, solver="gillespie"
     )

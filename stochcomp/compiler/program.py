@@ -30,6 +30,7 @@ from stochcomp.compiler.graph import (
     Values,
     plan,
 )
+from .linear import Paths
 from .lowering import Lowering
 from .machine import machine_code
 from .paths import box_plan, horizon_plan, step_plan
@@ -58,6 +59,7 @@ class Request:
     until: Expression | None = None  # resolved
     origin: np.datetime64 | None = None  # the date at which t is 0
     branching: bool = False  # the structure is the linear one, and `until` includes taking off
+    paths: Paths | None = None  # what the uninfected follow in a branching run
 
 # %% ../../nbs/compiler/program.ipynb #74389fbc
 def drifts_of(

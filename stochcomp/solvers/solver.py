@@ -24,6 +24,7 @@ from .workspace import Batch, Workspace
 @functools.lru_cache(maxsize=8)
 def program_of(model: Model, form: Form, request: Request) -> Program:
     structure = linear_structure(model) if request.branching else model.structure
+    structure = request.paths.structure if request.paths else structure
     return (form.program or Program)(structure, model.states, form, request)
 
 
