@@ -42,7 +42,7 @@ def shared_zone(structure: Structure) -> str | None:
 
 def calendar_of(structure: Structure, times: Moments) -> Calendar | None:
     """The calendar of a call at these times, or None if nothing ties `t` to dates."""
-    origin = getattr(structure, "origin", None)
+    origin = structure.origin
     if origin is None and times.dtype.kind != "M":
         return None
     zone = zone_of(origin) or zone_of(times) or shared_zone(structure)
@@ -70,10 +70,10 @@ class Timeline:
     def labels(self) -> Any:
         """The times as a result shows them: numbers, or datetime64."""
         clock = clock_times(self.times)
-        if zone_of(self.times) and self.times.is_monotonic_increasing and self.times.is_unique:
-            if (clock[1:] <= clock[:-1]).any():
-                ticks = np.arange(len(clock)).astype("m8[us]")
-                return np.maximum.accumulate(clock - ticks) + ticks
+        if zone_of(self.times) and self.times.is_monotonic_increasing:
+            latest = np.maximum.accumulate(clock)
+            behind = np.arange(len(clock)) - np.searchsorted(latest, latest)
+            return latest + behind.astype("m8[us]")
         return clock
 
     def label(self, t: Floats) -> Any:

@@ -17,8 +17,9 @@ from ..compiler.program import Program, Request
 from ..compiler.stages import stage_notes
 from ..model.errors import ModelError, check_memory
 from ..model.model import Model
-from ..model.schedules import Moments, in_days
+from ..model.moments import Moments
 from ..model.strata import Floats
+from ..model.timeline import Timeline, timeline_of
 from .arguments import DEFAULT_RECORD, check_people, read_until
 from .studies import Swept, base_model, case_values
 from ..sampling.streams import stream_starts
@@ -53,9 +54,13 @@ class Call:
         return tuple(name for name in self.record if name not in DEFAULT_RECORD)
 
     @functools.cached_property
+    def timeline(self) -> Timeline:
+        return timeline_of(self.model.structure, self.times)
+
+    @functools.cached_property
     def problem(self) -> Problem:
         model = base_model(self.model, self.sweep, self.draws)
-        origin = self.times[0] if self.times.dtype.kind == "M" else None
+        origin = self.timeline.calendar
         until = read_until(self.until, self.model)
         if self.branching:
             until = stop_condition(linear_structure(model), until)
@@ -63,7 +68,7 @@ class Call:
         n_jobs = math.prod(self.cases) * len(self.runs)
         return Problem(
             model,
-            in_days(self.times, origin),
+            self.timeline.t,
             request,
             varied_values(self, model),
             n_jobs,

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.schedules import moments_to_data
+from ..model.moments import moments_to_data
 from ..model.storage import encode
 from .call import OF_THE_INFECTED, Call
 from ..version import __version__
@@ -139,7 +139,7 @@ def dataset(
     labels = {
         **{name: swept.labels for name, swept in call.sweep.items()},
         "run": call.runs,
-        "time": call.times,
+        "time": call.timeline.labels,
         "state": tuple(call.model.states),
         "transition": call.program.flow_names,
         **call.model.dims,

@@ -13,7 +13,6 @@ from ..compiler.graph import NOW
 from ..compiler.structs import call
 from ..model.errors import ModelError, check_memory
 from ..model.model import Model
-from ..model.schedules import from_days
 from .call import Call, checked, new_batch
 from .dataset import LONG_NAMES, attributes
 from .ensemble import one_run, read_call
@@ -110,7 +109,7 @@ def log_of(job: Call) -> xr.Dataset:
         [program.tables.start[program.lowering.inputs[state]] for state in scope.states]
     )
     days = np.r_[job.problem.times[0], w.log.times]
-    moments = from_days(days, job.times)
+    moments = job.timeline.label(days)
     counts = np.vstack([start, w.log.counts]).reshape(len(days), -1, *scope.shape(scope.own))
     data = {
         "counts": (("time", "state", *scope.own), counts, {"long_name": LONG_NAMES["counts"]}),
