@@ -12,9 +12,19 @@ ALARM = SETTINGS.getfloat("statistics", "false_alarm_rate")
 Z = stats.norm.isf(ALARM / 2)
 
 
+def standard_error(sample):
+    """Of the mean, but at most twice what it is without the wildest few values.
+
+    Up to Z**2 equal outliers would otherwise widen the tolerance by more than they move the mean.
+    """
+    n_wild = min(int(Z**2) + 1, sample.size // 10)
+    tame = sample[np.argsort(abs(sample - np.median(sample)))[: sample.size - n_wild]]
+    return min(sample.std(ddof=1), 2 * tame.std(ddof=1)) / np.sqrt(sample.size)
+
+
 def assert_mean(sample, expected):
     sample = np.asarray(sample, float).ravel()
-    error = sample.std(ddof=1) / np.sqrt(sample.size)
+    error = standard_error(sample)
     assert abs(sample.mean() - expected) <= Z * error, f"{sample.mean()} ± {error}, not {expected}"
 
 

@@ -38,6 +38,7 @@ from .selection import choice_plan, event_plan
 from .stages import Rule, stage
 from .tables import Tables, outbreak_slots, split_rates
 from .unrolling import unrolled
+from ..model.calendar import Calendar
 from ..model.declaration import Structure
 from ..model.errors import ModelError, within
 from ..model.expressions import COMPARISONS, ONE, Expression, Name, apply
@@ -57,7 +58,7 @@ class Request:
     flows: bool = False
     expressions: tuple[str, ...] = ()  # parameters to report
     until: Expression | None = None  # resolved
-    origin: np.datetime64 | None = None  # the date at which t is 0
+    origin: Calendar | None = None  # ties dates to t
     branching: bool = False  # the structure is the linear one, and `until` includes taking off
     paths: Paths | None = None  # what the uninfected follow in a branching run
 
