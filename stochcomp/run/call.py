@@ -25,7 +25,7 @@ from .studies import Swept, base_model, case_values
 from ..sampling.streams import stream_starts
 from ..solvers.solver import Problem, Solver
 from ..solvers.workspace import Batch
-from ..theory.takeoff import checked_process, take_off_weights
+from ..theory.takeoff import checked_process, mean_paths, take_off_weights
 
 MOST_CHECKED = 1_000_000
 OF_THE_INFECTED = ("extinction_time", "peak", "peak_time", "fade_out_time", "fade_outs")
@@ -61,16 +61,19 @@ class Call:
     def problem(self) -> Problem:
         model = base_model(self.model, self.sweep, self.draws)
         origin = self.timeline.calendar
-        until = read_until(self.until, self.model)
+        until, given, paths = read_until(self.until, self.model), varied_values(self, model), None
         if self.branching:
             until = stop_condition(linear_structure(model), until)
-        request = Request("flows" in self.record, self.expressions, until, origin, self.branching)
+            paths = mean_paths(model, self.timeline.t, origin, given)
+        request = Request(
+            "flows" in self.record, self.expressions, until, origin, self.branching, paths=paths
+        )
         n_jobs = math.prod(self.cases) * len(self.runs)
         return Problem(
             model,
             self.timeline.t,
             request,
-            varied_values(self, model),
+            given,
             n_jobs,
             math.prod(self.cases),
         )
@@ -139,11 +142,12 @@ def check_result_size(call: Call, n_runs: int) -> None:
 # %% ../../nbs/run/call.ipynb #091ea21b
 def overrides(call: Call, values: dict[str, Floats], n_rows: int) -> tuple[Any, Floats]:
     """The names' slots, and their values by row. A parameter that nothing reads has no slot."""
-    inputs, slots, columns = (
-        call.program.lowering.inputs,
+    lowering, slots, columns = (
+        call.program.lowering,
         [np.empty(0, np.int64)],
         [np.empty((0, n_rows))],
     )
+    inputs = lowering.inputs | {name: np.array([slot]) for name, slot in lowering.cursors.items()}
     for name in (name for name in values if name in inputs):
         is_whole = call.solver.is_random and name in call.program.lowering.counted
         slots.append(inputs[name])
@@ -175,8 +179,12 @@ def new_batch(call: Call) -> Batch:
         case_values(call.sweep, problem.model),
         call.draws,
     )
-    weights = functools.partial(
-        take_off_weights, problem.model, problem.times[0], problem.request.origin
+    weights = (
+        paths.cursors
+        if (paths := problem.request.paths)
+        else functools.partial(
+            take_off_weights, problem.model, problem.times[0], problem.request.origin
+        )
     )
     if call.branching and drawn:  # each job has weights of its own
         drawn = {name: np.tile(samples, (1, n_cases)) for name, samples in drawn.items()}

@@ -18,6 +18,7 @@ import xarray as xr
 from ..model.moments import moments_to_data
 from ..model.storage import encode
 from .call import OF_THE_INFECTED, Call
+from .seals import SEAL_NAMES, seals
 from ..version import __version__
 
 FORMAT = 2
@@ -30,6 +31,7 @@ LONG_NAMES = {
     "fade_out_time": "time of the first fade-out",
     "fade_outs": "number of fade-outs",
     "stop_time": "time at which the run stopped",
+    **SEAL_NAMES,
 }
 
 # %% ../../nbs/run/dataset.ipynb #3d6d2ff0
@@ -106,7 +108,9 @@ def hashable(labels: Any) -> Labels:
 
 @functools.lru_cache(maxsize=16)
 def empty_dataset(
-    dims: tuple[tuple[str, tuple[str, ...]], ...], labels: tuple[tuple[str, Labels], ...]
+    dims: tuple[tuple[str, tuple[str, ...]], ...],
+    labels: tuple[tuple[str, Labels], ...],
+    coords: tuple[str, ...],
 ) -> xr.Dataset:
     indexes = {
         name: pd.RangeIndex.from_range(each)
@@ -124,7 +128,7 @@ def empty_dataset(
     }
     return xr.Dataset(
         nothing, {name: (name, index, {"long_name": name}) for name, index in indexes.items()}
-    )
+    ).set_coords(coords)
 
 
 def dataset(
@@ -135,7 +139,12 @@ def dataset(
         if is_single
         else {name: (("run",), v) for name, v in call.draws.items()}
     )
-    data: dict[str, tuple[tuple[str, ...], Any]] = {**variables(call, arrays, is_single), **by_run}
+    sealed, seal = seals(call, is_single)
+    data: dict[str, tuple[tuple[str, ...], Any]] = {
+        **variables(call, arrays, is_single),
+        **sealed,
+        **by_run,
+    }
     labels = {
         **{name: swept.labels for name, swept in call.sweep.items()},
         "run": call.runs,
@@ -147,8 +156,12 @@ def dataset(
     used = {"time"}.union(*(dims for dims, _ in data.values()))
     layout = tuple((name, dims) for name, (dims, _) in data.items())
     empty = empty_dataset(
-        layout, tuple((name, hashable(each)) for name, each in labels.items() if name in used)
+        layout,
+        tuple((name, hashable(each)) for name, each in labels.items() if name in used),
+        tuple(by_run),
     )
-    result = empty.copy(data={name: values for name, (_, values) in data.items()})
-    result.attrs = attrs
-    return result.set_coords(list(by_run)) if by_run else result
+    result = empty.copy(data={name: data[name][1] for name in data if name not in by_run})
+    for name, (_, values) in by_run.items():
+        result.variables[name].data = values
+    result.attrs = attrs | {"seal": seal}
+    return result
