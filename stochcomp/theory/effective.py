@@ -117,6 +117,7 @@ class Effective:
         self.rows = Rows(linear.structure.rules, self.types, linear.structure.not_people)
         self.jacobian, self.born = Jacobian(self.rows), born_types(self.rows)
         self.busy = np.flatnonzero(~idle_terms(self.rows))
+        self.width = len(self.rows.terms.points) + len(self.born) ** 2  # numbers for each case
 
     @functools.cached_property
     def births(self) -> Births:

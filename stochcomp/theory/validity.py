@@ -2,9 +2,10 @@
 
 # %% auto #0
 __all__ = ['MOST_OF_OWN', 'NOTED_SHIFT', 'REFUSED_SHIFT', 'IMPLAUSIBLE', 'Moment', 'one_case', 'carriers_by', 'degree',
-           'by_mass_action', 'missing_n_notes', 'all_offspring', 'mass_action_notes', 'sources', 'hazards_at_home',
-           'worst_share', 'small_strata_notes', 'input_value', 'means_with_everyone', 'shift', 'moved_by',
-           'many_infected_notes', 'holds', 'waiting_notes', 'settings_ahead', 'notes_at', 'mean_doubts', 'doubts']
+           'by_mass_action', 'missing_n_notes', 'all_offspring', 'start_of_run', 'mass_action_notes', 'sources',
+           'hazards_at_home', 'worst_share', 'small_strata_notes', 'input_value', 'means_with_everyone', 'shift',
+           'moved_by', 'many_infected_notes', 'holds', 'waiting_notes', 'settings_ahead', 'notes_at', 'mean_doubts',
+           'doubts', 'is_doubted']
 
 # %% ../../nbs/theory/validity.ipynb #5ceeacd6
 import contextlib
@@ -127,15 +128,20 @@ def all_offspring(means: Means) -> Floats:
     return means.lifetime(gains[..., None])[..., 0]
 
 # %% ../../nbs/theory/validity.ipynb #68a00bcb
+def start_of_run(model: Model, first_time: Any) -> tuple[Process, Setting]:
+    process, (time,) = process_from(model, moments_of("times", first_time), as_run=True)
+    return process, process.epoch_at(time).at(time)
+
+
 @functools.lru_cache(maxsize=64)
 def mass_action_notes(model: Model, first_time: Any) -> tuple[str, ...]:
     """The note on a missing `/ N`, for a run that begins at this time or date."""
     if model.infected and by_mass_action(model):
         with contextlib.suppress(ModelError), np.errstate(all="ignore"):  # theory has no opinion
-            process, (time,) = process_from(model, moments_of("times", first_time), as_run=True)
+            process, first = start_of_run(model, first_time)
             for setting, _ in [
-                (process.epoch_at(time).at(time), 0),
-                *settings_ahead(process, time),
+                (first, 0),
+                *settings_ahead(process, first["t"].item()),
             ]:
                 if notes := missing_n_notes(Moment(process, setting)):
                     return tuple(notes)
@@ -329,3 +335,12 @@ def doubts(process: Process, setting: Setting, frozen: bool = False) -> list[str
     for later, discount in [] if frozen else settings_ahead(process, moment.time):
         notes = notes or notes_at(Moment(process, later), False, discount)
     return [*notes, *many_infected_notes(moment, False), *waiting_notes(moment)]
+
+# %% ../../nbs/theory/validity.ipynb #e8579ba6
+@functools.lru_cache(maxsize=64)
+def is_doubted(model: Model, first_time: Any) -> bool:
+    """Whether theory has a note or a refusal for a run that begins at this time or date."""
+    try:
+        return bool(doubts(*start_of_run(model, first_time), frozen=True))
+    except ModelError:
+        return True
