@@ -259,8 +259,8 @@ class Reckoning:
         for block in blocks(shape, 1 + 2**17 // effective.width):
             setting = self.settings([flat_block(array, shape, block) for array in arrays])
             is_gone = setting["t"] > setting["stop time"] + INSTANT * abs(setting["t"])
-            for values in setting.values():
-                is_gone |= np.isnan(values).any(1, keepdims=True)
+            for name in setting.keys() & self.linear.inputs:
+                is_gone |= np.isnan(setting[name]).any(1, keepdims=True)
             numbers = (self.effective(setting) if is_varied else effective).at(setting)
             found[block] = np.where(is_gone[:, 0], np.nan, numbers).reshape(found[block].shape)
         return found

@@ -16,6 +16,7 @@ import numpy as np
 from ..compiler.agenda import changes_by
 from ..compiler.lowering import over_axes, sums_factored
 from ..compiler.stages import stage, stage_notes
+from ..model.calendar import Calendar
 from ..model.errors import ModelError
 from ..model.expressions import ONE, total
 from ..model.model import Model
@@ -60,7 +61,7 @@ MOST_COLUMNS = 500
 
 class Chain:
     def __init__(
-        self, model: Model, tallies: bool, begin: float = 0.0, origin: np.datetime64 | None = None
+        self, model: Model, tallies: bool, begin: float = 0.0, origin: Calendar | None = None
     ) -> None:
         self.model, self.staged, structure = (
             model,
@@ -98,6 +99,7 @@ class Chain:
             [np.zeros((0, self.width), np.int64)],
             [],
         )
+        gains = list[int]()
         for stock in (stock for state in structure.infected for stock in staged.parts[state]):
             self.is_infected[self.first[stock] : self.first[stock] + self.size] = True
         for rule in (rule for rule in staged.rules if rule.transition.change):
@@ -108,11 +110,12 @@ class Chain:
                 changes[-1][np.arange(points.size), columns] += n
             rates.append(self.fields.of(sums_factored(rule.transition.rate), points))
             self.names += [rule.name] * points.size
+            gains += [0 if rule.hidden else structure.cases[rule.name]] * points.size
         self.changes, self.all_rates = (
             np.vstack(changes),
             lift(side_by_side, np.zeros((1, 0)), *rates),
         )
-        self.gains = np.maximum(self.changes @ self.is_infected, 0)
+        self.gains = np.array(gains, np.int64)
         self.changes[:, -1], self.tallies = self.gains * tallies, tallies
         self.expressions = [rule.transition.rate for rule in staged.rules]
         self.used = frozenset[str]().union(*map(scope.inputs_of, self.expressions))

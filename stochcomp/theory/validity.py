@@ -296,7 +296,7 @@ def waiting_notes(moment: Moment) -> Iterator[str]:
         needs_cases = not inputs.isdisjoint(moment.types.first)
         left_out = f"Intervention {name!r} is left out, though"
         if not holds(moment, action.condition):
-            if inputs and not needs_cases and moment.time > max(process.begin, 0):
+            if inputs and not needs_cases and moment.time > 0:
                 yield f"{left_out} it may have fired by then; with at= it would count."
         elif needs_cases:
             yield f"{left_out} its condition holds already; theory.rt of a run includes it."
