@@ -169,22 +169,6 @@ def test_movers_keep_the_spread_that_they_entered_with():
     assert_close(sc.simulate(model, 15).counts.sum("age"), 10 * left[0] + left[1])
 
 
-def test_a_fixed_stay_counts_the_days_served():
-    transitions = ["-> Q @ 1", "Q -> after Fixed(days)"]
-    model = sc.Model({"Q": 3}, {"days": sc.steps({0: 10, 8: 4.5, 15: 6})}, transitions)
-    assert_close(sc.simulate(model, [0, 7, 8, 15, 16, 20]).counts, [3, 10, 4.5, 4.5, 5.5, 6])
-    with pytest.raises(sc.ModelError, match="Fixed stay cannot follow t"):
-        sc.simulate(model.replace(days="5 + t / 9"), 5)
-    transitions = ["-> Q['a'] @ 1", "Q -> after Fixed(days)", "Q -> Q[group + 1] @ 0.3 * Q"]
-    for days in ([6, 2], [2, 6]):
-        model = sc.Model({"Q": 0}, {"days": days}, transitions, dims={"group": ["a", "b"]})
-        moved = integrate.quad(lambda age: 1 - np.exp(-0.3 * min(age, 2)), 0, days[1], points=[2])[
-            0
-        ]
-        expected = [(1 - np.exp(-0.3 * days[0])) / 0.3, moved]
-        assert_close(sc.simulate(model, [0, 9]).counts.sel(time=9), expected)
-
-
 def test_auto_and_fixed_stays_select_it_and_the_result_says_so(capsys):
     def dwells(result):
         return json.loads(result.attrs["solver_options"])["dwells"]

@@ -128,11 +128,11 @@ def test_a_change_of_mean_stretches_the_time_left():
     assert stats.kstest(served, stats.lognorm(0.5, scale=np.exp(-0.125)).cdf).pvalue > ALARM
 
 
-def test_a_fixed_stay_counts_the_days_served_elsewhere():
+def test_a_fixed_stay_counts_the_share_served_elsewhere():
     more = {"dims": {"ward": ["a", "b"]}, "params": {"days": [5, 8]}}
     orders = {"transfer": Do(at=3, move="E['a'] -> E['b']", share=1)}
     model = stay("Fixed(days)", {"a": 1}, interventions=orders, **more)
-    assert sc.simulate(model, 20, solver="abm").extinction_time == 8
+    assert sc.simulate(model, 20, solver="abm").extinction_time == pytest.approx(3 + 0.4 * 8)
 
 
 def test_a_share_is_read_on_entry():
@@ -157,7 +157,6 @@ def test_an_exit_off_the_last_stratum_is_no_exit():
     "law, mean, message",
     [
         ("Gamma(mean=m, shape=2)", "5 + t", "'exit'.*changes continuously.*steps"),
-        ("Fixed(m)", sc.steps({0: 5, 2: 3}), "'exit'.*Fixed stay cannot change"),
         ("Gamma(mean=m, shape=2)", sc.steps({0: 5, 2: -1}), "'exit'.*mean is -1 at time 2"),
     ],
 )

@@ -69,8 +69,6 @@ def stay_slots(stay: Transition, program: Program) -> Integers:
     """The slots of the mean, the spread and the share, by stratum."""
     lowering, dwell = program.lowering, stay.dwell
     assert dwell
-    if dwell.family == "Fixed" and lowering.scope.varies(dwell.mean):
-        raise ModelError("a Fixed stay cannot change during a run. Give it a constant length.")
     if lowering.kind(dwell.mean) & Kind.VARYING:
         raise ModelError(
             "its mean changes continuously, and solver='abm' draws a stay when it begins. Let the "

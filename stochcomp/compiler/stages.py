@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['MAX_STAGES', 'SLACK', 'stage_count', 'is_wide', 'stage_means', 'chance_to_go_on', 'count_stages', 'Rule', 'Staged',
-           'chain', 'with_factor', 'by_stage', 'at_stratum', 'by_branch', 'add_name', 'stage', 'ordinary_rules',
-           'is_erlang', 'stage_notes']
+           'chain', 'ladder', 'with_factor', 'by_stage', 'at_stratum', 'by_branch', 'add_name', 'KeptSpread', 'Way',
+           'ways_by_spread', 'ways_of', 'add_way', 'stage', 'ordinary_rules', 'is_erlang', 'check_spreads_alike',
+           'stage_notes']
 
 # %% ../../nbs/compiler/stages.ipynb #e914c038
 import copy
@@ -15,6 +16,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from .movers import count_rungs, first_alike, next_rungs, states_with_movers
 from ..model.declaration import Structure
 from ..model.dwell import Dwell
 from ..model.errors import ModelError, within
@@ -23,6 +25,7 @@ from stochcomp.model.expressions import (
     ONE,
     Apply,
     Expression,
+    Index,
     Name,
     Number,
     apply,
@@ -30,10 +33,11 @@ from stochcomp.model.expressions import (
     fraction,
     product,
     rebuilt,
+    total,
 )
 from ..model.rules import dwell_exits
-from ..model.scope import Scope
-from ..model.strata import Floats
+from ..model.scope import Scope, Value
+from ..model.strata import Floats, Integers, Table
 from ..model.transitions import Transition
 
 MAX_STAGES = 1000
@@ -76,7 +80,9 @@ def count_stages(dwell: Dwell, evaluate: Evaluator, step: float | None) -> Float
     counts = evaluate(stage_count(dwell, step), dims)
     if dwell.family == "Fixed" and step:
         if evaluate.scope.varies(dwell.mean):
-            raise ModelError("a Fixed stay cannot change during a run. Give it a constant length.")
+            raise ModelError(
+                "a Fixed stay cannot change during a run of fixed steps. Use solver='abm' or 'ode'."
+            )
         for stay in (stays := evaluate(dwell.mean, dims))[abs(counts * step / stays - 1) > SLACK][
             :1
         ]:
@@ -112,6 +118,7 @@ class Staged:
     branches: dict[str, dict[str, Expression]] = field(default_factory=dict)  # first stage: share
     rules: list[Rule] = field(default_factory=list)
     counts: dict[str, Floats] = field(default_factory=dict)
+    alike: dict[str, Integers] = field(default_factory=dict)  # by exit with movers: `first_alike`
 
 
 def chain(
@@ -140,6 +147,20 @@ def chain(
         if may_leave:
             leave = product(rate, difference(1, go_on) if go_on else ONE)
             yield Rule(name, replace(onward, right=stay.right, rate=leave), certain=certain)
+
+# %% ../../nbs/compiler/stages.ipynb #a5eca108
+def ladder(
+    name: str, stay: Transition, stocks: list[Name], counts: Floats, step: float | None
+) -> Iterator[Rule]:
+    assert stay.dwell
+    here = stage_count(stay.dwell, step)
+    strides = {n: next_rungs(len(stocks), n) for n in map(int, np.unique(counts))}
+    for rung, stock in enumerate(stocks):
+        for to in sorted({leads[rung] for leads in strides.values()}):
+            rate = total(*(apply("==", here, n) for n in strides if strides[n][rung] == to))
+            right = ((stocks[to], 1),) if to < len(stocks) else stay.right
+            climb = Transition(((stock, 1),), right, rate, loops=stay.loops)
+            yield Rule(name, climb, hidden=to < len(stocks), certain=True)
 
 # %% ../../nbs/compiler/stages.ipynb #3744ca7a
 def with_factor(rate: Expression, old: Name, new: Name) -> Expression:
@@ -232,40 +253,95 @@ def by_branch(transition: Transition, staged: Staged) -> Iterator[Transition]:
                 n -= k
         yield replace(transition, right=tuple(right), rate=product(transition.rate, *chances))
 
-# %% ../../nbs/compiler/stages.ipynb #97011e47
-def add_name(scope: Scope, name: str, value: Expression | None = None) -> Name:
+# %% ../../nbs/compiler/stages.ipynb #fdf00b70
+def add_name(scope: Scope, name: str, value: Value | None = None) -> Name:
     """A new stock, or a new definition, in every stratum."""
     scope.axes[name] = scope.strata.dims
-    scope.inputs[name] = frozenset([name]) | (scope.inputs_of(value) if value else frozenset())
-    if value:
+    inputs = scope.inputs_of(value) if isinstance(value, Expression) else frozenset()
+    scope.inputs[name] = inputs | {name}
+    if value is not None:
         scope.definitions[name] = value
     return scope.here(name)
 
 
+@dataclass(frozen=True)
+class KeptSpread(Dwell):
+    """A law with the mean of where a person is, and the spread of where they entered."""
+
+    @property
+    def spread(self) -> Expression:
+        return self.arguments["spread"]
+
+
+@dataclass(frozen=True)
+class Way:
+    name: str  # of the exit
+    label: str
+    stay: Transition
+    counts: Floats  # of stages, by stratum
+
+# %% ../../nbs/compiler/stages.ipynb #84980964
+def ways_by_spread(way: Way, alike: Integers, scope: Scope) -> Iterator[Way]:
+    dwell, dims, firsts = way.stay.dwell, scope.strata.dims, np.unique(alike)
+    assert dwell
+    if (needed := way.counts[firsts].sum()) > MAX_STAGES:
+        raise ModelError(
+            f"people move between strata with {len(firsts):,} different spreads, which need "
+            f"{needed:,.0f} stages, and the limit is {MAX_STAGES:,}. Give the stay one shape, or "
+            "use solver='abm'."
+        )
+    spreads, shape = add_name(scope, f"spread of {way.label}", dwell.spread), scope.shape(dims)
+    for k, first in enumerate(firsts, 1):
+        label, cells = f"{way.label}, spread {k}", np.flatnonzero(alike == first)
+        at = tuple(Index(None, int(position)) for position in np.unravel_index(first, shape))
+        kept = KeptSpread(dwell.family, {"mean": dwell.mean, "spread": Name(spreads.name, at)})
+        has = add_name(scope, f"has {label}", Table.of(dims, shape, cells, np.ones(len(cells))))
+        stay = replace(way.stay, dwell=kept, share=product(way.stay.share, has))
+        yield Way(way.name, label, stay, way.counts[first])
+
+
+def ways_of(
+    name: str, stay: Transition, staged: Staged, has_movers: bool, step: float | None
+) -> list[Way]:
+    assert stay.dwell
+    evaluate, dims = Evaluator(staged.scope), staged.scope.strata.dims
+    with within(f"transition {name!r}"):
+        staged.counts[name] = count_stages(stay.dwell, evaluate, step)
+        way = Way(name, repr(name), stay, staged.counts[name])
+        if not has_movers:
+            return [way]
+        staged.alike[name] = alike = first_alike(evaluate(stay.dwell.spread, dims)[:, 0])
+        return list(ways_by_spread(way, alike, staged.scope)) if alike.any() else [way]
+
+
+def add_way(
+    way: Way, state: str, is_shared: bool, staged: Staged, step: float | None
+) -> list[Rule]:
+    """Add its stocks to the state's, and return its rules."""
+    assert way.stay.dwell
+    scope, lengths = staged.scope, [int(n) for n in np.unique(way.counts)]
+    is_ladder = way.name in staged.alike and way.stay.dwell.family == "Fixed" and len(lengths) > 1
+    size = count_rungs(lengths) if is_ladder else lengths[-1]
+    stocks = [add_name(scope, f"stage {k + 1} of {way.label}") for k in range(size)]
+    share = add_name(scope, f"share taking {way.label}", way.stay.share) if is_shared else ONE
+    staged.parts[state] += [stock.name for stock in stocks]
+    staged.branches.setdefault(state, {})[stocks[0].name] = share
+    return list((ladder if is_ladder else chain)(way.name, way.stay, stocks, way.counts, step))
+
+# %% ../../nbs/compiler/stages.ipynb #97011e47
 def stage(structure: Structure, stages: bool = True, step: float | None = None) -> Staged:
     scope = copy.copy(structure.scope)
-    scope.axes, scope.inputs, scope.definitions = (
-        dict(scope.axes),
-        dict(scope.inputs),
-        dict(scope.definitions),
-    )
-    staged, chains = (
-        Staged(scope, {state: [state] for state in scope.states}),
-        dict[str, list[Rule]](),
-    )
+    scope.axes, scope.inputs = dict(scope.axes), dict(scope.inputs)
+    scope.definitions = dict(scope.definitions)
+    staged = Staged(scope, {state: [state] for state in scope.states})
+    chains, moving = dict[str, list[Rule]](), states_with_movers(structure)
     for state, exits in dwell_exits(structure.rules).items() if stages else ():
-        staged.parts[state] = [add_name(scope, f"lobby of {state}").name] if len(exits) > 1 else []
-        for name, stay in exits.items():
-            assert stay.dwell
-            with within(f"transition {name!r}"):
-                staged.counts[name] = counts = count_stages(stay.dwell, Evaluator(scope), step)
-            stocks = [
-                add_name(scope, f"stage {k + 1} of {name!r}") for k in range(int(counts.max()))
-            ]
-            share = add_name(scope, f"share taking {name!r}", stay.share) if len(exits) > 1 else ONE
-            staged.parts[state] += [stock.name for stock in stocks]
-            staged.branches.setdefault(state, {})[stocks[0].name] = share
-            chains[name] = list(chain(name, stay, stocks, counts, step))
+        ways = [
+            way for one in exits.items() for way in ways_of(*one, staged, state in moving, step)
+        ]
+        staged.parts[state] = [add_name(scope, f"lobby of {state}").name] if len(ways) > 1 else []
+        for way in ways:
+            chains.setdefault(way.name, []).extend(add_way(way, state, len(ways) > 1, staged, step))
     for name, transition in structure.rules.items():
         with within(f"transition {name!r}"):
             rules = chains.get(name) or list(ordinary_rules(name, transition, staged))
@@ -300,6 +376,14 @@ def is_erlang(dwell: Dwell, evaluate: Evaluator) -> bool:
     )
 
 
+def check_spreads_alike(spreads: Floats, alike: Integers) -> None:
+    if not np.allclose(spreads, spreads[alike], rtol=1e-6, atol=0):
+        raise ModelError(
+            "the sweep or draws would give different spreads to strata that share a set of stages, "
+            "and people move between them. Make a call for each value, or use solver='abm'."
+        )
+
+
 def stage_notes(
     structure: Structure, staged: Staged, given: Mapping[str, Floats], step: float | None
 ) -> list[str]:
@@ -316,6 +400,9 @@ def stage_notes(
                     f"{swept[changed][0]:.0f}, and all runs share one set. Vary the mean beside a "
                     "constant shape, make a call for each value, or use solver='abm'."
                 )
+            if name in staged.alike:
+                spreads = evaluate(dwell.spread, structure.scope.strata.dims)
+                check_spreads_alike(spreads, staged.alike[name])
         if not is_erlang(dwell, evaluate) and dwell.family != "Fixed":
             notes.append(
                 f"The {dwell.family} stay of {name!r} ran as {counts.max():.0f} exponential stages "

@@ -13,7 +13,6 @@ import xarray as xr
 from ..compiler.people import PeopleProgram
 from ..model.errors import ModelError, check_memory
 from ..model.model import Model
-from ..model.schedules import from_days
 from ..model.strata import Floats, Integers
 from .call import Call, checked
 from .dataset import attributes
@@ -92,7 +91,7 @@ def cases_of(job: Call) -> xr.Dataset:
     firsts = np.searchsorted(np.maximum.accumulate(log["case"]), np.arange(w.n_cases))
     columns = case_columns(program, {name: column[firsts] for name, column in log.items()})
     columns |= {
-        name: from_days(days, job.times) for name, days in time_columns(program, w, log).items()
+        name: job.timeline.label(days) for name, days in time_columns(program, w, log).items()
     }
     data = {
         name: (

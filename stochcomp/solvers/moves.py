@@ -11,7 +11,7 @@ from ..compiler.graph import NOW
 from ..compiler.people import Plans, Roles
 from ..compiler.structs import IntVector, SlotVector, Vector, call
 from ..sampling.jit import helper, inline, unsigned
-from ..sampling.stays import FIXED, shape_for, unit_stay
+from ..sampling.stays import shape_for, unit_stay
 from ..sampling.streams import uniform
 from .queue import ABSENT, ROOT, Queue, add, put, remove, rise
 from .rosters import NOBODY, Rosters, anyone_in, forget, join, leave, new_person
@@ -94,10 +94,7 @@ def keep_clock(w: People, person: int, origin: int, destination: int) -> None:
     w.exit[person] = new = old + w.roles.first_exit[destination] - w.roles.first_exit[origin]
     if w.mean[new] != w.mean[old]:
         end = remove(w.queue, person)
-        if w.family[new] == FIXED:
-            add(w.queue, person, max(end + (w.mean[new] - w.mean[old]), now))
-        else:
-            add(w.queue, person, now + (end - now) * (w.mean[new] / w.mean[old]))
+        add(w.queue, person, now + (end - now) * (w.mean[new] / w.mean[old]))
 
 # %% ../../nbs/solvers/moves.ipynb #2495004e
 @helper
