@@ -23,7 +23,11 @@ def test_they_are_those_of_the_event_log(n_patches):
     model = sc.Model(
         {"S": 20, "E": 0, "I": 0},
         {"imports": 0.002 / n_patches},
-        ["S -> E @ S * (0.2 * I / N + imports)", "E -> I after Gamma(mean=2, shape=2)", "I -> S @ 0.25 * I"],
+        [
+            "S -> E @ S * (0.2 * I / N + imports)",
+            "E -> I after Gamma(mean=2, shape=2)",
+            "I -> S @ 0.25 * I",
+        ],
         dims={"patch": range(n_patches)},
         interventions={"cull": sc.Intervention(at=[70, 140], set={"E": 0, "I": 0})},
     )
@@ -70,7 +74,9 @@ def test_people_moved_at_the_stop_are_in_the_peak(solver):
 def test_a_spell_that_a_reservoir_bridges_is_no_fade_out(solver):
     transitions = ["S -> I @ 0.002 * S * W", "I -> R @ I", "-> W @ 2 * I", "W -> @ 0.2 * W"]
     again = {"again": sc.Intervention(at=600, move="-> I", count=1)}
-    model = sc.Model({"S": 50, "I": 1, "R": 0, "W": 0}, {}, transitions, not_people=["W"], interventions=again)
+    model = sc.Model(
+        {"S": 50, "I": 1, "R": 0, "W": 0}, {}, transitions, not_people=["W"], interventions=again
+    )
     runs = sc.ensemble(model, [0, 1200], 40, solver=solver, seed=1)
     assert (runs.fade_outs == 2).all() and (runs.counts.sel(state="R", time=1200) > 8).any()
 

@@ -24,7 +24,10 @@ def test_the_layout():
     assert runs.attrs["solver"] == "gillespie" and runs.attrs["exact"] == 1
     assert all(isinstance(value, str | int | float) for value in runs.attrs.values())
     per_run = {"extinction_time", "peak", "peak_time", "fade_out_time", "fade_outs", "stop_time"}
-    assert set(sc.ensemble(SIR, 10, 4, solver="gillespie", record=[])) == per_run | {"run_seal", "run_seed"}
+    assert set(sc.ensemble(SIR, 10, 4, solver="gillespie", record=[])) == per_run | {
+        "run_seal",
+        "run_seed",
+    }
     assert "extinction_time" not in sc.simulate(
         sc.Model({"X": 1}, {}, ["X -> @ X"]), 1, solver="gillespie"
     )

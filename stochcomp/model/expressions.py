@@ -3,12 +3,12 @@
 # %% auto #0
 __all__ = ['Expression', 'ZERO', 'ONE', 'TIME', 'OPERATIONS', 'FUNCTIONS', 'COMPARISONS', 'Index', 'Number', 'Name', 'Apply',
            'Sum', 'apply', 'total', 'product', 'difference', 'children', 'is_difference', 'rebuilt', 'names_in',
-           'free_variables', 'fraction']
+           'with_subscripts', 'free_variables', 'fraction']
 
 # %% ../../nbs/model/expressions.ipynb #9f377a69
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -111,6 +111,17 @@ def names_in(node: Expression) -> Iterator[Name]:
         yield node
     for child in children(node):
         yield from names_in(child)
+
+
+def with_subscripts(node: Expression, new: Mapping[Any, Index]) -> Expression:
+    """The node with other subscripts in place of some variables."""
+    if not isinstance(node, Name):
+        return rebuilt(node, lambda child: with_subscripts(child, new))
+    index = [
+        replace(to, offset=to.offset + i.offset) if (to := new.get(i.variable)) else i
+        for i in node.index
+    ]
+    return Name(node.name, tuple(index))
 
 
 def free_variables(node: Expression) -> set[str]:

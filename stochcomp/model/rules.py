@@ -79,16 +79,17 @@ def names_behind(node: Expression, scope: Scope) -> Iterator[str]:
                     waiting.append(value)
 
 
-def check_drains(transition: Transition, scope: Scope, text: str) -> None:
+def check_drains(transition: Transition, scope: Scope, text: str, on_network: bool = False) -> None:
     for state in {state.name for state in transition.drained} - set(
         names_behind(transition.rate, scope)
     ):
         rate = text.partition("@")[2].partition(" for ")[0].strip() if "(" not in text else "(...)"
         rate = f"({rate})" if "+" in rate or "-" in rate else rate
+        where = "each stratum" if transition.loops else "total"
+        steady = "" if on_network else f", or '{rate} * ({state} > 0)' for a rate in {where}"
         raise ModelError(
-            f"the rate is a total, and does not depend on {state}, which it drains. Write '{rate} "
-            f"* {state}' for a rate for each person, or '{rate} * ({state} > 0)' for a rate in "
-            "total."
+            f"the rate does not depend on {state}, which it drains. Write '{rate} * {state}' for a "
+            f"rate for each person{steady}."
         )
 
 # %% ../../nbs/model/rules.ipynb #f27fda7b
