@@ -226,6 +226,98 @@ def test_a_reversible_reaction_fluctuates_both_ways(saved):
     assert_law(counts.sel(state="B"), stats.binom.pmf(range(21), 20, 0.75))
 
 
+@pytest.mark.parametrize(
+    ("law", "more"),
+    [
+        ("3 * A + -1 * B", {}),
+        ("-(B - 3 * A)", {}),
+        ("3 * A + k * B", {"params": {"k": -1}}),
+        ("A + 2 * A - B / 2 - B / 2", {}),
+        ("(B - 3 * A) * 2 / -2", {}),
+        ("v", {"params": {"v": None}, "rules": {"v": "3 * A - B"}}),
+        ("f + b", {"params": {"f": None, "b": None}, "rules": {"f": "3 * A", "b": "-B"}}),
+        ("60 * A / (A + B) - 20 * B / (A + B)", {}),
+        ("net(A, B)", {"functions": {"net": "lambda(x, y, 3 * x - y)"}}),
+    ],
+)
+def test_a_reverse_reaction_is_found_however_it_is_written(law, more, saved):
+    counts = final(saved(document({"A": 20, "B": 0}, [f"A <-> B @ {law}"], **more)), 5)
+    assert_law(counts.sel(state="B"), stats.binom.pmf(range(21), 20, 0.75))
+
+
+UNSURE = [
+    "S <-> I @ 0.3 * S * I / 1000 * (1 - I / 1000)",
+    "S <-> I @ 0.3 * S * I / 1000 - 0.3 * S * I * I / 1e6",
+    "S + I <-> 2 I @ S * (1 - exp(-0.3 * I / 1000))",
+    " <-> I @ 0.3 * I * (1000 - I) / 1000",
+    " <-> I @ 0.01 * (1000 - I)",
+    "I <-> 2 I @ 0.3 * I * (1 - I / 1000)",
+    "S <-> I @ 10 * tanh((S - I) / 1000)",
+    "S <-> I @ piecewise(0.03 * S - 0.01 * I, time < 50, 0)",
+    "S -> I @ 0.03 * S - 0.01 * I",
+]
+
+
+@pytest.mark.parametrize("reaction", UNSURE)
+def test_a_law_that_may_be_net_runs_under_the_ode_alone(reaction, saved):
+    path = saved(document({"S": 990, "I": 10}, [reaction]))
+    assert_agrees_with_roadrunner(path, 20)
+    model = sc.Model.from_json(sc.read_sbml(path, infected=["I"]).replace(I=10).to_json())
+    for ask in [
+        *(
+            lambda s=s: sc.simulate(model, 5, solver=s)
+            for s in ("gillespie", "tau", "binomial", "abm")
+        ),
+        lambda: sc.event_log(model, 5),
+        lambda: sc.theory.r0(model),
+        lambda: sc.theory.p_extinct(model),
+        lambda: sc.master.final_size(model),
+    ]:
+        with pytest.raises(sc.ModelError, match="reversible=False"):
+            ask()
+
+
+def test_the_reader_decides_what_is_unsure(saved):
+    reactions = [" <-> I @ 0.3 * I * (100 - I) / 100", "A <-> B @ 3 * A - B"]
+    path = saved(document({"I": 5, "A": 20, "B": 0}, reactions))
+    model = sc.read_sbml(path, reversible=False)
+    assert list(model.transitions) == ["r0", "r1", "r1_reverse"]
+    assert (sc.ensemble(model, [0, 200], 50, solver="gillespie").counts[:, -1, 0] == 100).all()
+    model = sc.read_sbml(path, reversible={"r0": True})
+    counts = sc.ensemble(model, [0, 60], 2000, solver="gillespie", seed=1).counts[:, -1, 0]
+    n = np.arange(1, 250)  # births at 0.3 n and deaths at 0.003 n^2, in detailed balance
+    chances = stats.poisson.pmf(n, 100) / n
+    assert_law(counts.where(counts > 0, drop=True), np.r_[0, chances / chances.sum()])
+    with pytest.raises(sc.ModelError, match="unknown reaction"):
+        sc.read_sbml(path, reversible={"r9": True})
+
+
+def test_a_falling_factorial_is_no_reverse_reaction(saved):
+    counts = final(saved(document({"P": 9, "Q": 0}, ["2 P <-> Q @ P * (P - 1) / 2"])), 50, 20)
+    assert (counts.sel(state="Q") == 4).all()
+
+
+def test_the_infected_can_be_named(saved):
+    path = saved(document({"I": 5, "R": 0}, ["I -> R @ I"]))
+    assert sc.read_sbml(path).infected is None
+    assert sc.read_sbml(path, infected=["I"]).infected == ("I",)
+
+
+@pytest.mark.parametrize("law", ["2", "2 + 1e-9 * X"])
+def test_the_ode_says_when_a_guard_took_effect(law, saved):
+    refill = "-> X @ piecewise(5, time > 6, 0)"
+    model = sc.read_sbml(saved(document({"X": 10, "Y": 0}, [f"X -> Y @ {law}", refill])))
+    assert "below 0" not in sc.simulate(model, [0, 4]).attrs["notes"]
+    assert "below 0" not in sc.simulate(model, [0, 9], until="Y > 3").attrs["notes"]
+    assert "'X' below 0 from t = 5." in sc.simulate(model, [0, 9], record=[]).attrs["notes"]
+
+
+def test_a_guard_that_changes_nothing_is_not_mentioned(saved):
+    model = sc.read_sbml(saved(document({"X": 0}, ["X -> @ 2", "-> X @ 3"])))
+    result = sc.simulate(model, [0, 9])
+    assert "below 0" not in result.attrs["notes"] and result.counts[-1].item() == pytest.approx(9)
+
+
 def test_a_constant_law_is_guarded(saved):
     path = saved(document({"S": 12, "V2": 0}, ["S -> V2 @ 1 + 1"]))
     assert sc.read_sbml(path).transitions["r0"] == "S -> V2 @ (1 + 1) * (S > 0)"
