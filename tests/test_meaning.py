@@ -1,0 +1,264 @@
+"""What a model is taken to mean: who is infected, who is a case, and who is in N."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy.optimize import brentq
+
+import stochcomp as sc
+from stochcomp.model.parser import Reader
+from stochcomp.model.transitions import read_sides
+
+INFECT, RECOVER = "S -> I @ b * S * I / N", "I -> R @ g * I"
+SEIR = ["S -> E @ b * S * I / N", "E -> I @ s * E", RECOVER]
+PARAMS = {"b": 0.3, "g": 0.1, "s": 0.2, "k": 0.5, "q": 0.25}
+AGES = {"age": ["young", "adult", "old"]}
+SOLVERS = ["ode", "gillespie", "tau", "binomial", "abm"]
+
+
+def made(transitions, params=(), start=(), **more):
+    """A model with the states that its transitions name."""
+    texts = transitions.values() if isinstance(transitions, dict) else transitions
+    names = [s.name for text in texts for side in read_sides(Reader(text)) for s, _ in side]
+    states = dict.fromkeys(names, 0) | {"S": 999, "I": 1} | dict(start)
+    return sc.Model(states, PARAMS | dict(params), transitions, **more)
+
+
+def sir(factor):
+    return [f"{INFECT} * {factor}", RECOVER]
+
+
+INFECTED = [
+    ("I", sir("(1 - 0.5 * R / N)")),
+    ("I", sir("(1 + 0.5 * R / N)")),
+    ("I", sir("(S + I + R) / 1000")),
+    ("I", sir("max(0.2, 1 - k * R / N)")),
+    ("I", sir("(0.5 if R > 100 else 1 + R / N)")),
+    ("I", sir("0.5 ** (R / 100) / (1 + k * I)")),
+    ("I", [*sir("exp(-D / 100)"), "I -> D @ k * I"]),
+    ("I", [*sir("exp(k * H)"), "I -> H @ k * I * (1 - H / 50)", "H -> R @ H"]),
+    ("I", ["S -> I @ b * S * I / N - k * b * S * I * R / N**2", RECOVER]),
+    ("I", ["S -> I @ S * (0.001 + b * I / N) * (1 + R / N)", RECOVER]),
+    ("I", ["S -> I @ S * (1 - exp(-b * I * (1 - R / N) / N))", RECOVER]),
+    ("I", ["S -> I + C @ b * S * I / N * exp(-C / 100)", RECOVER]),
+    ("I", [INFECT, "I -> R @ g * I * (1 + R / N)", "R -> S @ R * (1 + S / N)"]),
+    ("I", [INFECT, RECOVER, "I -> Q @ k * I * Q / N", "Q -> R @ Q"]),
+    ("I", [INFECT, RECOVER, "S -> A @ k * S * I / N", "A -> I @ q * b * A * I / N", "A -> S @ A"]),
+    ("I", [INFECT, RECOVER, "S -> V @ k * S * R / N", "V -> S @ V", "S -> I @ 0.001 * S"]),
+    ("I", [INFECT, RECOVER, "R -> I @ q * b * R * I / N", "R -> S @ R", "S -> I @ 0.001 * S"]),
+    ("I", [INFECT, RECOVER, "-> I @ q * (S + I + R)", "-> S @ k * (S + I + R)"]),
+    ("I R", [INFECT, RECOVER, "R -> I @ k * R"]),
+    ("I R", [INFECT, RECOVER, "R -> I @ k * R", "R -> I @ q * b * R * I / N"]),
+    ("E I", [*SEIR, "E -> I @ q * b * E * I / N"]),
+    ("E I", [*SEIR, "E -> Q @ k * E * I / N", "Q -> R @ Q"]),
+    ("E I L", [*SEIR, "E -> L @ E", "L -> I @ k * L", "L -> E @ q * b * L * I / N"]),
+    ("E I", [*SEIR, "E -> A @ k * E", "A -> R @ A"]),
+    ("A E I", ["S -> E @ b * S * (I + k * A) / N", *SEIR[1:], "E -> A @ E", "A -> R @ A"]),
+    ("A I", ["S -> I @ S * (1 - exp(-b * I) * (1 - k) ** A)", "I -> A @ I", "A -> R @ A"]),
+    ("D I", ["S -> I @ S * (b * I + k * D) / N", RECOVER, "I -> D @ I", "D -> B @ D"]),
+    ("I Y", ["S -> I @ S * Y / N * (1 - R / N)", RECOVER, "X -> Y @ X * I / N", "Y -> X @ Y"]),
+    ("I J", [INFECT, RECOVER, "S -> J @ S * J / N", "J -> T @ J", "R -> J @ k * R * J / N"]),
+    ("I J", [*sir("(1 - T / N)"), "S -> J @ S * J / N * (1 - R / N)", "J -> T @ J"]),
+    ("B I J", ["S -> I @ S * (I + B)", "S -> J @ S * (J + B)", "I -> B @ I * (J + B)", "B -> @ B"]),
+    ("", [INFECT, RECOVER, "S -> V @ S * V / N"]),
+    ("", [INFECT, RECOVER, "S -> A @ S * A / N", "A -> I @ k * A * I / N", "A -> S @ A"]),
+]
+
+
+@pytest.mark.parametrize(("infected", "transitions"), INFECTED)
+def test_a_state_is_infected_if_it_transmits_or_leads_to_one_that_does(infected, transitions):
+    for dims in ({}, AGES):
+        model = made(transitions, {"N": "S + I"}, dims=dims)
+        assert sorted(model.infected or ()) == infected.split()
+
+
+def test_feedback_leaves_the_chance_of_extinction_alone():
+    named = made(sir("caution"), {"caution": "1 - 0.5 * R / N"})
+    media = [*sir("exp(-M / 100)"), "-> M @ I", "M -> @ M"]
+    counted = [*sir("exp(-M / 100)"), "-> M @ I"]
+    for model in (named, made(media, not_people=["M"]), made(counted, not_people=["M"])):
+        assert model.infected == ("I",)
+        assert float(sc.theory.p_extinct(model)) == pytest.approx(1 / 3)
+        assert float(sc.theory.r0(model)) == pytest.approx(3)
+
+
+def test_a_state_stays_infected_at_every_value_of_its_infectiousness():
+    model = made(["S -> I @ b * S * (I + k * A) / N", "I -> A @ g * I", "A -> R @ g * A"])
+    assert model.infected == model.replace(k=0).infected == ("I", "A")
+    assert float(sc.theory.r0(model.replace(k=0))) == pytest.approx(3)
+
+
+def test_uninfected_vectors_are_no_reservoir():
+    bites = ["S -> I @ b * S * Y / N", RECOVER, "X -> Y @ k * X * I / N", "Y -> X @ s * Y"]
+    model = made(bites, start={"X": 999}, not_people=["X", "Y"])
+    assert model.infected == ("I",) and model.structure.reservoirs == ("Y",)
+
+
+SHARE = "q * b * S * I / N"
+CASES = [
+    (1, {"x": f"S -> Q @ {SHARE}"}),
+    (1, {"x": f"S -> Z @ {SHARE}"}),
+    (1, {"x": f"S -> R @ {SHARE}"}),
+    (1, {"x": f"S + I -> Z + I @ {SHARE}"}),
+    (1, {"x": "S -> Q @ 0.06 * S * I / N"}),
+    (1, {"x": "S -> Z @ k * S * I / N", "y": "Z -> R @ Z", "z": "R -> S @ R"}),
+    (0, {"x": f"S -> Z @ {SHARE}", "y": "Z -> S @ Z", "z": "R -> S @ R"}),
+    (0, {"x": f"S -> Z @ {SHARE}", "y": "Z -> I @ k * b * Z * I / N"}),
+    (0, {"x": f"S -> V @ {SHARE}"}),
+    (0, {"x": "S -> R @ k * S * I / N"}),
+    (0, {"x": "S -> Q @ b * S * (I > 100)"}),
+    (0, {"x": "S -> Q @ b * S * (1 + I / N)"}),
+    (0, {"x": "S -> Q @ b * S * R / N"}),
+    (0, {"x": "I -> Q @ b * I"}),
+    (0, {"x": "Z -> R @ k * b * Z * I / N", "y": "R -> Z @ R", "z": "Z -> S @ Z"}),
+]
+
+
+@pytest.mark.parametrize(("cases", "more"), CASES)
+def test_everyone_whom_transmission_infects_is_a_case(cases, more):
+    structure = made({"infection": INFECT, "recovery": RECOVER} | more).structure
+    assert structure.infected == ("I",)
+    assert [structure.cases[name] for name in ("infection", "recovery", "x")] == [1, 0, cases]
+
+
+def test_a_case_arrives_where_the_person_does():
+    model = made({"i": INFECT, "r": RECOVER, "x": f"S -> C + Q @ {SHARE}", "y": "Q -> R @ Q"})
+    assert [state.name for state in model.structure.arrivals["x"]] == ["Q"]
+
+
+TALLIES = [
+    ("C", ["S -> I + C @ b * S * I / N", RECOVER]),
+    ("C", ["S -> C + I @ b * S * I / N"]),
+    ("C", ["S + I -> 2 I + C @ b * S * I / N", RECOVER]),
+    ("C K", ["S -> I + C + K @ b * S * I / N", RECOVER]),
+    ("C", [SEIR[0], "E -> I + C after Fixed(3)", RECOVER, "-> I + C @ k"]),
+    ("C", [INFECT, RECOVER, "I -> I + C @ k * I"]),
+    ("C", [INFECT, RECOVER, "-> C @ k * b * S * I / N"]),
+    ("C", [INFECT, RECOVER, "S -> R @ k * S", "-> C @ k * S"]),
+    ("C", [INFECT, RECOVER, "I -> H + C @ k * I", "H -> X @ H"]),
+    ("C", [INFECT, "I -> R + C @ g * I", "R -> S @ R"]),
+    ("C", [INFECT, "I -> R + C @ g * I", "S -> R @ S"]),
+    ("D", [INFECT, RECOVER, "I -> R + D @ k * I"]),
+    ("", [INFECT, RECOVER, "-> V @ k * N", "-> S @ k * N"]),
+    ("", [INFECT, RECOVER, "S -> S + J @ S", "J -> S @ J"]),
+    ("", [INFECT, RECOVER, "R -> 2 R @ k * R", "S -> 2 X @ S"]),
+]
+
+
+@pytest.mark.parametrize(("tallies", "transitions"), TALLIES)
+def test_a_tally_is_not_in_n(tallies, transitions):
+    for dims in ({}, AGES):
+        model = made(transitions, dims=dims)
+        assert model.structure.tallies == tuple(tallies.split())
+        assert set(model.states) - model.structure.scope.inputs["N"] == set(tallies.split())
+
+
+def test_a_tally_may_age_and_be_reset():
+    reset = {"weekly": sc.Intervention(at=7, set={"C": 0})}
+    transitions = ["S -> I + C @ b * S * I / N", RECOVER, "C -> C[age + 1] @ k * C"]
+    assert made(transitions, dims=AGES, interventions=reset).structure.tallies == ("C",)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_tally_does_not_slow_the_epidemic(solver):
+    model = made(["S -> I + C @ 0.15 * S * I / N", RECOVER], start={"S": 99_900, "I": 100})
+    size = brentq(lambda r: 1e5 - r - 99_900 * np.exp(-1.5 * r / 1e5), 1e3, 1e5)
+    recovered = sc.simulate(model, [0, 900], solver=solver, seed=1).counts.sel(time=900, state="R")
+    share = size / 1e5  # the variance of a final size, with exponential stays
+    sd = np.sqrt(size * (1 - share) * (1 + 1.5**2 * (1 - share))) / (1 - 1.5 * (1 - share))
+    assert abs(recovered - size) < (1 if solver == "ode" else 4 * sd)
+
+
+DOUBTS = [
+    ("may be a tally", [INFECT, "I -> R + C @ g * I"]),
+    ("may be a tally", ["S -> I + C @ b * S * I / N", RECOVER, "C -> K @ C"]),
+    *(
+        (r"'N': 'S \+ I \+ R'.*'N': 'S \+ I \+ R \+", [INFECT, RECOVER, f"I -> {dead} @ k * I"])
+        for dead in ["D", "dead", "Deaths", "D_h", "cum_deaths", "deceased"]
+    ),
+    ("the dead", {"i": INFECT, "r": RECOVER, "death": "I -> X @ k * I"}),
+    ("the dead", {"i": INFECT, "r": RECOVER, "I dies": "I -> X after Fixed(3)"}),
+    ("the dead", {"i": INFECT, "r": RECOVER, "x": "I -> D @ I", "burial": "D -> B @ D"}),
+]
+
+
+@pytest.mark.parametrize(("message", "transitions"), DOUBTS)
+def test_an_n_that_is_in_doubt_is_refused(message, transitions):
+    with pytest.raises(sc.ModelError, match=message):
+        made(transitions)
+    assert made(transitions, {"N": "S + I + R"}).infected == ("I",)
+
+
+def test_a_doubt_matters_only_where_n_is_read():
+    model = made(["S -> I @ b * S * I / 1000", RECOVER, "I -> D @ k * I"])
+    sc.outbreaks(sc.ensemble(model, 50, 10, solver="gillespie", seed=1))
+    for read in [
+        lambda: sc.simulate(model, 5, until="I / N > 0.1"),
+        lambda: sc.simulate(model, 5, record=["N"]),
+        lambda: model.extend(params={"prevalence": "I / N"}),
+        lambda: model.extend(interventions={"x": sc.Intervention(when="I > N / 9", set={"b": 0})}),
+    ]:
+        with pytest.raises(sc.ModelError, match="the dead"):
+            read()
+
+
+def test_the_living_are_not_taken_for_the_dead():
+    made([INFECT, "I -> D @ k * I", "D -> R @ D"])
+    made([INFECT, "I -> R @ (1 - death) * I", "I -> @ death * I"], {"death": 0.1})
+    made({"i": INFECT, "non_fatal": RECOVER, "death": "R -> S @ R"})
+    made([INFECT, RECOVER, "I -> D @ k * I"], not_people=["D"])
+
+
+def in_format_1(model):
+    stored = json.loads(model.to_json()) | {"format": 1}
+    stored["params"].pop("N", None)
+    return json.dumps(stored)
+
+
+@pytest.mark.parametrize("more", ["I -> D @ k * I", "S -> I + D @ b * S * I / N"])
+def test_a_model_of_format_1_has_the_n_that_it_had(more):
+    model = made([INFECT, RECOVER, more], {"N": "S + I + R + D"})
+    assert sc.Model.from_json(in_format_1(model)) == model
+    result = sc.ensemble(model, 50, 5, solver="gillespie", seed=1)
+    stored = xr.load_dataset(result.assign_attrs(model=in_format_1(model)).to_netcdf())
+    xr.testing.assert_equal(sc.rerun(stored).counts, result.counts)
+
+
+def test_a_model_of_format_1_gains_no_n_that_it_does_not_need():
+    assert sc.Model.from_json(in_format_1(sc.models.seir())) == sc.models.seir()
+
+
+@pytest.mark.parametrize("origin", ["2024-01-01", pd.Timestamp("2024-01-01", tz="Asia/Tokyo")])
+def test_an_origin_is_kept_and_dates_count_from_it(origin):
+    model = made(sir("(t < stop)"), {"stop": pd.Timestamp("2024-01-11")}, origin=origin)
+    for copy in (model.replace(b=0.3), model.extend(), pickle.loads(pickle.dumps(model))):
+        assert copy == model and pd.Timestamp(copy.origin) == pd.Timestamp(origin)
+    assert "t is 0 at 2024-01-01" in repr(model)
+    later = model.extend(origin="2024-01-06")
+    for dated, days in [(model, 10), (later, 5), (model.replace(stop="2024-01-21"), 20)]:
+        xr.testing.assert_allclose(
+            *(sc.simulate(m, 30).counts for m in (dated, made(sir(f"(t < {days})"))))
+        )
+    assert later != model
+    with pytest.raises(sc.ModelError, match="origin="):
+        model.extend(origin=None)
+
+
+def test_a_number_for_each_stratum_is_shown_with_its_total():
+    model = made(
+        {"i": INFECT, "jab": "S -> R @ doses * (S > 0) * (I == 0)", "born": "-> S['young'] @ 2"},
+        {"doses": 40},
+        {"S": 1000, "R": [1, 2, 3]},
+        dims=AGES | {"sex": ["f", "m"]},
+    )
+    for text in (repr(model), model._repr_html_()):
+        assert "S = 1000 in each stratum (6,000 in all)" in text
+        assert "in each sex (12 in all)" in text
+        assert "jab: 40 in each stratum (240 in all)" in text
+        assert "born: 2 in each stratum (4 in all)" in text
+    with pytest.raises(sc.ModelError, match="for a rate in each stratum"):
+        made([INFECT, "S -> R @ k"], dims=AGES)
