@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "sampling": set(),
     "compiler": {"model"},
     "solvers": {"model", "compiler", "sampling"},
-    "theory": {"model", "compiler"},
+    "theory": {"model", "compiler", "sampling", "solvers"},
     "run": BELOW_RUN,
     "analysis": BELOW_RUN | {"run"},
     "plotting": BELOW_RUN | {"run", "analysis", "teaching"},

@@ -260,6 +260,7 @@ def test_seasons_by_date_of_introduction():
     known = [kendall(birth, 0.1, start, 2000) for start in (0, 100, 250)]
     np.testing.assert_allclose(p_extinct(model, start=[0, 100, 250]), known, rtol=1e-6)
     dates = pd.Timestamp("2024-01-01") + pd.to_timedelta([0, 100, 250], "D")
+    model = model.extend(origin="2024-01-01")
     np.testing.assert_allclose(p_extinct(model, start=dates), known, rtol=1e-6)
     assert p_extinct(model, by=130, start=100) == approx(kendall(birth, 0.1, 100, 130))
     assert (r0(model, at=182.5), p_extinct_now(model)) == approx((0.65, 1 / 1.95))

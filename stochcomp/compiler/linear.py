@@ -2,13 +2,15 @@
 
 # %% auto #0
 __all__ = ['DERIVATIVES', 'NEARLY_NONE', 'TAKEN_OFF', 'tidy', 'over', 'minus', 'Tangents', 'chain_rule', 'extreme_slope',
-           'linear_rule', 'weight_name', 'linear_structure', 'stop_condition', 'Paths']
+           'linear_rule', 'weight_name', 'linear_structure', 'stop_condition', 'Paths', 'rows_of']
 
 # %% ../../nbs/compiler/linear.ipynb #e914c038
 import copy
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from .stages import add_name
 from ..model.declaration import Structure
@@ -279,7 +281,7 @@ def stop_condition(linear: Structure, until: Expression | None) -> Expression:
         s for s in scope.states if s in inputs and s not in linear.infected + linear.reservoirs
     ]:
         raise ModelError(
-            f"until depends on {listed(held)}, which a branching run holds at the initial count. "
+            f"until depends on {listed(held)}, which the cases of a branching run do not change. "
             f"Use only {listed(linear.infected + linear.reservoirs)}, or leave out branching=True."
         )
     each = tuple(Index(f"{dim}#all") for dim in scope.own)
@@ -289,12 +291,21 @@ def stop_condition(linear: Structure, until: Expression | None) -> Expression:
     taken_off = apply("<", TAKEN_OFF, score)
     return apply("max", taken_off, apply("!=", until, 0)) if until else taken_off
 
-# %% ../../nbs/compiler/linear.ipynb #f3fbf933
+# %% ../../nbs/compiler/linear.ipynb #87a0629a
 @dataclass(frozen=True, eq=False)
 class Paths:
-    """The linear structure in which the uninfected follow schedules."""
-
     structure: Structure
+    names: tuple[str, ...]  # that are swept or drawn
+    combinations: Floats  # of their values, as distinct and sorted rows
+    starts: Mapping[str, Floats]  # by schedule, the cursor of each combination
 
     def cursors(self, given: Mapping[str, Floats]) -> dict[str, Floats]:
-        return {}
+        """Each schedule's cursor for these values. They and it are (cells, cases)."""
+        rows = np.vstack([self.combinations, rows_of({name: given[name] for name in self.names})])
+        which = np.unique(rows, axis=0, return_inverse=True)[1][len(self.combinations) :]
+        return {name: starts[None, which] for name, starts in self.starts.items()}
+
+
+def rows_of(given: Mapping[str, Floats]) -> Floats:
+    """Values by name as (cells, cases), side by side as (cases, cells)."""
+    return np.vstack([*given.values()]).T if given else np.zeros((1, 1))

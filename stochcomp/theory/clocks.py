@@ -22,6 +22,7 @@ class Clock:
     moves: Floats
     exits: Floats
     entry: Floats
+    lengths: Floats | None = None  # by stratum, for a clock that counts time and not the share
 
     @property
     def occupancy(self) -> Floats:

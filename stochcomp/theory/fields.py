@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Array', 'Setting', 'Field', 'NO_TERMS', 'read', 'lift', 'taken', 'side_by_side', 'adder', 'matches', 'Fields',
-           'definition', 'scheduled', 'Terms', 'terms_of']
+           'starting_values', 'expressions_of', 'definition', 'scheduled', 'Terms', 'terms_of']
 
 # %% ../../nbs/theory/fields.ipynb #b936143a
 import math
@@ -15,9 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiler.channels import existing
-from ..compiler.lowering import spread_over, sums_factored
+from ..compiler.lowering import over_axes, spread_over, sums_factored
 from ..compiler.stages import Rule
 from ..compiler.support import Points, Support
+from ..model.calendar import Calendar, in_days
 from stochcomp.model.expressions import (
     OPERATIONS,
     Apply,
@@ -29,7 +30,8 @@ from stochcomp.model.expressions import (
     free_variables,
     product,
 )
-from ..model.schedules import Schedule, in_days
+from ..model.model import Model
+from ..model.schedules import Schedule
 from ..model.scope import Scope, Switch
 from ..model.strata import Integers, check_size, look_up
 from ..model.transitions import Transition
@@ -96,9 +98,11 @@ class Fields:
         scope: Scope,
         given: Mapping[str, Array],
         changing: Collection[str],
-        origin: np.datetime64 | None = None,
+        origin: Calendar | None = None,
+        flowing: Collection[str] = (),
     ) -> None:
         self.scope, self.support, self.origin = scope, Support(scope), origin
+        self.flowing = flowing  # the changing states that do so continuously
         self.blocks: dict[str, Field] = dict(given)
         self.blocks |= {name: operator.itemgetter(name) for name in ("t", *changing)}
 
@@ -142,11 +146,24 @@ class Fields:
                 cells, owners = np.unique(owners, return_inverse=True)
                 sums = lift(adder(owners, len(cells)), self.of(body, inner))
                 return taken(sums, look_up(cells, np.arange(len(cells)), wanted, -1))
-        arguments, operation = (
-            [self.of(a, points) for a in node.arguments],
-            OPERATIONS[node.operation],
-        )
-        return lift(lambda *values: np.asarray(operation(*values), float), *arguments)
+        return lift(self.operation(node.operation), *(self.of(a, points) for a in node.arguments))
+
+    def operation(self, name: str) -> Callable[..., Array]:
+        operation = OPERATIONS[name]
+        return lambda *values: np.asarray(operation(*values), float)
+
+# %% ../../nbs/theory/fields.ipynb #361e08d9
+def starting_values(model: Model, given: Mapping[str, Array]) -> Setting:
+    scope = model.structure.scope
+    values = {s: over_axes(n, scope.strata.dims, scope)[None] for s, n in model.states.items()}
+    for name, value in given.items():
+        n_cells = math.prod(scope.shape(scope.axes[name]))
+        values[name] = np.broadcast_to(value, (len(value), n_cells))
+    return values
+
+
+def expressions_of(rule: Transition) -> list[Expression]:
+    return [rule.rate, rule.share, *(rule.dwell.arguments.values() if rule.dwell else ())]
 
 # %% ../../nbs/theory/fields.ipynb #ed67d32e
 def definition(fields: Fields, name: str) -> Field:
@@ -165,7 +182,7 @@ def definition(fields: Fields, name: str) -> Field:
     )
 
 
-def scheduled(schedule: Schedule, cells: Integers, origin: np.datetime64 | None) -> Field:
+def scheduled(schedule: Schedule, cells: Integers, origin: Calendar | None) -> Field:
     times, table = (
         in_days(schedule.times, origin),
         np.array([spread_over(v, cells) for v in schedule.values]),

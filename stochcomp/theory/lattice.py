@@ -14,10 +14,11 @@ import numpy as np
 
 from ..model.errors import ModelError
 from ..model.strata import Floats
-from .backward import Equation, integrate, is_smoothly_changing
+from .backward import Equation, integrate
 from .clocks import Clock
 from .epochs import Epoch
 from .fields import Array, Setting, read
+from .forcing import is_smoothly_changing
 from .process import Process
 
 # %% ../../nbs/theory/lattice.ipynb #879587fd
@@ -85,8 +86,10 @@ class Ticking(Equation):
                     )
                 )
 
-            clocks[name] = Clock(np.eye(n, k=-1), np.eye(n)[0], np.zeros((1, n))), weights
-        process = Process(base.model, base.begin, base.fields.origin, clocks=clocks)
+            clocks[name] = Clock(np.eye(n, k=-1), np.eye(n)[0], np.zeros((1, n)), lengths), weights
+        process = Process(
+            base.model, base.begin, base.fields.origin, base.given, clocks, course=base.course
+        )
         rule_of_row = np.array(process.rows.names)[
             process.rows.terms.points[process.rows.rows["term"]]
         ]

@@ -1,0 +1,93 @@
+"""Theory's dates, pulses, stays and cases, against closed forms."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from test_theory import kendall
+
+import stochcomp as sc
+from stochcomp.theory import outbreak_size, p_extinct, p_extinct_now, r0
+
+Do, approx = sc.Intervention, pytest.approx
+
+
+def test_t_counts_from_the_origin():
+    model = sc.models.sir(beta="0.2 * (1 + 0.8 * cos(2 * pi * t / 365))").extend(origin="2023-01-01")
+
+    def birth(t):
+        return 0.2 * (1 + 0.8 * np.cos(2 * np.pi * t / 365))
+
+    dates, days = ["2023-01-01", "2023-07-01", "2022-12-01"], [0, 181, -31]
+    known = [kendall(birth, 0.1, day, 1000) for day in days]
+    assert [r0(model, at=date) for date in dates] == approx(10 * birth(np.array(days)))
+    assert p_extinct(model, start=dates[1]) == approx(known[1])
+    together = p_extinct(model, start=dates)
+    np.testing.assert_allclose(together, known, rtol=1e-6)
+    assert (together.start == pd.to_datetime(dates)).all()
+    assert p_extinct(model, by="2023-01-21") == approx(kendall(birth, 0.1, 0, 20))
+    with pytest.raises(sc.ModelError, match="both as dates"):
+        p_extinct(model, by=20, start=dates[1])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"params": {"beta": "0.2 + 0.1 * cos(t)"}},
+        {"params": {"beta": sc.steps({0: 0.3, 20: 0.2})}},
+        {"interventions": {"closure": Do(at=20, set={"beta": 0.2})}},
+    ],
+)
+def test_a_date_needs_an_origin_where_it_matters(change):
+    model = sc.models.sir()
+    assert p_extinct(model, start="2024-07-01") == approx(1 / 3)
+    for ask in (r0, p_extinct_now, lambda m, d: p_extinct(m, None, d), lambda m, d: outbreak_size(m, 3, d)):
+        with pytest.raises(sc.ModelError, match="origin="):
+            ask(model.extend(**change), "2024-07-01")
+
+
+@pytest.mark.parametrize(
+    ("pulse", "area"),
+    [
+        ("1e4 * (40.003 < t < 40.0031)", 1),
+        ("5e5 * (abs(t - 40.003) < 1e-6)", 1),
+        ("1e4 * exp(-((t - 40.003) / 1e-4) ** 2)", np.sqrt(np.pi)),
+        ("1e4 * max(0, 1 - abs(t - 40.003) / 1e-4)", 1),
+        ("1e3 * (0.503 < t % 7 < 0.5031)", 1.5),
+        ("(2 + cos(t)) * 1e4 * (40.003 < t < 40.0031)", 2 + np.cos(40.00305)),
+    ],
+)
+def test_a_pulse_narrower_than_the_sampling(pulse, area):
+    model = sc.Model({"I": 1}, {}, {"end": f"I -> @ I * {pulse}"}, infected=["I"])
+    assert p_extinct(model, by=100) == approx(1 - np.exp(-area), rel=1e-4)
+    if "%" not in pulse:
+        assert p_extinct(model) == approx(1 - np.exp(-area), rel=1e-4)
+    assert sc.master.distribution(model, [0, 100]).marginal[-1, 0, 1] == approx(np.exp(-area), rel=1e-4)
+
+
+def test_a_lone_pulse_among_seasons():
+    model = sc.models.sir(beta="0.3 + 0.1 * cos(t)", gamma="0.1 + 1e4 * (9.003 < t < 9.0031)")
+    assert p_extinct(model) == approx(p_extinct(model, by=300), rel=1e-6)
+
+
+@pytest.mark.parametrize(("first", "second", "by"), [(2, 5, 3.2), (5, 2, 3.2), (2, 5, 2), (3, 3.7, 3.5)])
+def test_the_share_of_a_fixed_stay_that_is_served_is_kept(first, second, by):
+    """Someone who moves at time s leaves at s + second * (1 - s / first)."""
+    model = sc.Model(
+        {"I": [1, 0], "R": 0},
+        {"m": [first, second]},
+        ["I -> R after Fixed(m)", "I -> I[age + 1] @ 0.3 * I"],
+        dims={"age": ["young", "old"]},
+        infected=["I"],
+    )
+    stayed = np.exp(-0.3 * first * (second - by) / (second - first))
+    assert p_extinct(model, by=by) == approx(stayed if first < second else 1 - stayed, abs=2e-3)
+
+
+def test_those_who_never_transmit_are_cases():
+    model = sc.models.sir(beta=0.05).extend(
+        states={"Q": 0}, transitions={"quarantine": "S -> Q @ 0.15 * S * I / N"}
+    )
+    found = outbreak_size(model, 200)
+    assert found[1:3].values == approx([1 / 3, 1 / 3 * (1 / 2 + 1 / 6 / 3)])
+    assert (found * found["size"]).sum() == approx(1 + 2 / (1 - 0.5))
+    assert r0(model) == approx(0.5)
