@@ -45,8 +45,8 @@ def test_final_sizes_have_the_exact_law():
 def test_the_table_agrees_with_plain_xarray(runs):
     table, infected = sc.outbreaks(runs), runs.counts.sel(state="I")
     assert (table.final_size == 1000 - runs.counts.sel(state="S", time=300)).all()
-    assert (table.peak == infected.max("time")).all()
-    assert (table.peak_time == infected.idxmax("time")).all()
+    assert (table.peak == runs.peak).all() and (table.peak >= infected.max("time")).all()
+    assert (table.peak_time == runs.peak_time).all()
     assert (table.major == (table.final_size > 101)).all()
     assert (sc.outbreaks(runs, major=2).major == (table.final_size > 3)).all()
 
@@ -114,7 +114,7 @@ def test_one_run_of_many(runs):
 def test_what_cannot_be_told_is_left_out(runs):
     bare = noted(sc.extinction, runs.drop_vars(["counts", "flows"]), "Record 'flows'")
     assert "p_minor" not in bare and bare.p_extinct == sc.extinction(runs).p_extinct
-    flows_only = noted(sc.outbreaks, runs.drop_vars("counts"), "Record the 'counts'")
+    flows_only = noted(sc.outbreaks, runs.drop_vars(["counts", "peak"]), "Record the 'counts'")
     xr.testing.assert_equal(flows_only.final_size, sc.outbreaks(runs).final_size)
     endemic = run(sc.models.sis(), 100, 20)
     for lossy in (endemic.drop_vars("flows"), endemic.isel(time=slice(None, None, 10))):
@@ -128,7 +128,6 @@ def test_strata_add_up_with_or_without_flows():
         susceptible = runs.counts.sel(state="S", time=400)
         assert (each[0] == 302 - susceptible.sel(place="a")).all()
         assert (sum(each) == sc.outbreaks(ds).final_size).all()
-    assert (sc.outbreaks(runs).peak == runs.counts.sel(state="I").sum("place").max("time")).all()
 
 
 def test_swept_and_drawn_initial_cases_count():
@@ -136,7 +135,7 @@ def test_swept_and_drawn_initial_cases_count():
     runs = run(SIR, 400, 50, **options)
     infected = runs.counts.sel(state="R", time=400)
     assert (sc.outbreaks(runs).final_size == infected).all()
-    assert (noted(sc.outbreaks, runs.drop_vars("counts"), "peak").final_size == infected).all()
+    assert (sc.outbreaks(runs.drop_vars("counts")).final_size == infected).all()
     chance = sc.extinction(runs)
     assert chance.p_extinct_by.dims == ("I", "time")
     xr.testing.assert_equal(chance.sel(I=4), sc.extinction(runs.sel(I=4)))
@@ -147,20 +146,13 @@ def test_imports_are_cases(at):
     imports = {"import": sc.Intervention(at=at, move="-> I", count=3)}
     runs = run(SIR.replace(I=0).extend(interventions=imports), [0, 1000], 20)
     recovered = runs.counts.sel(state="R", time=1000)
-    for ds in (runs, runs.drop_vars("flows"), runs.isel(time=-1)):
+    for ds in (runs, runs.drop_vars("flows"), runs.drop_vars("counts"), runs.isel(time=-1)):
         assert (sc.outbreaks(ds).final_size == recovered).all()
-    flows_only = noted(sc.outbreaks, runs.drop_vars("counts"), "left out")
-    assert (flows_only.final_size == recovered).all() if at else "final_size" not in flows_only
-
-
-def test_setting_an_infected_count_is_noted():
-    seeded = SIR.extend(interventions={"seed": sc.Intervention(at=5, set={"I": 9})})
-    noted(sc.outbreaks, run(seeded, n_runs=2), "does not count")
 
 
 def test_swept_scenarios_of_initial_cases_count():
     runs = run(PLACES, 400, 5, sweep={"I": {"few": {"a": 1}, "many": [2, 3, 4]}})
-    from_flows = noted(sc.outbreaks, runs.drop_vars("counts"), "peak").final_size
+    from_flows = sc.outbreaks(runs.drop_vars("counts")).final_size
     assert (from_flows == runs.counts.sel(state="R", time=400).sum("place")).all()
 
 
@@ -178,9 +170,8 @@ def test_stopped_runs(runs):
 def test_dates_give_the_same_answer(runs):
     days = pd.date_range("2025-03-01", periods=301)
     dated = run(SIR, days)
-    assert (
-        sc.outbreaks(dated).peak_time == days[sc.outbreaks(runs).peak_time.values.astype(int)]
-    ).all()
+    elapsed = (sc.outbreaks(dated).peak_time - days[0].to_datetime64()) / np.timedelta64(1, "D")
+    np.testing.assert_allclose(elapsed, sc.outbreaks(runs).peak_time, atol=1e-10)
     later = sc.extinction(dated.isel(time=slice(5, None)))
     assert (later.p_extinct_by.values == sc.extinction(runs).p_extinct_by.values[5:]).all()
     lazy = sc.outbreaks(dated.chunk(run=64))
@@ -238,7 +229,7 @@ def test_bad_input_is_refused(runs, question):
             question(ds, major=major)
 
 
-def test_a_final_size_with_vectors_says_so():
+def test_vectors_are_counted_apart():
     transitions = {
         "bite": "S -> I @ V * S / N",
         "feed": "U -> V @ U * I / N",
@@ -247,7 +238,6 @@ def test_a_final_size_with_vectors_says_so():
     }
     model = sc.Model({"S": 50, "I": 5, "R": 0, "U": 80, "V": 0}, {"N": "S + I + R"}, transitions)
     ds = sc.simulate(model, 200, solver="gillespie", seed=1)
-    with pytest.warns(sc.ValidityWarning, match="'feed', which are outside N") as caught:
-        assert sc.outbreaks(ds).final_size > 55
-    people = eval(str(caught[0].message).partition("use ")[2].rstrip("."))
-    assert people == 50 - ds.counts.sel(state="S")[-1]
+    table, left = sc.outbreaks(ds), ds.counts.isel(time=-1)
+    assert table.final_size == 55 - left.sel(state="S")
+    assert table.vector_cases == 80 - left.sel(state="U") > 0

@@ -14,7 +14,9 @@ import numpy as np
 import xarray as xr
 
 from .extinction import Z_95, with_interval
+from .fates import first_fade_out
 from .outbreaks import outbreaks
+from .selection import Result
 from ..compiler.stages import stage, stage_notes
 from ..model.errors import ModelError, ValidityWarning, whole_number
 from ..model.model import Model
@@ -48,7 +50,9 @@ def estimates(
     runs: xr.Dataset, is_random: bool, major: float | None, only_major: bool | None
 ) -> tuple[list[Estimate], bool]:
     """Each quantity, and whether the means are of major outbreaks: by default, if there are any."""
-    each = outbreaks(runs, major)
+    each, result = outbreaks(runs, major), Result(runs)
+    if "major" not in each:
+        raise ModelError("the record does not determine the cases. Bring them in by move=.")
     only_major = bool(each.major.sum() > 1) if only_major is None else only_major
     if each.peak_time.dtype.kind == "M":
         each["peak_time"] = (each.peak_time - runs.time[0]) / np.timedelta64(1, "D")
@@ -58,7 +62,7 @@ def estimates(
     ]
     chances = [
         chance_of(happened, is_random)
-        for happened in (~each.major & ~each.undecided, runs.extinction_time.notnull())
+        for happened in (~each.major & ~each.undecided, first_fade_out(result).notnull())
     ]
     return means + chances, only_major
 

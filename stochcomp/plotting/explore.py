@@ -18,7 +18,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
 from ..analysis.extinction import extinction
-from ..analysis.reading import Result, summed
+from ..analysis.selection import Selection, summed
 from ..model.errors import ModelError, ValidityWarning, positive_number, unknown
 from ..model.model import Model
 from .labels import add_legend, time_axis
@@ -71,7 +71,7 @@ def ceiling(model: Model) -> str | None:
 
 
 def curves(ds: xr.Dataset, states: list[str]) -> Any:
-    result = Result(ds)
+    result = Selection(ds)
     return np.array([summed(result.series("counts", s), result.strata) for s in states])
 
 

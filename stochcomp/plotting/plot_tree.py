@@ -102,7 +102,8 @@ def plot_tree(cases: xr.Dataset, *, color: str | None = None, ax: Axes | None = 
         )
     )
     ax.plot(start[~caused], rows[~caused], "o", color="black", markersize=1.5 + width)
-    finish_axes(ax, cases["start"].dtype.kind == "M", True, f"{len(rows):,} cases")
+    is_dated = cases["start"].dtype.kind == "M"
+    finish_axes(ax, is_dated, "date" if is_dated else "time", f"{len(rows):,} cases")
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
     if key:

@@ -60,9 +60,13 @@ def rules_seal(model: Model, span: bytes, branching: bool) -> int:
     cases = {name: by_state(states) for name, states in structure.arrivals.items() if states}
     in_n = [s for s in structure.infected if s in structure.scope.inputs["N"]]
     seeded = [s for s in structure.infected if s in jumping]
-    changes = {name: by_state(event.change) for name, event in events_of(model).items()}
-    meaning = checksum(structure.infected, cases, in_n, seeded, span, branching)
-    return meaning + FIELD * checksum(tuple(model.states), changes, jumping)
+    events = events_of(model)
+    crossing = {n: e.change for n, e in events.items() if len({s.index for s in e.change}) > 1}
+    changes = {name: by_state(event.change) for name, event in events.items()}
+    meaning = checksum(
+        structure.infected, cases, [crossing.get(n) for n in cases], in_n, seeded, span, branching
+    )
+    return meaning + FIELD * checksum(tuple(model.states), changes, crossing, jumping)
 
 # %% ../../nbs/run/seals.ipynb #fd846af7
 def sealed_states(model: Model) -> tuple[str, ...]:
