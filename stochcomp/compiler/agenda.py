@@ -18,9 +18,10 @@ from .graph import DISCARD, NOTHING
 from .stages import Rule, Staged, by_stage
 from .structs import IntVector, SlotVector, Struct, Vector
 from ..model.actions import Action, Register, part_name
+from ..model.calendar import Calendar, in_days
 from ..model.declaration import Structure
 from ..model.expressions import ONE, Expression, Index, Name, apply, total
-from ..model.schedules import Schedule, in_days
+from ..model.schedules import Schedule
 from ..model.strata import Integers
 from ..model.transitions import Transition
 
@@ -182,7 +183,7 @@ def add_lobbies(builder: AgendaBuilder) -> None:
 
 # %% ../../nbs/compiler/agenda.ipynb #a0a79e9d
 def add_register(
-    builder: AgendaBuilder, name: str, register: Register, origin: np.datetime64 | None
+    builder: AgendaBuilder, name: str, register: Register, origin: Calendar | None
 ) -> None:
     scope, moving = builder.staged.scope, register.sources != register.targets
     (length,) = scope.shape([register.dim])
@@ -225,9 +226,7 @@ def add_batches(builder: AgendaBuilder, name: str, action: Action) -> None:
         builder.end_batch()
 
 
-def add_action(
-    builder: AgendaBuilder, name: str, action: Action, origin: np.datetime64 | None
-) -> None:
+def add_action(builder: AgendaBuilder, name: str, action: Action, origin: Calendar | None) -> None:
     if action.register:
         add_register(builder, name, action.register, origin)
     first_batch, switch = builder.n_batches, part_name(name, "switch")
@@ -255,7 +254,7 @@ def add_action(
     )
 
 # %% ../../nbs/compiler/agenda.ipynb #5cd30bda
-def finished(builder: AgendaBuilder, lobby_batches: int, origin: np.datetime64 | None) -> Agenda:
+def finished(builder: AgendaBuilder, lobby_batches: int, origin: Calendar | None) -> Agenda:
     for name, cursor in builder.lowering.cursors.items():
         schedule = builder.staged.scope.definitions[name]
         assert isinstance(schedule, Schedule)

@@ -195,7 +195,7 @@ def read_date(value: Any) -> Any:
 # %% ../../nbs/model/moments.ipynb #c9ca6fc1
 def moments_to_data(moments: Moments) -> list[Any]:
     """What `read_moments` reads back, in JSON's types."""
-    if moments.dtype.kind != "M":
+    if (moments := read_moments(moments) if moments.dtype == object else moments).dtype.kind != "M":
         return list(moments.tolist())
     if zone := zone_of(moments):
         return [f"{stamp.isoformat()}[{zone}]" for stamp in moments]

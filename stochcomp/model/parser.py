@@ -22,11 +22,12 @@ from stochcomp.model.expressions import (
     Sum,
     apply,
 )
+from .moments import is_date_value
 
 MAX_LENGTH, MAX_DEPTH = 20_000, 100
 DATES = (
-    "Dates go in times, in a schedule and in at=. Elsewhere give days from the first time, as in "
-    "at='day' with sweep={'day': [9, 19]}."
+    "Dates go in times, in a schedule and in at=; and in a parameter of their own, if the model "
+    "has an origin=. Elsewhere give days from the first time, or from the origin."
 )
 Item = TypeVar("Item")
 
@@ -53,12 +54,12 @@ def tokens(text: str) -> list[Token]:
             f"the text has {len(text):,} characters, and the limit is {MAX_LENGTH:,}. Name its "
             "parts as parameters."
         )
-    if date := re.search(
-        r"(?<![\w.])\d{4}-\d\d?-\d\d?(?![\d.])", re.sub(r"""["'].*?["']""", "", text)
-    ):
-        raise ModelError(
-            f"{date[0]} looks like a date, and would be read as a subtraction. {DATES}"
-        )
+    unquoted = re.sub(r"""["'].*?["']""", "", text)
+    for date in re.finditer(r"(?<![\w.])\d{1,4}([-/])\d\d?\1\d{1,4}(?![\d.])", unquoted):
+        if is_date_value(date[0]):
+            raise ModelError(
+                f"{date[0]} looks like a date, and would be read as arithmetic. {DATES}"
+            )
     found = [Token(str(m.lastgroup), TYPESET.get(m[0], m[0])) for m in TOKEN.finditer(text)]
     found.append(Token("end", ""))
     for k, (_, word) in enumerate(found[:-1]):

@@ -14,6 +14,7 @@ import pandas as pd
 
 from .calendar import in_days
 from .errors import ModelError
+from .frames import TIME_NAMES, as_numbers, find_column, is_unnamed, read_frame
 from .moments import Moments, is_date_text, moments_to_data, read_moments  # noqa: F401
 from .strata import Floats
 
@@ -38,17 +39,15 @@ class Schedule:
         return f"<{self.kind} through {len(self.times)} times from {self.times[0]}>"
 
 
-def frame_rows(frame: Any) -> Any:
-    """The values by time. By default `read_csv` leaves the times in the first column."""
+def frame_rows(table: Any) -> Any:
+    """The values by time. By default `read_csv` leaves the times in a column."""
+    frame = read_frame(table)
     if frame.index.name is None and frame.index.dtype.kind == "i" and frame.shape[1] > 1:
-        first = frame.columns[0]
-        if frame[first].dtype.kind not in "iuf" or str(first).strip().lower() in (
-            "t",
-            "time",
-            "day",
-            "days",
-        ):
-            frame = frame.set_index(first)
+        if (times := find_column(frame, TIME_NAMES)) is not None:
+            frame = frame.set_index(times.name)
+        elif frame.iloc[:, 0].dtype.kind not in "iuf" or is_unnamed(frame.columns[0]):
+            frame = frame.set_index(frame.columns[0])
+    frame = pd.DataFrame(as_numbers(frame), frame.index, frame.columns)
     return (
         frame.iloc[:, 0]
         if frame.shape[1] == 1
@@ -58,14 +57,19 @@ def frame_rows(frame: Any) -> Any:
 
 def schedule(kind: str, values: Any) -> Schedule:
     if isinstance(values, pd.DataFrame):
-        values = frame_rows(values.dropna(how="all"))
+        values = frame_rows(values)
     if not isinstance(values, Mapping | pd.Series) or not len(values):
         raise ModelError(
             f"{kind} takes a dict or a pandas Series from times to values, such as "
             f"{{0: 0.3, 30: 0.1}}."
         )
-    times, given = read_moments(list(values.keys())), [value for _, value in values.items()]
-    order = np.argsort(times)
+    times, given = (
+        read_moments(values.index if isinstance(values, pd.Series) else list(values)),
+        [value for _, value in values.items()],
+    )
+    if all(isinstance(value, str) for value in given):
+        given = as_numbers(given).tolist()
+    order = times.argsort()
     if (repeated := times[order][1:] == times[order][:-1]).any():
         raise ModelError(
             f"{kind} has two values at {times[order][1:][repeated][0]}. Give each time once."

@@ -92,6 +92,27 @@ class Strata:
             for dim, labels in self.labels.items()
         }
 
+    @functools.cached_property
+    def caseless(self) -> dict[str, dict[str, int]]:
+        """As `positions`, in lower case, for the labels that this leaves distinct."""
+        found: dict[str, dict[str, int]] = {}
+        for dim, positions in self.positions.items():
+            uses = Counter(map(str.casefold, positions))
+            found[dim] = {
+                key.casefold(): k for key, k in positions.items() if uses[key.casefold()] == 1
+            }
+        return found
+
+    def find(self, dim: str, labels: Iterable[object], any_case: bool = True) -> list[int]:
+        """The position of each label along `dim`, or -1."""
+        known, keys = self.positions[dim], map(label_key, labels)
+        if not any_case:
+            return [known.get(key, -1) for key in keys]
+        return [
+            known[key] if key in known else self.caseless[dim].get(key.casefold(), -1)
+            for key in keys
+        ]
+
     def shape(self, dims: Iterable[str]) -> tuple[int, ...]:
         return tuple(len(self.labels[dim]) for dim in dims)
 

@@ -17,8 +17,9 @@ from ..model.errors import ModelError, unknown, whole_number, within
 from ..model.evaluation import Evaluator
 from ..model.expressions import Expression, free_variables
 from ..model.model import Model
+from ..model.moments import Moments, is_duration, read_moments
 from ..model.parser import parse
-from ..model.schedules import Moments, read_moments
+from ..model.serials import check_digits
 from ..model.strata import RESULT_NAMES, Floats, Table
 
 MAX_TIMES = 100_000_000
@@ -26,6 +27,9 @@ DEFAULT_RECORD = ("counts", "flows")
 
 # %% ../../nbs/run/arguments.ipynb #1ea9e5ef
 def read_times(times: Any) -> Moments:
+    times = read_moments([times])[0] if is_duration(times) else times
+    if isinstance(times, range) and len(times[: MAX_TIMES + 2]) > MAX_TIMES + 1:
+        raise ModelError(f"times is {times}, and the limit is {MAX_TIMES:,} times. Give fewer.")
     if (
         isinstance(times, numbers.Real)
         or getattr(times, "shape", None) == ()
@@ -47,6 +51,8 @@ def read_times(times: Any) -> Moments:
             f"times must increase, and {moments[k + 1]} follows {moments[k]}. Sort them, and give "
             "each once."
         )
+    if moments.dtype.kind != "M":
+        check_digits(moments)
     return moments
 
 # %% ../../nbs/run/arguments.ipynb #f447831a
@@ -88,6 +94,8 @@ def read_record(record: Any, model: Model) -> tuple[str, ...]:
             )
         if name not in (*model.params, "N"):
             raise unknown("name in record", name, [*DEFAULT_RECORD, *model.params, "N"])
+        if name in scope.doubts:
+            raise ModelError(scope.doubts[name])
         if name in RESULT_NAMES or name in model.dims:
             raise ModelError(
                 f"the result already has a {name!r}. Rename the parameter to record it."

@@ -18,6 +18,7 @@ from ..compiler.stages import stage_notes
 from ..model.errors import ModelError, check_memory
 from ..model.model import Model
 from ..model.moments import Moments
+from ..model.serials import check_no_serials
 from ..model.strata import Floats
 from ..model.timeline import Timeline, timeline_of
 from .arguments import DEFAULT_RECORD, check_people, read_until
@@ -25,7 +26,7 @@ from .studies import Swept, base_model, case_values
 from ..sampling.streams import stream_starts
 from ..solvers.solver import Problem, Solver
 from ..solvers.workspace import Batch
-from ..theory.takeoff import checked_process, mean_paths, take_off_weights
+from ..theory.takeoff import branching_notes, mean_paths, take_off_weights
 
 MOST_CHECKED = 1_000_000
 OF_THE_INFECTED = ("extinction_time", "peak", "peak_time", "fade_out_time", "fade_outs")
@@ -59,10 +60,9 @@ class Call:
 
     @functools.cached_property
     def problem(self) -> Problem:
-        model = base_model(self.model, self.sweep, self.draws)
-        origin = self.timeline.calendar
+        model = base_model(self.model, self.sweep, self.draws, origin := self.timeline.calendar)
         until, given, paths = read_until(self.until, self.model), varied_values(self, model), None
-        if self.branching:
+        if self.branching and self.solver.is_random:
             until = stop_condition(linear_structure(model), until)
             paths = mean_paths(model, self.timeline.t, origin, given)
         request = Request(
@@ -104,27 +104,33 @@ def varied_values(call: Call, model: Model) -> dict[str, Floats]:
 
 
 def checked(call: Call) -> tuple[Call, list[str]]:
-    """The call with its solver's options settled, and a note for each stay that is approximated."""
+    """The call with its solver's options settled, and the notes that are known before it runs."""
     problem = call.problem
     if clash := set(call.expressions) & {*call.sweep, *call.draws}:
         raise ModelError(
             f"{clash.pop()!r} is already a coordinate of the result. Leave it out of record."
         )
+    check_no_serials(
+        problem.model, call.timeline, problem.given, read_until(call.until, call.model)
+    )
     if problem.given:
         problem.model.structure.check_values(problem.given)
     if call.solver.is_random:
+        problem.model.structure.check_directions()
         check_people(problem.model, problem.given)
     if call.branching and not call.solver.is_random:
         raise ModelError(
             "branching=True is about chance, and the ODE has none. Ask for solver='gillespie', or "
             "use theory.p_extinct and theory.growth_rate."
         )
-    if call.branching:
-        checked_process(problem.model, problem.times[0], problem.request.origin)
+    start = (problem.model, problem.times[0], problem.request.origin, problem.given)
+    doubts = branching_notes(*start) if call.branching else []
     if (solver := call.solver.settled(problem)) != call.solver:
         call = dataclasses.replace(call, solver=solver)
     program = call.program
-    return call, stage_notes(program.structure, program.staged, problem.given, program.form.step)
+    return call, doubts + stage_notes(
+        program.structure, program.staged, problem.given, program.form.step
+    )
 
 # %% ../../nbs/run/call.ipynb #900c91f9
 def result_widths(call: Call) -> dict[str, int]:

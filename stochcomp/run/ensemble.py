@@ -11,11 +11,12 @@ import xarray as xr
 
 from ..model.errors import ModelError, whole_number
 from ..model.model import Model
+from ..model.timeline import calendar_of
 from .arguments import DEFAULT_RECORD, read_model, read_record, read_seed, read_times
 from .call import Call
 from .choice import check_runs_differ, read_solver
 from .execution import execute
-from .studies import read_draws, read_sweep
+from .studies import check_study, read_draws, read_sweep
 from ..solvers.solver import Solver
 
 # %% ../../nbs/run/ensemble.ipynb #2a721c84
@@ -34,11 +35,16 @@ def read_call(
     model, moments, seed = read_model(model), read_times(times), read_seed(seed)
     if branching and model.network:
         raise ModelError(
-            "branching=True holds the susceptibles still, and on a network each case uses up its "
-            "own neighbours. Stop the runs early with until= instead."
+            "branching=True leaves the susceptibles untouched by the cases, and on a network each "
+            "case uses up its own neighbours. Stop the runs early with until= instead."
         )
     chosen, choice = read_solver(solver, model)
-    swept, drawn = read_sweep(sweep, model), read_draws(draws, model, seed, len(runs))
+    calendar = calendar_of(model.structure, moments)
+    swept, drawn = (
+        read_sweep(sweep, model, calendar),
+        read_draws(draws, model, seed, len(runs), calendar),
+    )
+    check_study(model, swept, drawn)
     check_runs_differ(chosen, model, len(runs), bool(drawn))
     call = Call(
         model,
@@ -101,13 +107,16 @@ def ensemble(
     """Many runs, as a Dataset with `counts` over run, time and state.
 
     times: an end time (0, 1, ... up to it), or increasing numbers or dates. The initial counts
-        hold at the first. With dates, `t` and rates are in days from it.
+        hold at the first. With dates, rates are per day, and `t` is the days since the model's
+        `origin`, or else since the first time. Each run's own times, such as `stop_time`, are
+        values of `t`.
     solver: "gillespie", "tau", "binomial", "abm", "ode" or "auto"; or one with options, such as
         `solvers.binomial(dt=1)`.
     seed: run k depends only on the model, the solver and the seed. Left out, one is drawn, and
         kept in `attrs["seed"]`.
     until: a condition that stops a run, such as "I >= 100". Its later counts are NaN.
-    branching: run the linear model of the first cases, and stop a run once it has taken off.
+    branching: run the linear model of the first cases, among uninfected who follow their mean,
+        and stop a run once it has taken off.
     record: any of "counts", "flows" and the names of parameters; it may be empty.
     sweep: values for parameters or initial counts, each of which adds a dimension.
     draws: an array with a value for each run, or a SciPy distribution, for each name.

@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['MOST_ROUNDS', 'FALSE', 'TRUE', 'NEVER', 'EXPIRY', 'draw_count', 'draw_move', 'run_batch', 'empty_lobbies', 'refresh',
-           'run_action', 'check_condition', 'pass_time', 'trigger_time', 'next_on_agenda', 'run_round', 'act']
+           'run_action', 'check_condition', 'end_of', 'as_reported', 'pass_time', 'trigger_time', 'next_on_agenda',
+           'run_round', 'act']
 
 # %% ../../nbs/solvers/acting.ipynb #5156a0ca
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..compiler.agenda import SET, SHARE
 from ..compiler.graph import DISCARD, NOTHING, NOW
 from ..compiler.structs import call
+from ..model.moments import INSTANT
 from ..sampling.counts import binomial, hypergeometric
 from ..sampling.jit import entry, helper, inline
 from stochcomp.solvers.workspace import (
@@ -146,15 +148,35 @@ def check_condition(w: Workspace, lane: int, action: int) -> bool:
         values[awaited, lane] = EXPIRY if values[agenda.expiry[action], lane] < np.inf else TRUE
     return True
 
+# %% ../../nbs/solvers/acting.ipynb #17b39f5f
+@inline
+def end_of(w: Workspace, instant: float) -> float:
+    """The last time that is still this instant."""
+    times = w.batch.times
+    size = max(abs(instant), abs(times[0]), min(times[-1] - times[0], 1.0))
+    return instant + INSTANT * size if abs(instant) < np.inf else instant
+
+
+@helper
+def as_reported(w: Workspace, time: float) -> float:
+    """The first reporting time that is the same instant, or else the time itself."""
+    times = w.batch.times
+    low, high = 0, times.size - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if end_of(w, times[middle]) < time else (low, middle)
+    is_same = time <= end_of(w, times[low]) and times[low] <= end_of(w, time)
+    return float(times[low]) if is_same else time
+
 # %% ../../nbs/solvers/acting.ipynb #e7710e63
 @helper
 def pass_time(w: Workspace, lane: int, instant: float) -> None:
     """Move the schedules on, and end what has expired."""
-    agenda, values, is_new = w.tables.agenda, w.values, False
+    agenda, values, is_new, end = w.tables.agenda, w.values, False, end_of(w, instant)
     for k in range(agenda.pieces.size):
         cursor, knots = agenda.pieces[k], agenda.knots[agenda.knot_starts[k] :]
         piece = int(values[cursor, lane])
-        while knots[piece + 1] <= instant:
+        while knots[piece + 1] <= end:
             piece += 1
         is_new |= piece != values[cursor, lane] or instant == -np.inf
         values[cursor, lane], values[cursor + 1, lane], values[cursor + 2, lane] = (
@@ -163,7 +185,7 @@ def pass_time(w: Workspace, lane: int, instant: float) -> None:
             knots[piece + 1],
         )
     for action in range(agenda.switch.size):
-        if values[agenda.expiry[action], lane] <= instant:
+        if values[agenda.expiry[action], lane] <= end:
             values[agenda.expiry[action], lane], values[agenda.switch[action], lane] = np.inf, 0.0
             if values[agenda.awaited[action], lane] == EXPIRY:
                 values[agenda.awaited[action], lane] = TRUE
@@ -190,16 +212,16 @@ def next_on_agenda(w: Workspace, lane: int) -> float:
         time = min(time, w.values[expiry, lane])
     for trigger in range(agenda.cursor.size):
         time = min(time, trigger_time(w, lane, trigger))
-    return time
+    return as_reported(w, time) if time < np.inf else time
 
 # %% ../../nbs/solvers/acting.ipynb #2d5d9740
 @helper
 def run_round(w: Workspace, lane: int, instant: float) -> int:
     """The last action that did something, or -1."""
-    agenda, acted = w.tables.agenda, -1
+    agenda, acted, end = w.tables.agenda, -1, end_of(w, instant)
     for action in range(agenda.switch.size):
         for trigger in range(agenda.trigger_starts[action], agenda.trigger_starts[action + 1]):
-            while trigger_time(w, lane, trigger) <= instant:
+            while trigger_time(w, lane, trigger) <= end:
                 row = agenda.rows[int(w.values[agenda.cursor[trigger], lane])]
                 w.values[agenda.cursor[trigger], lane] += 1
                 run_action(w, lane, action, instant, row)
