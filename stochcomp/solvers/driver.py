@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['lanes_due', 'needing_driver', 'set_due', 'begin_job', 'start_run', 'retire', 'write', 'write_flows', 'report_moving',
-           'report_next', 'report_before', 'stop', 'finish', 'attend', 'drive']
+           'has_moving_report', 'report_next', 'report_before', 'stop', 'finish', 'attend', 'drive']
 
 # %% ../../nbs/solvers/driver.ipynb #5156a0ca
 import numpy as np
@@ -136,12 +136,17 @@ def report_moving(w: Workspace, lane: int, first: int, last: int) -> None:
 
 
 @inline
+def has_moving_report(w: Workspace) -> bool:
+    return bool(w.tables.n_stocks | w.tables.expressions.size | w.tables.report_plan.size)
+
+
+@inline
 def report_next(w: Workspace, lane: int) -> bool:
     """The commonest case by far: one plain report is due, and nothing else. False if not so."""
     tables, times, lane = w.tables, w.batch.times, unsigned(lane)
     time = unsigned(w.reported[lane])
     later = time + unsigned(1)
-    if later == unsigned(times.size) or tables.n_stocks or tables.expressions.size:
+    if later == unsigned(times.size) or has_moving_report(w):
         return False
     if (
         not times[time] < w.next[lane] <= times[later] < w.limit[lane]
@@ -165,7 +170,7 @@ def report_before(w: Workspace, lane: int, time: float) -> bool:
         last += 1
     w.reported[lane] = last
     if last > first:
-        if w.tables.n_stocks or w.tables.expressions.size:
+        if has_moving_report(w):
             report_moving(w, lane, first, last)
         else:
             write(w, lane, w.batch.counts, w.tables.counts, first, last)
