@@ -109,7 +109,15 @@ LOCKDOWN = sc.steps({0: 0.3, 20: 0.05})
 @pytest.mark.parametrize("study", ["sweep", "draws"])
 @pytest.mark.parametrize(
     "beta",
-    [LOCKDOWN, "2 * course", "0.3 * (t < 20)", "0.3 * exp(-I / 100)", "R0 * gamma", [0.2, 0.4], "by_place"],
+    [
+        LOCKDOWN,
+        "2 * course",
+        "0.3 * (t < 20)",
+        "0.3 * exp(-I / 100)",
+        "R0 * gamma",
+        [0.2, 0.4],
+        "by_place",
+    ],
     ids=str,
 )
 def test_a_study_does_not_erase_how_a_value_varies(study, beta):

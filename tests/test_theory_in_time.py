@@ -12,7 +12,9 @@ Do, approx = sc.Intervention, pytest.approx
 
 
 def test_t_counts_from_the_origin():
-    model = sc.models.sir(beta="0.2 * (1 + 0.8 * cos(2 * pi * t / 365))").extend(origin="2023-01-01")
+    model = sc.models.sir(beta="0.2 * (1 + 0.8 * cos(2 * pi * t / 365))").extend(
+        origin="2023-01-01"
+    )
 
     def birth(t):
         return 0.2 * (1 + 0.8 * np.cos(2 * np.pi * t / 365))
@@ -40,7 +42,12 @@ def test_t_counts_from_the_origin():
 def test_a_date_needs_an_origin_where_it_matters(change):
     model = sc.models.sir()
     assert p_extinct(model, start="2024-07-01") == approx(1 / 3)
-    for ask in (r0, p_extinct_now, lambda m, d: p_extinct(m, None, d), lambda m, d: outbreak_size(m, 3, d)):
+    for ask in (
+        r0,
+        p_extinct_now,
+        lambda m, d: p_extinct(m, None, d),
+        lambda m, d: outbreak_size(m, 3, d),
+    ):
         with pytest.raises(sc.ModelError, match="origin="):
             ask(model.extend(**change), "2024-07-01")
 
@@ -61,7 +68,9 @@ def test_a_pulse_narrower_than_the_sampling(pulse, area):
     assert p_extinct(model, by=100) == approx(1 - np.exp(-area), rel=1e-4)
     if "%" not in pulse:
         assert p_extinct(model) == approx(1 - np.exp(-area), rel=1e-4)
-    assert sc.master.distribution(model, [0, 100]).marginal[-1, 0, 1] == approx(np.exp(-area), rel=1e-4)
+    assert sc.master.distribution(model, [0, 100]).marginal[-1, 0, 1] == approx(
+        np.exp(-area), rel=1e-4
+    )
 
 
 def test_a_lone_pulse_among_seasons():
@@ -69,7 +78,9 @@ def test_a_lone_pulse_among_seasons():
     assert p_extinct(model) == approx(p_extinct(model, by=300), rel=1e-6)
 
 
-@pytest.mark.parametrize(("first", "second", "by"), [(2, 5, 3.2), (5, 2, 3.2), (2, 5, 2), (3, 3.7, 3.5)])
+@pytest.mark.parametrize(
+    ("first", "second", "by"), [(2, 5, 3.2), (5, 2, 3.2), (2, 5, 2), (3, 3.7, 3.5)]
+)
 def test_the_share_of_a_fixed_stay_that_is_served_is_kept(first, second, by):
     """Someone who moves at time s leaves at s + second * (1 - s / first)."""
     model = sc.Model(

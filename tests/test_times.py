@@ -60,8 +60,14 @@ def test_a_day_however_it_is_written(at):
     "make",
     [
         *(lambda at=at: imports(at) for at in [20240315, "20240315", 45366, 45366.5, 15032024]),
-        *(lambda at=at: imports(at) for at in [240315, 1710460800, "01-02-2024", "15/03", "31-02-2024"]),
-        *(lambda day=day: imports("day", {"day": day}) for day in [45366, "15-03-2024", "15/11/24"]),
+        *(
+            lambda at=at: imports(at)
+            for at in [240315, 1710460800, "01-02-2024", "15/03", "31-02-2024"]
+        ),
+        *(
+            lambda day=day: imports("day", {"day": day})
+            for day in [45366, "15-03-2024", "15/11/24"]
+        ),
         lambda: inflow(sc.steps({45352: 1, 45366: 2})),
         lambda: inflow(sc.linear(pd.DataFrame({"Date": [20240301, 20240315], "rate": [1, 2]}))),
         lambda: inflow("t > 20240315"),
@@ -217,7 +223,10 @@ def test_rounding_does_not_split_an_instant(solver, swap):
 @each_solver
 def test_one_instant_keeps_the_order_written_and_two_stay_apart(solver):
     def left_in_c(first, second):
-        moves = {"a": Do(at=first, move="A -> B", share=1), "b": Do(at=second, move="B -> C", share=1)}
+        moves = {
+            "a": Do(at=first, move="A -> B", share=1),
+            "b": Do(at=second, move="B -> C", share=1),
+        }
         relay = sc.Model({"A": 5, "B": 0, "C": 0}, interventions=moves)
         return sc.simulate(relay, 1, solver=solver, seed=1).counts.values[-1, -1]
 

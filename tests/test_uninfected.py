@@ -17,7 +17,10 @@ Do, approx = sc.Intervention, pytest.approx
 
 def sirv(transitions, interventions=None, **values):
     model = sc.models.sir(S=10_000).extend(
-        states={"V": 0}, params={"nu": 0.1}, transitions=transitions, interventions=interventions or {}
+        states={"V": 0},
+        params={"nu": 0.1},
+        transitions=transitions,
+        interventions=interventions or {},
     )
     return model.replace(**values)
 
@@ -200,7 +203,9 @@ def test_equilibrium():
     assert p_extinct(model, by=10, start=at) == approx(extinct(lambda t: 2 / 3, 0, 10))
     assert outbreak_size(model, 3, start=at)[1] == approx(1 / 3)
     slow = {"birth": "-> S @ 0.4 * mu * N", "vaccinated_birth": "-> R @ 0.6 * mu * N"}
-    assert r0(sc.models.open_sir(gamma=0.1 - 1 / 25_550).extend(transitions=slow), at=at) == approx(1.2)
+    assert r0(sc.models.open_sir(gamma=0.1 - 1 / 25_550).extend(transitions=slow), at=at) == approx(
+        1.2
+    )
     assert r0(sirv({}, HALF), at=at) == approx(1.5)
     assert r0(sirv({"waning": "V -> S after Fixed(200)"}, HALF), at=at) == approx(3)
 

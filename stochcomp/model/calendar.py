@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .errors import ModelError
 from .moments import DAY, Moments, in_zone, read_moments, zone_of

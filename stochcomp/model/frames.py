@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['TIME_NAMES', 'CONVENTIONS', 'from_text', 'from_objects', 'as_numbers', 'check_split', 'is_unnamed', 'check_header',
-           'read_frame', 'name_key', 'find_column', 'read_columns']
+           'read_frame', 'find_column', 'read_columns']
 
 # %% ../../nbs/model/frames.ipynb #3681190c
 import re
@@ -14,7 +14,7 @@ import pandas as pd
 
 from .errors import ModelError, listed
 from .moments import DAY, is_date, is_duration
-from .strata import Floats, check_size
+from .strata import Floats, check_size, loose_key
 
 TIME_NAMES = ("time", "date", "t", "day", "days")
 
@@ -109,18 +109,14 @@ def read_frame(table: Any) -> Any:
     return frame
 
 # %% ../../nbs/model/frames.ipynb #4ddce813
-def name_key(name: object) -> str:
-    return str(name).strip(' \t\u00a0\ufeff"').casefold()
-
-
 def find_column(frame: Any, names: Sequence[str]) -> Any:
     """The values in the column with one of these names, or None."""
     for name in names:
-        found = [frame.iloc[:, k] for k, each in enumerate(frame) if name_key(each) == name]
+        found = [frame.iloc[:, k] for k, each in enumerate(frame) if loose_key(each) == name]
         found = found or [
             pd.Series(frame.index.get_level_values(k), frame.index)
             for k, each in enumerate(frame.index.names)
-            if name_key(each) == name
+            if loose_key(each) == name
         ]
         if len(found) > 1:
             raise ModelError(f"the table has {len(found)} columns called {name!r}. Keep one.")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .errors import ModelError
+from .errors import ModelError, within
 from .frames import TIME_NAMES, as_numbers, read_columns
 from .moments import is_date, moments_to_data, read_moments
 from .strata import check_size
@@ -144,7 +144,8 @@ def read_times(at: Any) -> tuple[float | str, ...]:
 
 def read_register(table: Any) -> Any:
     frame = read_columns(table, COLUMNS)
-    counts = as_numbers(frame["count"])
+    with within("the table's counts"):
+        counts = as_numbers(frame["count"])
     if (bad := ~(np.isfinite(counts) & (counts >= 0))).any():
         raise ModelError(
             f"row {frame.index[bad][0]} of the table has a count of {counts[bad][0]}. Give 0 or "

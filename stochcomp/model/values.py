@@ -18,10 +18,10 @@ import pandas as pd
 import xarray as xr
 
 from .errors import ModelError, listed
-from .frames import as_numbers, name_key, read_frame
+from .frames import as_numbers, find_column, read_frame
 from .moments import is_date, is_duration
 from .parser import DATES
-from .strata import Floats, Integers, Strata, Table, flat_cells, label_key
+from .strata import Floats, Integers, Strata, Table, flat_cells, label_key, loose_key
 
 # %% ../../nbs/model/values.ipynb #f310bf99
 @dataclass
@@ -36,7 +36,7 @@ class Axis:
         """Where this axis's entries go along `dim`, if it fits."""
         complete = self.length == len(strata.labels[dim])
         named = [d for d in strata.dims if d == self.name] or [
-            d for d in strata.dims if self.name is not None and name_key(d) == name_key(self.name)
+            d for d in strata.dims if self.name is not None and loose_key(d) == loose_key(self.name)
         ]
         if named and dim not in named:
             return None
@@ -124,7 +124,10 @@ def dict_entries(values: Mapping[Any, Any], partial: bool) -> Entries:
 
 # %% ../../nbs/model/values.ipynb #241dab1e
 def with_row_labels(frame: Any, strata: Strata) -> Any:
-    """A frame whose rows are numbered, indexed by its first column if that holds labels."""
+    """A frame whose rows are numbered, indexed by the column that holds labels, if one does."""
+    named = find_column(frame, [loose_key(dim) for dim in strata.dims])
+    if named is not None and not pandas_axis(frame.columns).fits(strata):
+        return frame.set_index(named.name)
     first, columns = frame.iloc[:, 0], pandas_axis(frame.columns)
     has_text = not pd.api.types.is_numeric_dtype(first) and not holds_numbers(first, strata)
     if columns.fits(strata) and not has_text:
