@@ -64,7 +64,11 @@ INFECTED = [
     ("I J", [INFECT, RECOVER, "S -> J @ S * J / N", "J -> T @ J", "R -> J @ k * R * J / N"]),
     ("I J", [*sir("(1 - T / N)"), "S -> J @ S * J / N * (1 - R / N)", "J -> T @ J"]),
     ("B I J", ["S -> I @ S * (I + B)", "S -> J @ S * (J + B)", "I -> B @ I * (J + B)", "B -> @ B"]),
+    ("I", ["S -> I @ -S * I * log(1 - b) * (1 - R / N)", RECOVER]),
+    ("I J", [INFECT, "S -> J @ S * J / N"]),
     ("", [INFECT, RECOVER, "S -> V @ S * V / N"]),
+    ("", [INFECT, RECOVER, "S -> R @ S * R / N"]),
+    ("", [INFECT, "I -> D @ I", "S -> F @ S * D / N", "F -> D @ F"]),
     ("", [INFECT, RECOVER, "S -> A @ S * A / N", "A -> I @ k * A * I / N", "A -> S @ A"]),
 ]
 
@@ -108,6 +112,10 @@ CASES = [
     (1, {"x": "S -> Z @ k * S * I / N", "y": "Z -> R @ Z", "z": "R -> S @ R"}),
     (0, {"x": f"S -> Z @ {SHARE}", "y": "Z -> S @ Z", "z": "R -> S @ R"}),
     (0, {"x": f"S -> Z @ {SHARE}", "y": "Z -> I @ k * b * Z * I / N"}),
+    (1, {"x": "V -> Z @ k * b * V * I / N", "y": "S -> V @ S"}),
+    (1, {"x": "R -> Z @ k * b * R * I / N", "y": "Z -> R @ Z"}),
+    (0, {"x": "H -> X @ k * H * I", "y": "I -> H @ I", "z": "X -> R @ X"}),
+    (0, {"x": "-> W @ I", "y": "S -> I @ S * W", "z": "W -> @ W"}),
     (0, {"x": f"S -> V @ {SHARE}"}),
     (0, {"x": "S -> R @ k * S * I / N"}),
     (0, {"x": "S -> Q @ b * S * (I > 100)"}),
@@ -121,7 +129,7 @@ CASES = [
 @pytest.mark.parametrize(("cases", "more"), CASES)
 def test_everyone_whom_transmission_infects_is_a_case(cases, more):
     structure = made({"infection": INFECT, "recovery": RECOVER} | more).structure
-    assert structure.infected == ("I",)
+    assert set(structure.infected) - {"W"} == {"I"}
     assert [structure.cases[name] for name in ("infection", "recovery", "x")] == [1, 0, cases]
 
 
@@ -142,6 +150,7 @@ TALLIES = [
     ("C", [INFECT, RECOVER, "I -> H + C @ k * I", "H -> X @ H"]),
     ("C", [INFECT, "I -> R + C @ g * I", "R -> S @ R"]),
     ("C", [INFECT, "I -> R + C @ g * I", "S -> R @ S"]),
+    ("C", ["S -> I + C @ b * S * I / N", RECOVER, f"S -> Q + C @ {SHARE}", "-> C @ k"]),
     ("D", [INFECT, RECOVER, "I -> R + D @ k * I"]),
     ("", [INFECT, RECOVER, "-> V @ k * N", "-> S @ k * N"]),
     ("", [INFECT, RECOVER, "S -> S + J @ S", "J -> S @ J"]),
@@ -157,8 +166,14 @@ def test_a_tally_is_not_in_n(tallies, transitions):
         assert set(model.states) - model.structure.scope.inputs["N"] == set(tallies.split())
 
 
+def test_what_cases_shed_is_not_in_n():
+    model = made(["S -> I @ b * S * W / N", RECOVER, "I -> I + W @ I", "W -> @ W"])
+    assert model.infected == ("I", "W") and "W" not in model.structure.scope.inputs["N"]
+
+
 def test_a_tally_may_age_and_be_reset():
     reset = {"weekly": sc.Intervention(at=7, set={"C": 0})}
+    reset["cleared"] = sc.Intervention(at=9, move="C ->", share=1)
     transitions = ["S -> I + C @ b * S * I / N", RECOVER, "C -> C[age + 1] @ k * C"]
     assert made(transitions, dims=AGES, interventions=reset).structure.tallies == ("C",)
 

@@ -113,7 +113,9 @@ def read_links(
             drained if filled <= set(not_people) else frozenset()
         )
         trend = trends(sources or susceptible)(rule.rate)
-        drivers = trend.rising | {state.name for state, _ in rule.left if rule.dwell} - sources
+        # A rate can only rise from 0, whatever the signs of its parameters.
+        rising = trend.rising or (trend.falling if trend.at_zero == 0 else frozenset())
+        drivers = rising | {state.name for state, _ in rule.left if rule.dwell} - sources
         gain = sum(n for state, n in rule.change.items() if state.name not in not_people)
         return Link(sources, filled - sources, drivers, trend.at_zero == 0, gain > 0)
 
@@ -141,19 +143,20 @@ def infer_infected(links: Collection[Link], empty: Collection[str] = ()) -> set[
     if not any(link.is_contact for link in links):
         return on_cycles(steps_of(link for link in links if link.multiplies), steps)
     infected = on_cycles(avoiding(susceptible, transmissions_of(contacts)), steps)
-    return set() if has_rival(infected, contacts, links) else infected
+    return set() if has_rival(infected, links) else infected
 
 # %% ../../nbs/model/infected.ipynb #dc428ddb
-def has_rival(infected: set[str], contacts: Collection[Link], links: Collection[Link]) -> bool:
-    steps = steps_of(link for link in links if not link.is_contact) | transmissions_of(contacts)
+def has_rival(infected: set[str], links: Collection[Link]) -> bool:
+    steps = steps_of(link for link in links if not link.is_contact) | transmissions_of(links)
     within = {(a, b) for a, b in steps if a in infected and b in infected}
-    left = {state for link in links if link.targets != link.sources for state in link.sources}
+    left = {state for link in links for state in link.sources}
     for state in infected:
-        own = reached([state], within) | leading_to([state], within)
+        others = infected - reached([state], within)
+        strangers = others - leading_to([state], within)
         caught = any(
-            state in c.sources and c.targets & infected - own and c.drivers - own for c in links
+            state in c.sources and c.targets & strangers and c.drivers & strangers for c in links
         )
-        if own != infected and (caught or state not in left and own == {state}):
+        if caught or state not in left and others & left:
             return True
     return False
 

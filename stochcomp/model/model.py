@@ -24,6 +24,7 @@ from stochcomp.model.network import (
     check_counts,
     network_from_data,
 )
+from .population import Population
 from .storage import FORMAT, decode_intervention, decode_values, encode
 from .strata import Strata
 from .transitions import parse_transition
@@ -186,6 +187,6 @@ def arguments_from_json(text: str | bytes) -> tuple[int, dict[str, Any]]:
 def from_format_1(arguments: dict[str, Any]) -> Model:
     if "N" not in (*arguments["states"], *arguments["params"]):
         known = Model(**arguments | {"params": arguments["params"] | {"N": 1.0}})
-        if known.structure.tallies or known.structure.population.doubt:
+        if known.structure.population != Population(tuple(head_counts(known))):
             return known.replace(N=" + ".join(head_counts(known)))
     return Model(**arguments)

@@ -8,8 +8,6 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from stochcomp.model.actions import (
     Action,
     add_settings,
@@ -158,15 +156,14 @@ def interpreted(structure: Structure, model: Written) -> Structure:
     moves = {name: action.move for name, action in structure.actions.items() if action.move}
     links, events = links_of(rules, scope, not_people), {**rules, **moves}
     empty = [
-        s for s, n in model.states.items() if not np.any(n.values if isinstance(n, Table) else n)
+        s for s, n in model.states.items() if not (n.values.any() if isinstance(n, Table) else n)
     ]
     cycle = model._infected or infer_infected(links.values(), empty)
     carriers = {*cycle, *reservoirs_of(cycle, links.values(), not_people)}
     heads = [state for state in model.states if state not in not_people]
     infected = tuple(state for state in heads if state in cycle)
-    population = population_of(
-        heads, events, links | read_links(moves, scope, not_people), infected, empty
-    )
+    filling = read_links({n: move for n, move in moves.items() if move.right}, scope, not_people)
+    population = population_of(heads, events, links | filling, infected, empty)
     ends = dead_ends(rules, links, carriers, scope)
     return dataclasses.replace(
         structure,

@@ -42,6 +42,8 @@ def value_at_zero(operation: str, parts: Sequence[Trend]) -> float:
     values = [part.at_zero for part in parts]
     if 0 in {"*": values, "min": values, "/": values[:1], "**": values[:1]}.get(operation, []):
         return 0.0
+    if operation in ("+", "*", "/") and any(map(math.isnan, values)):
+        return math.nan
     with np.errstate(all="ignore"):
         return float(OPERATIONS[operation](*map(np.float64, values)))
 
