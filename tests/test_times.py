@@ -48,7 +48,7 @@ def register(time):
         *["15-03-2024", "15/03/2024", "3/15/24", "15.3.2024", "15 Mar 2024", "March 15, 2024"],
         *["Fri 15-Mar-24", " 2024/3/15 ", datetime.date(2024, 3, 15), pd.Period("2024-03-15")],
         *[np.datetime64("2024-03-15"), pd.Timedelta(weeks=2), np.timedelta64(14 * 24, "h")],
-        xr.DataArray(MARCH[14:15]),
+        *[xr.DataArray(MARCH[14:15]), xr.DataArray(MARCH)[14], np.array(14)],
     ],
     ids=lambda at: str(at)[:20],
 )
@@ -71,6 +71,7 @@ def test_a_day_however_it_is_written(at):
         lambda: inflow(sc.steps({45352: 1, 45366: 2})),
         lambda: inflow(sc.linear(pd.DataFrame({"Date": [20240301, 20240315], "rate": [1, 2]}))),
         lambda: inflow("t > 20240315"),
+        lambda: inflow("max(t - 45366, 0)"),
         lambda: inflow("t > 15/03/2024"),
         lambda: register([45366]),
     ],

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import ModelError, listed
-from .moments import DAY, is_date, is_duration
+from .moments import DAY, is_date, is_duration, unwrapped
 from .strata import Floats, check_size, loose_key
 
 TIME_NAMES = ("time", "date", "t", "day", "days")
@@ -45,7 +45,11 @@ def from_objects(cells: Any) -> Floats:
     is_text = np.array([isinstance(cell, str) for cell in cells], bool)
     numbers = np.empty(len(cells))
     numbers[~is_text] = [
-        pd.Timedelta(cell) / DAY if is_duration(cell) else np.nan if cell is pd.NA else cell
+        pd.Timedelta(unwrapped(cell)) / DAY
+        if is_duration(cell)
+        else np.nan
+        if cell is pd.NA
+        else cell
         for cell in cells[~is_text]
     ]
     if is_text.any():

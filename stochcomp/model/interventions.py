@@ -122,11 +122,7 @@ def read_times(at: Any) -> tuple[float | str, ...]:
     """Numbers, and text: a date in ISO form, or an expression of parameters."""
 
     check_size(len(at) if isinstance(at, range) else 0, "times in one intervention")
-    times = (
-        list(getattr(at, "values", at) if hasattr(at, "dims") else at)
-        if pd.api.types.is_list_like(at)
-        else [at]
-    )
+    times = list(at) if pd.api.types.is_list_like(at) else [at]
     dated = [k for k, time in enumerate(times) if is_date(time)]
     plain = [k for k, time in enumerate(times) if not isinstance(time, str) and not is_date(time)]
     for time in times:

@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['Moments', 'DAY', 'INSTANT', 'REMEDY', 'MONTH', 'NTH', 'YEAR', 'YEAR_LAST', 'SHAPES', 'DATE_TEXT', 'ORDERS', 'OFFSET',
-           'is_date_text', 'is_date', 'is_duration', 'is_date_value', 'year_first', 'zone_of', 'in_zone', 'in_one_zone',
-           'parsed_dates', 'is_cftime', 'read_mixed', 'as_index', 'read_moments', 'read_date', 'moments_to_data',
-           'date_to_text']
+           'is_date_text', 'unwrapped', 'is_date', 'is_duration', 'is_date_value', 'year_first', 'zone_of', 'in_zone',
+           'in_one_zone', 'parsed_dates', 'is_cftime', 'read_mixed', 'as_index', 'read_moments', 'read_date',
+           'moments_to_data', 'date_to_text']
 
 # %% ../../nbs/model/moments.ipynb #10460c85
 import datetime
@@ -40,12 +40,19 @@ def is_date_text(value: object) -> bool:
     return isinstance(value, str) and bool(DATE_TEXT.fullmatch(" ".join(value.split())))
 
 
+def unwrapped(value: Any) -> Any:
+    """The one value in an array with no axes, such as `runs.time[3]`, or else the value itself."""
+    return np.asarray(value)[()] if getattr(value, "ndim", None) == 0 else value
+
+
 def is_date(value: object) -> bool:
-    return isinstance(value, datetime.date | np.datetime64 | pd.Period) or is_date_text(value)
+    return isinstance(unwrapped(value), datetime.date | np.datetime64 | pd.Period) or is_date_text(
+        value
+    )
 
 
 def is_duration(value: object) -> bool:
-    return isinstance(value, datetime.timedelta | np.timedelta64)
+    return isinstance(unwrapped(value), datetime.timedelta | np.timedelta64)
 
 # %% ../../nbs/model/moments.ipynb #f4e00677
 def is_date_value(value: object) -> bool:
@@ -157,7 +164,12 @@ def read_mixed(index: Any) -> Any:
 
 def as_index(values: Any) -> Any:
     """Times as an Index of numbers, durations or dates."""
+    values = list(map(unwrapped, values)) if isinstance(values, list | tuple) else values
     index = pd.Index(getattr(getattr(values, "variable", None), "data", values))
+    if index.dtype.kind == "c" or str(getattr(values, "dtype", "")).endswith(
+        ("delta64[M]", "delta64[Y]")
+    ):
+        raise TypeError("they have no length in days")
     if index.hasnans:
         raise ModelError(f"a time is {index[index.isna()][0]}, or missing. {REMEDY}")
     if isinstance(index, pd.PeriodIndex):

@@ -19,6 +19,7 @@ from stochcomp.model.expressions import (
     Apply,
     Expression,
     Name,
+    apply,
     children,
     free_variables,
 )
@@ -83,8 +84,13 @@ def check_numbers(numbers: Floats, line: Timeline) -> None:
 
 # %% ../../nbs/model/serials.ipynb #3d94927d
 def compared_with_t(node: Expression) -> Iterator[Expression]:
-    if isinstance(node, Apply) and node.operation in COMPARISONS and Name("t") in node.arguments:
-        yield from (side for side in node.arguments if side != Name("t"))
+    """What `t` is compared with, or has subtracted from it."""
+    if isinstance(node, Apply) and Name("t") in node.arguments:
+        for side in node.arguments:
+            if node.operation in COMPARISONS and side != Name("t"):
+                yield side
+            elif node.operation == "+":
+                yield apply("neg", side)
     for child in children(node):
         yield from compared_with_t(child)
 
