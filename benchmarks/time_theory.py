@@ -1,5 +1,6 @@
 """The branching approximation, branching runs and the master equation."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -43,6 +44,19 @@ def theory() -> Iterator[Row]:
     seconds, law = afresh(lambda model: sc.theory.outbreak_size(model, 1000), sc.models.sir())
     check("the chance of a small outbreak", float(law.sum()), 1 / 3, 1e-9)
     yield Row("`theory.outbreak_size`, SIR, to 1,000", duration(seconds))
+
+
+@benchmark
+def rt() -> Iterator[Row]:
+    jobs = {
+        "SIR, 10,000 runs of 366 times": (workloads.sir(), 10_000, 1),
+        "16 ages, 1,000 runs of 366 times": (workloads.age(), 1000, 10),
+    }
+    for name, (model, n_runs, most) in jobs.items():
+        runs = sc.ensemble(model, 365, n_runs, solver="tau", seed=1, record=["counts"])
+        seconds, numbers = best_of(functools.partial(sc.theory.rt, runs), 2)
+        check(f"the first Rt of {name}", float(numbers[0, 0]), 3, 0.01)
+        yield Row(f"`theory.rt`, {name}", duration(seconds), f"under {most} s", seconds < most)
 
 
 @benchmark

@@ -2,27 +2,30 @@
 
 # %% auto #0
 __all__ = ['NEGLIGIBLE', 'WORTH_A_NOTE', 'Result', 'MOST_SOLID', 'truncated', 'generator', 'evolved', 'advanced', 'path', 'law',
-           'distribution', 'time_spent', 'can_end', 'until_the_end', 'to_the_end', 'final_size', 'mean_extinction_time',
-           'quasi_stationary']
+           'check_origin', 'probes_of', 'distribution', 'time_spent', 'can_end', 'until_the_end', 'to_the_end',
+           'final_size', 'mean_extinction_time', 'quasi_stationary']
 
 # %% ../nbs/theory/master.ipynb #6f5f654a
 import itertools
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
 
-from .model.errors import ModelError, ValidityWarning, whole_number
+from .model.errors import ModelError, whole_number
 from .model.model import Model
-from .model.schedules import in_days
+from .model.notes import noted
 from .model.strata import Floats
+from .model.timeline import Timeline, timeline_of
 from .run.arguments import read_times
-from .theory.backward import integrate, is_smoothly_changing, telling_times, turning_points
-from .theory.epochs import Epoch, first_date
+from .theory.backward import integrate
+from .theory.epochs import Epoch
 from .theory.fields import Array, Setting
+from .theory.forcing import is_smoothly_changing, telling_times, turning_points
+from .theory.moments import calendar_for
 from .theory.space import Chain, Space, TooLarge, check_chain
+from .theory.validity import mass_action_notes
 
 # %% ../nbs/theory/master.ipynb #f3a6081f
 NEGLIGIBLE, WORTH_A_NOTE = 1e-10, 1e-6
@@ -35,11 +38,11 @@ def truncated(
     max_count: int | None,
     ends: bool,
     solve: Callable[[Space], tuple[Result, float]],
-) -> Result:
-    """`solve` gives a result and the chance that it lost."""
-    people = round(
-        sum(n.sum() for state, n in chain.start.items() if state not in chain.model.not_people)
-    )
+) -> tuple[Result, list[str]]:
+    """`solve` gives a result and the chance that it lost, which may be worth a note."""
+    totals = [n.sum() for state, n in chain.start.items() if state in chain.people]
+    counted = [chain.start[state].max() for state in chain.model.structure.tallies]
+    people = round(max([sum(totals), *counted]))
     cap = people + 16 if max_count is None else whole_number("max_count", max_count, max(people, 1))
     result, lost = solve(space := Space(chain, probes, cap, ends))
     while lost > NEGLIGIBLE and max_count is None and cap < 2000 + 2 * people:
@@ -50,13 +53,11 @@ def truncated(
         except TooLarge:
             break
         cap += cap // 2
-    if lost > WORTH_A_NOTE:
-        note = (
-            f"A chance of {lost:.3g} was lost past a count of {cap:,}, where the state space "
-            "was cut; a larger max_count would keep more."
-        )
-        warnings.warn(note, ValidityWarning, stacklevel=4 + ends)
-    return result
+    note = (
+        f"A chance of {lost:.3g} was lost past a count of {cap:,}, where the state space was cut; "
+        "a larger max_count would keep more."
+    )
+    return result, [note] if lost > WORTH_A_NOTE else []
 
 # %% ../nbs/theory/master.ipynb #7890b19f
 def generator(jumps: Any) -> Any:
@@ -150,7 +151,28 @@ def law(space: Space, chances: Floats, lost: Any, coords: dict[str, Any]) -> xr.
     result = xr.Dataset(data, coords | labels).reset_coords("counts")
     return result if coords else result.isel(time=0)
 
+# %% ../nbs/theory/master.ipynb #1ca50d7c
+def check_origin(chain: Chain, line: Timeline) -> None:
+    if line.calendar and chain.model.origin is None and "t" in chain.used:
+        raise ModelError(
+            "the times are dates and the rates depend on t. Give the model the date at which t is "
+            f"0, as in model.extend(origin='{str(line.labels[0])[:10]}')."
+        )
 
+# %% ../nbs/theory/master.ipynb #46beee55
+def probes_of(chain: Chain, days: Floats) -> list[Setting]:
+    probes: list[Setting] = []
+    for epoch, ends in zip(
+        chain.epochs, [*(epoch.began for epoch in chain.epochs[1:]), np.inf], strict=True
+    ):
+        if ends > days[0] and epoch.began <= days[-1]:
+            early, late = max(epoch.began, days[0]), min(ends, days[-1])
+            edges = np.r_[early, turning_points(chain, epoch, early, late), late]
+            changes = is_smoothly_changing(chain)
+            probes += map(epoch.at, telling_times(chain, epoch, edges) if changes else [early])
+    return probes
+
+# %% ../nbs/theory/master.ipynb #e7b48959
 @np.errstate(all="ignore")
 def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.Dataset:
     """The exact law of the counts at each time. `times` is as in `simulate`.
@@ -161,17 +183,9 @@ def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.D
     and `lost` is the chance of having crossed it.
     """
     check_chain(model)
-    origin = moments[0] if (moments := read_times(times)).dtype.kind == "M" else None
-    chain = Chain(model, False, (days := in_days(moments, origin))[0], origin)
-    probes: list[Setting] = []
-    for epoch, ends in zip(
-        chain.epochs, [*(epoch.began for epoch in chain.epochs[1:]), np.inf], strict=True
-    ):
-        if ends > days[0] and epoch.began <= days[-1]:
-            early, late = max(epoch.began, days[0]), min(ends, days[-1])
-            edges = np.r_[early, turning_points(chain, epoch, early, late), late]
-            changes = is_smoothly_changing(chain)
-            probes += map(epoch.at, telling_times(chain, epoch, edges) if changes else [early])
+    line = timeline_of(model.structure, read_times(times))
+    chain = Chain(model, False, (days := line.t)[0], line.calendar)
+    check_origin(chain, line)
 
     def solve(space: Space) -> tuple[tuple[Space, Floats], float]:
         if len(space.rows) * len(days) > 2e8:
@@ -181,8 +195,9 @@ def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.D
             )
         return (space, chances := np.array(list(path(space, days)))), chances[-1, -1]
 
-    space, chances = truncated(chain, probes, max_count, False, solve)
-    return law(space, chances[:, :-1], chances[:, -1], {"time": moments})
+    (space, chances), notes = truncated(chain, probes_of(chain, days), max_count, False, solve)
+    found = law(space, chances[:, :-1], chances[:, -1], {"time": line.labels})
+    return noted(found, [*mass_action_notes(model, line.times[0]), *notes])
 
 # %% ../nbs/theory/master.ipynb #2393bd6a
 MOST_SOLID = 60_000  # in three dimensions, factoring costs the square of the number of states
@@ -254,26 +269,31 @@ def to_the_end(
     tallies: bool,
     max_count: int | None,
     solve: Callable[[Space], tuple[Result, float]],
-) -> Result:
+    shows_counts: bool = False,
+) -> tuple[Result, list[str]]:
     check_chain(model)
     if not model.infected:
         raise ModelError(
             "this needs to know which states are infected. Give the model infected=[...]."
         )
-    chain = Chain(model, tallies, 0.0, first_date(model.structure))
+    chain = Chain(model, tallies, 0.0, calendar_for(model, np.zeros(1), frozen=True))
+    if not shows_counts:
+        chain.drop_tallies()
     if "t" in chain.used or len(chain.epochs) > 1:
         raise ModelError(
             "this needs rates that do not change with time. Use master.distribution, or simulate."
         )
-    return truncated(chain, [chain.epochs[0].at(0)], max_count, True, solve)
+    result, notes = truncated(chain, [chain.epochs[0].at(0)], max_count, True, solve)
+    return result, [*mass_action_notes(model, 0), *notes]
 
 # %% ../nbs/theory/master.ipynb #e6cccf80
 @np.errstate(all="ignore")
 def final_size(model: Model, max_count: int | None = None) -> xr.DataArray:
     """The exact law of the number of cases, along `size`, initial cases included.
 
-    Cases are counted until no one is infected, or nothing more can happen. If the size has no
-    bound, `attrs["lost"]` is the chance of passing `max_count`; see `distribution`.
+    A case is anyone whom transmission infects, even into a state that never transmits. Cases are
+    counted until no one is infected, or nothing more can happen. If the size has no bound,
+    `attrs["lost"]` is the chance of passing `max_count`; see `distribution`.
     """
 
     def solve(space: Space) -> tuple[xr.DataArray, float]:
@@ -290,7 +310,7 @@ def final_size(model: Model, max_count: int | None = None) -> xr.DataArray:
             chances, {"size": np.arange(len(chances))}, name="final_size", attrs=attrs
         ), ends[-1]
 
-    return to_the_end(model, True, max_count, solve)
+    return noted(*to_the_end(model, True, max_count, solve))
 
 
 @np.errstate(all="ignore")
@@ -305,18 +325,14 @@ def mean_extinction_time(model: Model, max_count: int | None = None) -> float:
             0.0 if never else ends[-1],
         ), 0.0 if never else ends[-1]
 
-    with warnings.catch_warnings(action="ignore", category=ValidityWarning):
-        mean, lost = to_the_end(model, False, max_count, solve)
-    if WORTH_A_NOTE < lost <= 1e-3:
-        note = f"A chance of {lost:.3g} was lost where the state space was cut, so the mean is low."
-        warnings.warn(note, ValidityWarning, stacklevel=3)
+    (mean, lost), notes = to_the_end(model, False, max_count, solve)
     if lost > 1e-3:
         raise ModelError(
             f"with chance {lost:.3g} a count passes the cut in the state space before extinction, "
             "so the mean is unknown, and may be infinite. Give a larger max_count if the counts "
             "are stable."
         )
-    return mean
+    return noted(mean, notes)
 
 # %% ../nbs/theory/master.ipynb #eecfebf8
 @np.errstate(all="ignore")
@@ -351,4 +367,4 @@ def quasi_stationary(model: Model, max_count: int | None = None) -> xr.Dataset:
         lost = chances[jumps[:, [-1]].nonzero()[0]].sum()
         return law(space, chances[None, :-1], [lost], {}).assign(decay_rate=1 / times.sum()), lost
 
-    return to_the_end(model, False, max_count, solve)
+    return noted(*to_the_end(model, False, max_count, solve, shows_counts=True))

@@ -93,6 +93,20 @@ def test_reservoirs_and_vectors():
     assert_same(rt(runs), (1.25**2 * count(runs, "S") * count(runs, "Sv")) ** 0.5 / 1010)
 
 
+def test_the_unit_of_a_reservoir_does_not_matter():
+    model = sc.models.cholera(xi=1e17, kappa=1e22)
+    first = rt(sc.simulate(model, 1, solver="ode"))[0]
+    assert (first, sc.theory.r0(model)) == pytest.approx((2.49975, 2.49975), rel=1e-12)
+
+
+def test_joined_results():
+    first = runs_of(SIR)
+    seeds = xr.concat([first, runs_of(SIR, seed=2)], "run")
+    assert_same(rt(seeds), 3 * susceptible_share(seeds))
+    with pytest.raises(sc.ModelError):
+        rt(xr.concat([first, runs_of(SIR.replace(beta=0.5))], "run"))
+
+
 def test_imported_cases_are_no_ones_offspring():
     model = SIR.extend(transitions={"infection": "S -> I @ beta * S * (I + 2) / N"}).replace(I=0)
     assert_same(rt(runs := runs_of(model)), 3 * susceptible_share(runs))

@@ -167,15 +167,15 @@ def test_a_large_r0_that_does_not_grow_is_left_alone():
 
 
 @pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", "abm", "ode"])
-@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
 def test_a_missing_n_reaches_those_who_only_simulate(solver):
-    notes = sc.simulate(with_infection("0.3 * S * I"), 1, solver=solver, seed=1).attrs["notes"]
-    assert notes.count("/ N") == 1
+    with warnings.catch_warnings(action="ignore"):
+        run = sc.simulate(with_infection("0.3 * S * I"), 1, solver=solver, seed=1)
+    assert run.attrs["notes"].count("/ N") == 1
 
 
-@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
 def test_the_ode_keeps_its_note_where_theory_refuses():
-    assert "dying out" in sc.simulate(households(n=50), 5, solver="ode").attrs["notes"]
+    with pytest.warns(sc.ValidityWarning, match="at least.*dying out"):
+        sc.simulate(households(n=50), 5, solver="ode")
 
 
 def test_a_condition_that_holds_already():

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['coordinate', 'call_behind', 'swept_values', 'last_firing', 'switches', 'waiting_among', 'stand_ins', 'with_inputs',
-           'check_recorded', 'in_cells', 'counts_of', 'schedule_values', 'operands_of', 'blocks', 'flat_block',
-           'Reckoning', 'linear_rates', 'rt', 'labelled']
+           'check_recorded', 'in_model_order', 'in_cells', 'counts_of', 'schedule_values', 'operands_of', 'blocks',
+           'flat_block', 'Reckoning', 'linear_rates', 'rt', 'labelled']
 
 # %% ../../nbs/analysis/rt.ipynb #5983ff63
 import copy
@@ -16,51 +16,48 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .reading import Result, stored_times
+from .audit import audit
+from .selection import Result, answer, stored_sweep
 from ..compiler.agenda import ONE_POINT
 from ..compiler.lowering import over_axes
 from ..compiler.per_case import PerCase, Scene, there_name
 from ..model.actions import Action, part_name
 from ..model.calendar import in_days
-from ..model.declaration import Structure
 from ..model.errors import ModelError, listed
 from ..model.expressions import Expression
 from ..model.moments import INSTANT
 from ..model.schedules import Schedule
 from ..model.scope import Scope
-from ..model.storage import decode_value
 from ..model.strata import Floats
+from ..model.structure import Structure
 from ..run.call import Call
+from ..run.rerun import check_one_model
 from ..run.studies import Swept
 from ..solvers.deterministic import Ode
 from ..theory.effective import Effective, Linearised
 from ..theory.fields import Fields, Setting, read, scheduled
 
 # %% ../../nbs/analysis/rt.ipynb #a40b4543
-def coordinate(result: Result, name: str) -> xr.DataArray:
+def coordinate(result: Result, name: str) -> xr.Variable:
     if name not in result.ds.variables:
         raise ModelError(
             f"{name!r} was varied, and the result no longer says which value each run had. Take rt "
             "before averaging, and select without drop=True."
         )
-    return result.ds[name]
+    return result.ds.variables[name].to_base_variable()
 
 
 def call_behind(result: Result) -> Call:
     """As much of the call as decides the rates."""
-    attrs = result.ds.attrs
-    sweep = {
-        name: Swept(swept["labels"], list(map(decode_value, swept["values"])))
-        for name, swept in json.loads(attrs["sweep"]).items()
-    }
-    drawn = [name for name in json.loads(attrs["draws"]) if name not in result.model.states]
+    stored = stored_sweep(result.ds)
+    sweep = {name: Swept(list(each), list(each.values())) for name, each in stored.items()}
+    drawn = [n for n in json.loads(result.ds.attrs["draws"]) if n not in result.model.states]
     draws = {name: np.ravel(coordinate(result, name))[:1] for name in drawn}
-    times = stored_times(attrs["times"])
-    return Call(result.model, times, range(1), Ode(), 0, sweep=sweep, draws=draws)
+    return Call(result.model, result.line.times, range(1), Ode(), 0, sweep=sweep, draws=draws)
 
 
 def swept_values(result: Result, name: str, swept: Swept, scope: Scope) -> xr.Variable:
-    labels = coordinate(result, name).variable
+    labels = coordinate(result, name)
     known = np.array(swept.labels).astype(labels.dtype).tolist()
     place = {label: k for k, label in enumerate(known)}
     if strange := [label for label in np.ravel(labels).tolist() if label not in place]:
@@ -154,19 +151,24 @@ def check_recorded(linear: Linearised, structure: Structure) -> None:
         )
 
 # %% ../../nbs/analysis/rt.ipynb #ad29ce11
-def in_cells(result: Result, values: xr.DataArray, name: str, dims: Sequence[str]) -> xr.Variable:
+def in_model_order(result: Result, values: xr.Variable, dim: str) -> xr.Variable:
+    labels, place = result.model.dims[dim], {str(x): k for k, x in enumerate(result.labels(dim))}
+    if len(labels) == 1 and dim not in values.dims:
+        return values.set_dims((*values.dims, dim))
+    if dim not in values.dims or set(map(str, labels)) - set(place):
+        raise ModelError(
+            f"rt is a number for the whole model, and the result lacks some labels of {dim!r}. "
+            "Give it every stratum."
+        )
+    order = [place[str(label)] for label in labels]
+    return values if order == list(range(values.sizes[dim])) else values.isel({dim: order})
+
+
+def in_cells(result: Result, values: xr.Variable, name: str, dims: Sequence[str]) -> xr.Variable:
     for dim in dims:
-        labels = list(result.model.dims[dim])
-        if dim not in values.dims or set(map(str, labels)) - set(map(str, result.labels(dim))):
-            raise ModelError(
-                f"rt is a number for the whole model, and the result lacks some of {dim!r}. Give "
-                "it every stratum."
-            )
-        place = {str(label): k for k, label in enumerate(result.labels(dim))}
-        if (order := [place[str(label)] for label in labels]) != list(range(values.sizes[dim])):
-            values = values.isel({dim: order})
+        values = in_model_order(result, values, dim)
     cells = f"cells of {name}"
-    joined = values.variable.stack({cells: dims}) if dims else values.variable.expand_dims(cells)
+    joined = values.stack({cells: dims}) if dims else values.set_dims((*values.dims, cells))
     return joined.chunk({cells: -1}) if joined.chunks else joined
 
 
@@ -174,7 +176,7 @@ def counts_of(result: Result, state: str) -> xr.Variable:
     if state not in result.recorded("counts"):
         raise ModelError(
             f"rt needs the counts of {state!r}, and the result lacks them. Keep 'counts' in "
-            "record=, and select no states."
+            "record=, select no states, and take rt before summing over time."
         )
     return in_cells(result, result.series("counts", state), state, result.strata)
 
@@ -206,8 +208,9 @@ def operands_of(
         found[name] = swept_values(result, name, call.sweep[name], scope)
     for name in call.draws:
         found[name] = in_cells(result, coordinate(result, name), name, ())
-    for_shape = result.ds["stop_time"] if "stop_time" in result.ds else xr.DataArray(np.nan)
-    return found | {"stop time": in_cells(result, for_shape, "stop time", ())}
+    stop = result.per_run("stop_time")
+    stop = xr.Variable((), np.nan) if stop is None else stop
+    return found | {"stop time": in_cells(result, stop, "stop time", ())}
 
 # %% ../../nbs/analysis/rt.ipynb #73c9e035
 def blocks(shape: Sequence[int], most: int) -> Iterator[tuple[slice, ...]]:
@@ -268,6 +271,7 @@ class Reckoning:
 # %% ../../nbs/analysis/rt.ipynb #98eedfaf
 def linear_rates(result: Result, structure: Structure) -> tuple[Linearised, dict[str, str]]:
     """The rates for each case, and the recorded variable behind each of their stand-ins."""
+    structure.check_directions()
     if not structure.infected:
         raise ModelError(
             "rt needs to know which states are infected. Give the model infected=[...]."
@@ -309,17 +313,18 @@ def rt(runs: xr.Dataset) -> xr.DataArray:
         output_dtypes=[float],
         keep_attrs=False,
     )
-    return labelled(numbers, runs)
+    check_one_model(runs)
+    if "run" in runs.coords:
+        audit(result)
+    return labelled(numbers, result, runs)
 
 # %% ../../nbs/analysis/rt.ipynb #a37f5d58
-def labelled(numbers: xr.Variable, runs: xr.Dataset) -> xr.DataArray:
-    numbers = numbers if "time" in runs.dims else numbers.squeeze("time")
+def labelled(numbers: xr.Variable, result: Result, runs: xr.Dataset) -> xr.DataArray:
+    """With the dimensions and the times in the order of `runs`."""
     order = runs["counts"].dims if "counts" in runs else ("time",)
     numbers = numbers.transpose(..., *(dim for dim in order if dim in numbers.dims))
-    coords = {
-        name: values.variable
-        for name, values in runs.coords.items()
-        if set(values.dims) <= set(numbers.dims) and name not in ("state", "transition")
-    }
-    attrs = {"long_name": "reproduction number", "notes": runs.attrs.get("notes", "")}
-    return xr.DataArray(numbers, coords, name="rt", attrs=attrs)
+    whole = answer(result, {"rt": numbers}, {"rt": "reproduction number"}, [], has_runs=True)
+    found = whole["rt"].assign_attrs(whole.attrs)
+    if "time" not in runs.dims:
+        return found.squeeze("time")
+    return found if result.ds is runs else found.reindex(time=runs["time"].values)

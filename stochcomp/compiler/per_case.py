@@ -7,7 +7,6 @@ __all__ = ['there_name', 'Scene', 'HeadCounts', 'falls', 'driven_product', 'chor
 from dataclasses import replace
 
 from .linear import Tangents, linear_rule, over
-from ..model.declaration import Structure
 from stochcomp.model.expressions import (
     COMPARISONS,
     ZERO,
@@ -24,6 +23,7 @@ from stochcomp.model.expressions import (
     rebuilt,
     total,
 )
+from ..model.structure import Structure
 from ..model.transitions import Transition
 
 # %% ../../nbs/compiler/per_case.ipynb #9b3a3921

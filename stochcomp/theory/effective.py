@@ -15,8 +15,9 @@ from ..model.errors import within
 from ..model.expressions import Expression
 from ..model.strata import Floats
 from .fields import Array, Fields, Setting, adder, read, side_by_side
+from .jacobian import Jacobian
 from .means import MOST_FOR_EIGENVALUES, Means, born_types
-from .process import Jacobian, Rows, Types
+from .rows import Rows, Types
 
 # %% ../../nbs/theory/effective.ipynb #0d018bd9
 def radii(matrices: Floats) -> Floats:

@@ -11,7 +11,8 @@ import numpy as np
 
 from ..model.strata import Floats, Integers
 from .fields import Array
-from .process import Jacobian, Rows
+from .jacobian import Jacobian
+from .rows import Rows
 
 MOST_FOR_EIGENVALUES = 200
 

@@ -15,8 +15,6 @@ from ..model.model import Model
 from ..model.notes import noted
 from .means import threshold
 from .moments import frozen_at
-from .moments import moments_of as moments_of  # noqa: PLC0414
-from .moments import process_from as process_from  # noqa: PLC0414
 from .validity import Moment, mean_doubts
 
 MOST_IN_MATRIX = 5000

@@ -30,7 +30,7 @@ def check_chain(model: Model) -> None:
         raise ModelError(
             f"the model is a {type(model).__name__}. Give a Model, such as models.sir()."
         )
-    structure = model.structure
+    (structure := model.structure).check_directions()
     counts = [
         np.ravel(np.asarray(model.states[s])) for s in model.states if s not in model.not_people
     ]
@@ -120,7 +120,19 @@ class Chain:
         self.expressions = [rule.transition.rate for rule in staged.rules]
         self.used = frozenset[str]().union(*map(scope.inputs_of, self.expressions))
         self.epochs, self.begin = epochs_of(structure, self.fields, {}, self.used, begin), begin
-        self.drains = np.argwhere(self.changes < 0)
+        self.drains, self.people = np.argwhere(self.changes < 0), structure.population.people
+        self.is_person = np.append(
+            np.repeat([s not in structure.tallies for s in stocks], self.size), False
+        ).astype(bool)
+
+    def drop_tallies(self) -> None:
+        """Stop the tallies that no rate reads, which would only multiply the configurations."""
+        for state in set(self.model.structure.tallies) - self.used:
+            self.changes[:, self.first[state] : self.first[state] + self.size] = 0
+
+    def largest(self, rows: Integers) -> Integers:
+        """By row, the number of people or the largest tally, whichever is more."""
+        return np.asarray(np.maximum(rows @ self.is_person, rows[:, ~self.is_person].max(1)))
 
     def rates(self, rows: Integers, setting: Setting) -> Floats:
         """By row and channel. A channel that would overdraw a count has rate 0."""
@@ -182,7 +194,10 @@ def log_arrangements(chain: Chain, row: Integers) -> float:
     """To base 10, for each set of stocks that exchange people."""
     from scipy.sparse.csgraph import connected_components
 
-    touched, can_leave = chain.changes[:, :-1] != 0, (chain.changes[:, :-1] < 0).any(0)
+    touched, can_leave = (
+        (chain.changes * chain.is_person)[:, :-1] != 0,
+        (chain.changes[:, :-1] < 0).any(0),
+    )
     _, group = connected_components(touched.T @ touched)
     people, stocks = np.bincount(group, row[:-1] * can_leave), np.bincount(group)
     return sum(
@@ -226,7 +241,7 @@ class Space:
             )
             rows = rows[row[first]] + chain.changes[channel[first]]
             is_new = ~np.fromiter(map(seen.__contains__, keys.tolist()), bool) & (
-                np.maximum(rows[:, :-1].sum(1), rows[:, -1]) <= cap
+                chain.largest(rows) <= cap
             )
             seen.update(keys[is_new].tolist())
             found.append(rows := rows[is_new])

@@ -27,7 +27,7 @@ from .effective import Effective, Linearised
 from .epochs import Arrival
 from .fields import Array, Fields, Setting, adder, read, side_by_side
 from .means import Means, or_endless
-from .moments import moments_of, process_from
+from .moments import process_in_run
 from .process import Process
 
 MOST_OF_OWN, NOTED_SHIFT, REFUSED_SHIFT, IMPLAUSIBLE = 0.1, 0.05, 0.2, 100
@@ -40,8 +40,8 @@ class Moment:
         self.time = float(setting["t"].flat[0])
         self.held = {
             state: read(process.fields.blocks[state], setting)
-            for state in process.model.states
-            if state not in self.types.first and state not in self.structure.not_people
+            for state in self.structure.population.people
+            if state not in self.types.first
         }
         self.carriers = carriers_by(process, self.time)
         people = self.carriers[:, self.types.is_person]
@@ -129,7 +129,7 @@ def all_offspring(means: Means) -> Floats:
 
 # %% ../../nbs/theory/validity.ipynb #68a00bcb
 def start_of_run(model: Model, first_time: Any) -> tuple[Process, Setting]:
-    process, (time,) = process_from(model, moments_of("times", first_time), as_run=True)
+    process, time = process_in_run(model, first_time)
     return process, process.epoch_at(time).at(time)
 
 
@@ -281,7 +281,7 @@ def holds(moment: Moment, condition: Expression) -> bool:
     for name in scope.inputs_of(condition) - set(given):
         if not isinstance(scope.definitions.get(name), Expression):
             given[name] = input_value(moment.process.fields, name, moment.setting)
-    return bool(read(Fields(scope, given, ()).of(condition, ONE_POINT), {}).any())
+    return bool(read(Fields(scope, given, ()).of(condition, ONE_POINT), given).any())
 
 
 def waiting_notes(moment: Moment) -> Iterator[str]:
