@@ -117,6 +117,12 @@ def test_a_change_of_clocks(day):
         assert arrivals(imports(at), days) == [0, 0, 1, 0]
 
 
+def test_zoned_times_can_be_checked():
+    hours = pd.date_range("2024-04-06", periods=72, freq="h", tz=AUCKLAND)
+    model = sc.models.sir(I=20).extend(origin="2024-01-01")
+    assert sc.check(model, hours, ["gillespie"]).verdict.item() == "sound"
+
+
 def test_a_date_with_no_zone_is_on_the_local_clock():
     hours = pd.date_range("2024-03-01", periods=24, freq="h", tz=AUCKLAND)
     assert arrivals(imports("2024-03-01 09:00"), hours).index(1) == 9

@@ -217,4 +217,5 @@ def moments_to_data(moments: Moments) -> list[Any]:
 
 def date_to_text(date: Any) -> str:
     """One date, as text that `read_date` reads back."""
-    return str(moments_to_data(read_moments([date]))[0])
+    moments = np.array([date]) if isinstance(date, np.datetime64) else read_moments([date])
+    return str(moments_to_data(moments)[0])

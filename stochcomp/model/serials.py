@@ -130,7 +130,8 @@ def check_no_serials(
     if line.times.dtype.kind != "M" and line.calendar and line.t[0] > DECADE:
         with within("times"):
             check_numbers(line.t[:1], Timeline(np.zeros(1), line.calendar))
-    for place, times in (*written_times(model.structure), *times_in_expressions(model, until)):
+    in_expressions = times_in_expressions(model, until) if line.calendar else ()
+    for place, times in (*written_times(model.structure), *in_expressions):
         with within(place):
             if isinstance(times, Expression):
                 check_numbers(named_times(times, model, given), line)
