@@ -121,7 +121,7 @@ def other_start(sample: Sample, series: dict[Column, Floats]) -> Iterator[str]:
         return
     kinds, acts = list(kinds_of_event(result)), result.model.structure.actions.values()
     is_still = not any(action.move or action.assignments or action.register for action in acts)
-    for state in result.people:
+    for state in result.whole:
         start, column = sample.of(model_start(result, state, result.inside)), ("counts", state)
         if is_still and has_first_counts(result, [state]):
             if (np.abs(series[column][:, :1] - start) > 0.5 * slack(result, series)).any():
@@ -136,7 +136,7 @@ def other_start(sample: Sample, series: dict[Column, Floats]) -> Iterator[str]:
 def audited_columns(result: Result) -> list[Column]:
     """Those that hold people. Of joined models that differ, only the infected and the cases."""
     is_all = result.runs.share_changes and not result.branching
-    states = result.people if is_all else result.infected
+    states = result.whole if is_all else result.infected
     events = [
         name
         for name, event in events_of(result.model).items()

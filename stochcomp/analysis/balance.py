@@ -85,7 +85,7 @@ def flow_columns(result: Result) -> list[Column]:
 
 
 def count_columns(result: Result) -> list[Column]:
-    moving = result.infected if result.branching else result.people
+    moving = result.infected if result.branching else result.whole
     states = result.recorded("counts") if result.runs.share_changes else []
     return [("counts", state) for state in moving if state in states]
 

@@ -28,7 +28,6 @@ from stochcomp.analysis.fates import (
 from .selection import Result, answer
 from ..model.errors import ModelError, ValidityWarning
 from ..model.strata import Floats
-from ..run.edits import ASK_APART, seal_in
 
 Z_95 = 1.959963984540054
 
@@ -89,11 +88,6 @@ def check_chance(result: Result) -> None:
     if not result.random:
         raise ModelError(
             "an ODE never dies out by chance. Run an ensemble with solver='gillespie'."
-        )
-    seed, seal = (seal_in(result.ds, name) for name in ("run_seed", "run_seal"))
-    if seed is not None and seal is not None and (seed.isnull() & seal.notnull()).values.any():
-        raise ModelError(
-            f"some of the joined runs are of the ODE, which has no chance. {ASK_APART}"
         )
     if along := [
         dim for dim in getattr(result.ds.variables.get("run"), "dims", ()) if dim != "run"

@@ -170,7 +170,7 @@ def remedy_for(result: Result) -> str:
         return "Report more often, which tells the first outbreak from later ones, or run longer."
     if result.branching:
         return "Run to a later time."
-    if not result.ds.attrs.get("until"):
+    if not result.until:
         return "Run to a later time, or give a smaller major=."
     record = "" if "flows" in result.ds else ", with 'flows' recorded"
     return f"Run to a later time or a later stop{record}, or give a smaller major=."

@@ -22,7 +22,6 @@ from stochcomp.analysis.fates import (
 )
 from .peaks import peaks
 from .selection import Result, answer, as_labels, initial, weighted_sum
-from ..run.edits import seal_in
 
 Part = tuple[dict[str, xr.Variable], list[str]]  # some variables of the table, and their notes
 MEANINGS = {
@@ -60,9 +59,7 @@ def heights(result: Result) -> Part:
     values, unseen = {"peak": found[0], "peak_time": as_labels(result, found[1])}, found[0].isnull()
     if result.stop is not None:
         unseen = unseen & ~(result.stop < result.t[-1])
-    if result.runs.present is not None:
-        unseen = unseen & result.runs.present
-    if unseen.chunks or (lost := unseen.values.mean()) <= MOST_UNSEEN:
+    if unseen.chunks or (lost := (unseen & result.is_present()).values.mean()) <= MOST_UNSEEN:
         return values, []
     return values, [
         f"peak is NaN in {lost:.0%} of the runs: it has to be read from the reported counts, and "
@@ -73,11 +70,8 @@ def heights(result: Result) -> Part:
 def kinds(result: Result, fate: Fates, major: float | None) -> Part:
     if fate.minor is None or fate.took_off is None:
         return {}, []
-    seed, no_line = seal_in(result.ds, "run_seed"), needs_no_line(result, major)
-    is_random = (
-        result.random if seed is None else seed.notnull().any(set(seed.dims) & {*result.inner})
-    )
-    undecided = ~fate.minor & ~fate.took_off & is_random
+    no_line = needs_no_line(result, major)
+    undecided = ~fate.minor & ~fate.took_off & result.by_chance
     notes = unseen_fade_outs(result) + large_minors(fate, major)
     if "run" in undecided.dims and not undecided.chunks and (result.branching or not no_line):
         shares = share(result, undecided), share(result, fate.minor)

@@ -40,7 +40,7 @@ def slider_for(model: Model, name: str, given: Any) -> Any:
     if given is not None:
         return make_control(name, given, value)
     if name in model.states and name not in model.not_people:
-        people = sum(np.max(v) for s, v in model.states.items() if s not in model.not_people)
+        people = sum(np.max(model.states[s]) for s in model.structure.population.people)
         most = people if value == 0 and name not in (model.infected or ()) else 4 * value
         return make_control(name, (0, round(max(most, 20))), value)
     size = abs(value) or 0.25
@@ -63,7 +63,7 @@ def sliders_for(model: Model, controls: Any) -> dict[str, Any]:
 
 # %% ../../nbs/plotting/explore.ipynb #2de71f1b
 def ceiling(model: Model) -> str | None:
-    people = [state for state in model.states if state not in model.not_people]
+    people = model.structure.population.people
     if not people or not set(people) <= set(model.infected or ()):
         return None
     start = sum(np.max(model.states[state]) for state in people) * model.structure.scope.strata.size

@@ -61,7 +61,7 @@ def choose_series(result: Selection, states: Any) -> dict[str, tuple[str, str | 
         name: (name, None) for name in others if name not in own or name in result.model.params
     }
     sources |= {name: ("flows", name) for name in flows} | {s: ("counts", s) for s in counts}
-    shown = [s for s in counts if s in (result.infected if result.branching else result.people)]
+    shown = [s for s in counts if s in (result.infected if result.branching else result.whole)]
     names = shown or counts or flows or list(sources) if states is None else as_names(states)
     if not names:
         raise ModelError("there is nothing to draw. Record 'counts', and name at least one state.")

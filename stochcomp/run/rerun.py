@@ -24,6 +24,7 @@ from .choice import SOLVERS
 from .dataset import FORMAT
 from stochcomp.run.edits import (
     EditError,
+    is_branching,
     places,
     read_attr,
     read_rows,
@@ -31,6 +32,7 @@ from stochcomp.run.edits import (
     seal_in,
     stored_model,
     timeline_in,
+    with_notes,
 )
 from .event_log import log_of
 from .execution import execute
@@ -116,7 +118,7 @@ def stored_call(result: xr.Dataset) -> Call:
         read_attr(result, "solver_options", lambda text: kind(**json.loads(text))),
         stored_seed(result),
         result.attrs["until"] or None,
-        read_attr(result, "branching", lambda flag: (False, True)[int(flag)]),
+        is_branching(result),
         read_attr(result, "record", lambda text: read_record(json.loads(text), model)),
         read_attr(result, "sweep", lambda text: stored_swept(result, model, text)),
         stored_draws(result, model, runs),
@@ -171,7 +173,7 @@ def differing(result: xr.Dataset, again: xr.Dataset) -> list[Hashable]:
 def made_by(result: xr.Dataset) -> str | None:
     """The release that made the result, if it is another."""
     version = read_attr(result, "stochcomp_version", str)
-    return None if (version, result.attrs["format"]) == (__version__, FORMAT) else version
+    return None if (version, int(result.attrs["format"])) == (__version__, FORMAT) else version
 
 # %% ../../nbs/run/rerun.ipynb #53358eeb
 def compared(result: xr.Dataset, again: xr.Dataset, is_joined: bool) -> list[str]:
@@ -235,6 +237,10 @@ def check_sealed(result: xr.Dataset) -> None:
     if empty := [dim for dim, size in result.sizes.items() if not size and dim != "transition"]:
         raise ModelError(f"the selection has no {empty[0]}. Select at least one.")
     runs = read_runs(result, inner_dims(result))
+    if not runs.share_changes:
+        raise EditError(
+            f"the result joins calls whose models have other transitions. {RERUN_FIRST}"
+        )
     if runs.present is not None:
         raise EditError(f"some runs are masked, or missing from a join. {RERUN_FIRST}")
 
@@ -257,8 +263,10 @@ def rerun(
     else:
         check_sealed(result)
         again, notes = computed(result, False, threads, chunks)
+        if "time_seal" in again and (seal := result.get("time_seal")) is not None and seal.ndim > 1:
+            again["time_seal"] = seal.variable  # as concat has spread it
     warn(notes := list(dict.fromkeys(notes)))
-    again.attrs["notes"] = "\n".join(filter(None, [again.attrs["notes"], *notes]))
+    again.attrs["notes"] = with_notes(again, notes)
     return again
 
 # %% ../../nbs/run/rerun.ipynb #ce5893fc
