@@ -1,6 +1,6 @@
 """An edited result gives the right answer where it still holds one, and is refused otherwise."""
 
-import json
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -26,7 +26,9 @@ def run(model=SIRS, times=DAYS, n_runs=20, seed=1, solver="gillespie", **options
 
 
 def join(results, dim="run"):
-    return xr.concat(results, dim, data_vars="all", coords="different", compat="equals", join="outer")
+    return xr.concat(
+        results, dim, data_vars="all", coords="different", compat="equals", join="outer"
+    )
 
 
 def as_format_1(ds):
@@ -150,7 +152,9 @@ def test_masked_runs_are_left_out():
     runs = run(sc.models.sir(S=299), 300, 40, sweep={"beta": [0.15, 0.3]})
     large = runs.peak > 5
     masked = runs.where(large)
-    xr.testing.assert_equal(sc.outbreaks(masked).final_size, sc.outbreaks(runs).final_size.where(large))
+    xr.testing.assert_equal(
+        sc.outbreaks(masked).final_size, sc.outbreaks(runs).final_size.where(large)
+    )
     chance = sc.extinction(masked)
     for beta in (0.15, 0.3):
         alone = runs.sel(beta=beta).isel(run=large.sel(beta=beta).values)
@@ -286,18 +290,19 @@ def test_dated_results_work_everywhere(model, times):
 DAMAGE = ["", "{", "[1, 2]", '{"x": 1}', "null", -3, 1.5, np.array([1, 2])]
 
 
-@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
 def test_damaged_attrs_are_refused_or_harmless():
     ds = run(times=5, n_runs=2, sweep={"I": [1, 2]}, draws={"beta": [0.2, 0.3]})
+    right = {sc.rerun: ds.counts, sc.outbreaks: sc.outbreaks(ds).final_size}
+    warnings.filterwarnings("ignore", "The result was made by")
     for name in ds.attrs:
         for attrs in [
             {k: v for k, v in ds.attrs.items() if k != name},
             *(ds.attrs | {name: value} for value in DAMAGE),
         ]:
             damaged = ds.drop_attrs(deep=False).assign_attrs(attrs)
-            for ask, variable in ((sc.rerun, "counts"), (sc.outbreaks, "final_size")):
+            for ask, expected in right.items():
                 try:
                     found = ask(damaged)
                 except sc.ModelError:
                     continue
-                np.testing.assert_array_equal(found[variable], ask(ds)[variable], json.dumps(name))
+                np.testing.assert_array_equal(found[expected.name], expected, name)

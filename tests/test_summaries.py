@@ -90,7 +90,11 @@ def test_the_peak_of_a_selection_is_right_or_unknown(solver):
             peak = sc.outbreaks(run(towns, np.arange(0, 41, gap), solver, 3).sel(choice)).peak
             if "town" in choice or gap <= 1:
                 assert not (abs(peak / truth - 1) > 0.02).any()
-            assert peak.notnull().all() if gap == 0.5 else "time" in choice or gap < 4 or peak.isnull().all()
+            assert (
+                peak.notnull().all()
+                if gap == 0.5
+                else "time" in choice or gap < 4 or peak.isnull().all()
+            )
 
 
 def test_a_wave_between_two_reports_is_not_missed():
@@ -223,7 +227,9 @@ def test_a_summary_is_the_same_on_a_finer_grid_or_a_longer_horizon(seed):
     assert ((table.major == exact.major) | table.undecided).all()
     cut = long.sel(time=slice(0, 40))
     xr.testing.assert_equal(sc.extinction(cut), sc.extinction(fine))
-    xr.testing.assert_equal(sc.outbreaks(cut)[["final_size", "major"]], exact[["final_size", "major"]])
+    xr.testing.assert_equal(
+        sc.outbreaks(cut)[["final_size", "major"]], exact[["final_size", "major"]]
+    )
     assert not (abs(sc.outbreaks(cut).peak - exact.peak) > 2).any()
 
     log = sc.event_log(model, [0, 40], seed=seed, run=3)

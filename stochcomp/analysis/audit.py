@@ -24,6 +24,7 @@ from stochcomp.analysis.selection import (
     constant,
     has_first_counts,
     model_start,
+    starts_from_model,
     unlabelled,
 )
 from ..model.errors import listed
@@ -90,10 +91,18 @@ def impossible_times(sample: Sample, series: dict[Column, Floats]) -> Iterator[s
         yield "there are infected after a run's extinction_time, as when NaN are filled"
 
 # %% ../../nbs/analysis/audit.ipynb #ccf5b63c
-def changes_in(series: dict[Column, Floats], columns: list[Column]) -> Floats:
-    """Since the first selected time, as (run, time, column)."""
-    running = [series[c] if c[0] == "counts" else series[c].cumsum(axis=1) for c in columns]
-    return np.stack([values - values[:, :1] for values in running], axis=-1)
+def changes_in(sample: Sample, series: dict[Column, Floats], columns: list[Column]) -> Floats:
+    """As (run, time, column), since the model's start if that is known, or else the first row."""
+    result, found = sample.result, []
+    for variable, label in columns:
+        values = series[variable, label]
+        values = values if variable == "counts" else values.cumsum(axis=1)
+        if not starts_from_model(result):
+            values = values - values[:, :1]
+        elif variable == "counts":
+            values = values - sample.of(model_start(result, label, result.inside))
+        found.append(values)
+    return np.stack(found, axis=-1)
 
 
 def unbalanced(sample: Sample, series: dict[Column, Floats]) -> Iterator[str]:
@@ -102,7 +111,7 @@ def unbalanced(sample: Sample, series: dict[Column, Floats]) -> Iterator[str]:
     if not columns or not kinds:
         return
     _, sizes, directions = np.linalg.svd(table_of(kinds, columns))
-    changes = changes_in(series, columns)
+    changes = changes_in(sample, series, columns)
     is_known = ~(result.t > sample.stop)[..., None]
     errors = np.abs(changes @ directions[(sizes > 1e-9).sum() :].T) * is_known
     if (errors > slack(result, series)).any():
