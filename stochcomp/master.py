@@ -16,6 +16,7 @@ import xarray as xr
 from .model.errors import ModelError, whole_number
 from .model.model import Model
 from .model.notes import noted
+from .model.serials import check_no_serials
 from .model.strata import Floats
 from .model.timeline import Timeline, timeline_of
 from .run.arguments import read_times
@@ -184,6 +185,7 @@ def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.D
     """
     check_chain(model)
     line = timeline_of(model.structure, read_times(times))
+    check_no_serials(model, line, {})
     chain = Chain(model, False, (days := line.t)[0], line.calendar)
     check_origin(chain, line)
 

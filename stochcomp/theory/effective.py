@@ -86,7 +86,11 @@ class Births:
         keys = np.where(is_stay[rows.terms.points[term]], -1 - term, rows.terms.drivers[term])
         keys, column = np.unique(keys, return_inverse=True)
         self.gains = np.zeros((1, rows.types.n_nodes, len(keys)))
-        self.gains[0, rows.rows["node"][row], column] = rows.rows["factor"][row]
+        self.units = np.ones(len(keys))  # so that a full reservoir is not taken for an endless case
+        self.units[column[~rows.is_person[row]]] = 1e30
+        self.gains[0, rows.rows["node"][row], column] = (
+            rows.rows["factor"][row] / self.units[column]
+        )
         _, once = np.unique(term * len(children["new"]) + child, return_index=True)
         self.terms, self.weights = term[once], (children["number"] * children["new"])[child[once]]
         self.shape = len(born), len(keys)
@@ -165,4 +169,6 @@ def times_spent(effective: Effective, busy: Floats, entry: Floats) -> Floats:
         found.append(
             means.lifetime(np.broadcast_to(gains, (len(part), *gains.shape[1:])))[:, effective.born]
         )
-    return np.ascontiguousarray(np.concatenate(found).transpose(0, 2, 1))[which]
+    return np.ascontiguousarray(
+        (np.concatenate(found) * effective.births.units).transpose(0, 2, 1)
+    )[which]

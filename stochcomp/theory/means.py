@@ -41,6 +41,9 @@ class Means:
     def __init__(self, jacobian: Jacobian, rates: Array, entry: Array) -> None:
         self.jacobian, self.types, self.rates = jacobian, jacobian.rows.types, rates
         whole = jacobian.entries(np.zeros((1, self.types.n_nodes)), rates, entry)
+        # One who stays put is added and taken away again, which would round off the slower rates.
+        is_put = jacobian.rows.rows["after"] == jacobian.rows.rows["node"]
+        whole[:, np.flatnonzero(np.r_[is_put[jacobian.stays], is_put])] = 0
         self.new, part = np.zeros_like(whole), jacobian.children
         self.new[:, part] = whole[:, part] * jacobian.rows.children["new"][jacobian.child]
         self.old, self.born = whole - self.new, born_types(jacobian.rows)
