@@ -2,7 +2,9 @@
 
 import json
 import pickle
+from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,6 +19,7 @@ INFECT, RECOVER = "S -> I @ b * S * I / N", "I -> R @ g * I"
 SEIR = ["S -> E @ b * S * I / N", "E -> I @ s * E", RECOVER]
 PARAMS = {"b": 0.3, "g": 0.1, "s": 0.2, "k": 0.5, "q": 0.25}
 AGES = {"age": ["young", "adult", "old"]}
+STORED = Path(__file__).parent / "stored"
 SOLVERS = ["ode", "gillespie", "tau", "binomial", "abm"]
 
 
@@ -171,6 +174,13 @@ def test_what_cases_shed_is_not_in_n():
     assert model.infected == ("I", "W") and "W" not in model.structure.scope.inputs["N"]
 
 
+def test_a_tally_takes_no_node():
+    transitions, start = ["S -> I + C @ S * I / N"], {"S": 5, "C": 7}
+    model = made(transitions, start=start, network=nx.cycle_graph(6)).replace(I=2)
+    counts = sc.simulate(model, [0, 200], seed=1).counts.sel(time=200)
+    assert counts.sel(state=["S", "I", "C"]).values.tolist() == [0, 6, 11]
+
+
 def test_a_tally_may_age_and_be_reset():
     reset = {"weekly": sc.Intervention(at=7, set={"C": 0})}
     reset["cleared"] = sc.Intervention(at=9, move="C ->", share=1)
@@ -245,6 +255,33 @@ def test_a_model_of_format_1_has_the_n_that_it_had(more):
 
 def test_a_model_of_format_1_gains_no_n_that_it_does_not_need():
     assert sc.Model.from_json(in_format_1(sc.models.seir())) == sc.models.seir()
+
+
+def with_all_of_format_2():
+    return made(
+        {
+            "infection": "S -> I + C @ b * (t < stop) * S * I / N",
+            "recovery": "I -> R @ g * (I > 0)",
+        },
+        {"stop": "2024-02-01"},
+        origin=pd.Timestamp("2024-01-01", tz="Pacific/Auckland"),
+        net_rates=["infection"],
+        floors={"I": "I <= 0"},
+    )
+
+
+def test_format_2_still_opens():
+    model = sc.Model.from_json((STORED / "model-2.json").read_text())
+    assert model == with_all_of_format_2() and model.structure.tallies == ("C",)
+    assert model.structure.scope.definitions["stop"] == 31
+    assert not model.extend(transitions={"infection": INFECT}).net_rates
+
+
+def test_the_dead_of_a_stored_result_stay_in_n():
+    """The file was written by release 0.1.0, which counted them without asking."""
+    stored = xr.load_dataset(STORED / "dead-1.nc")
+    assert sc.Model.from_json(stored.attrs["model"]).params["N"] == "S + I + R + D + C"
+    xr.testing.assert_allclose(sc.rerun(stored).counts, stored.counts, rtol=1e-5)
 
 
 @pytest.mark.parametrize("origin", ["2024-01-01", pd.Timestamp("2024-01-01", tz="Asia/Tokyo")])

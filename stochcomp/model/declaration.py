@@ -110,12 +110,12 @@ def read_marks(
 
 # %% ../../nbs/model/declaration.ipynb #f7aa7781
 def head_counts(model: "Declaration") -> dict[str, Any]:
-    return {state: n for state, n in model.states.items() if state not in model.not_people}
+    others = (*model.not_people, *model.structure.tallies)
+    return {state: n for state, n in model.states.items() if state not in others}
 
 
-def read_placing(network: Any, nodes: Any, people: Collection[str]) -> dict[str, Any]:
+def read_placing(network: Any, nodes: Any) -> dict[str, Any]:
     nodes = named("nodes", nodes, "{'I': [0, 5]}")
-    some_states("nodes", nodes, people)
     with within("network"):
         network = read_network(network)
     if nodes and not network:
@@ -134,11 +134,12 @@ def with_network(structure: Structure, model: "Declaration") -> Structure:
             "a model with a network cannot have dims: its edges say who meets whom. Give each "
             "group its own states, and place them with nodes=."
         )
+    some_states("nodes", model.nodes, head_counts(model))
     check_counts(head_counts(model), model.nodes, model.network.size)
     changes = {f"transition {name!r}": [rule] for name, rule in structure.rules.items()}
     for name, action in structure.actions.items():
         changes[f"intervention {name!r}"] = [*action.assignments, *filter(None, [action.move])]
-    check_changes(changes, model.not_people)
+    check_changes(changes, (*model.not_people, *structure.tallies))
     return dataclasses.replace(structure, network=model.network, nodes=model.nodes)
 
 # %% ../../nbs/model/declaration.ipynb #ea11f74c
@@ -190,10 +191,11 @@ class Declaration(Written):
             if infected is None
             else some_states("infected", infected, states) or None,
         )
-        vars(self).update(read_placing(network, nodes, head_counts(self)))
+        vars(self).update(read_placing(network, nodes))
         vars(self).update(read_marks(net_rates, floors, transitions, states))
-        structure = build_structure(self, strata)
-        vars(self)["structure"] = with_network(structure, self) if self.network else structure
+        vars(self)["structure"] = build_structure(self, strata)
+        if self.network:
+            vars(self)["structure"] = with_network(self.structure, self)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Model does not change. Use replace() or extend() to get another.")

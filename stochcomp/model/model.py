@@ -47,9 +47,9 @@ class Model(Declaration):
     such as bacteria in water. `interventions` are named `Intervention`s.
 
     `network` is a networkx graph or a symmetric SciPy sparse matrix, with a node for each person
-    and optional weights. In a rate, the state being drained is then the person (1), and the other
-    states and `N` count their neighbours. People are placed at random in each run, but for those
-    that `nodes` names, as in `nodes={"I": [0, 5]}`.
+    and optional weights. In a rate, the drained state is then the person (1) where it is a factor
+    or a guard, and every other count is of their neighbours. People are placed at random in each
+    run, but for those that `nodes` names, as in `nodes={"I": [0, 5]}`.
 
     `origin` is the date at which `t` is 0, such as "2024-01-01". With it, a parameter may be a
     date. `net_rates` and `floors` are the marks that `read_sbml` leaves.
@@ -187,6 +187,7 @@ def arguments_from_json(text: str | bytes) -> tuple[int, dict[str, Any]]:
 def from_format_1(arguments: dict[str, Any]) -> Model:
     if "N" not in (*arguments["states"], *arguments["params"]):
         known = Model(**arguments | {"params": arguments["params"] | {"N": 1.0}})
-        if known.structure.population != Population(tuple(head_counts(known))):
-            return known.replace(N=" + ".join(head_counts(known)))
+        everyone = tuple(state for state in known.states if state not in known.not_people)
+        if known.structure.population != Population(everyone):
+            return known.replace(N=" + ".join(everyone))
     return Model(**arguments)

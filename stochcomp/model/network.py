@@ -221,7 +221,7 @@ def check_one_person(change: Transition, not_people: Collection[str]) -> None:
     if sum(net) > 0:
         raise ModelError(
             "it adds people, and a network has no nodes for them. Move people who are there, as in "
-            "'S -> I', and list a tally in not_people."
+            "'S -> I'."
         )
     if sum(n for n in net if n < 0) < -1:
         raise ModelError(

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .interventions import Intervention
+from .moments import moments_to_data
 from .network import Network, network_to_data
-from .schedules import Schedule, moments_to_data, schedule
+from .schedules import Schedule, schedule
 from .strata import Table, label_key
 
 FORMAT = 2
