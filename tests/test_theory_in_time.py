@@ -102,3 +102,30 @@ def test_those_who_never_transmit_are_cases():
     assert found[1:3].values == approx([1 / 3, 1 / 3 * (1 / 2 + 1 / 6 / 3)])
     assert (found * found["size"]).sum() == approx(1 + 2 / (1 - 0.5))
     assert r0(model) == approx(0.5)
+
+
+def test_the_served_share_is_kept_when_a_fixed_stay_changes():
+    """A fifth is served by day 1, and the rest takes 1.6 days. A child of day s < 1 ends later."""
+    stay = {"recovery": "I -> R after Fixed(m)"}
+    model = sc.models.sir(beta=0.2).extend(params={"m": sc.steps({0: 5, 1: 2})}, transitions=stay)
+    alone = np.exp(-0.2 * 2.6)
+    known = [0, 1 / (1 / alone - 0.2 * 0.5), 1 / (1 / alone - 0.2 * 1.5)]
+    np.testing.assert_allclose(p_extinct(model, by=[2.5, 2.8, 3.5]), known, atol=1e-3)
+    with pytest.raises(sc.ModelError, match="only by steps"):
+        p_extinct(model.replace(m="5 - t / 100"), by=3)
+
+
+def test_times_that_only_rounding_parts_are_one_instant():
+    model = sc.models.sir().extend(interventions={"jabs": Do(at=0.1 + 0.2, move="S -> R", share=0.5)})
+    assert r0(model, at=0.3) == approx(1.5)
+    flight = sc.models.sir().extend(interventions={"flight": Do(at=0.3, move="-> I", count=1)})
+    assert p_extinct(flight, start=0.1 + 0.2) == approx(1 / 9)
+
+
+def test_a_name_is_its_expression_in_the_tangent():
+    names = {"sick": "I", "least": 1, "others": "sick - 1"}
+    transitions = {
+        "infection": "S -> I @ beta * S * I / N * (sick >= least)",
+        "fight": "2 I -> I @ 0.01 * sick * others",
+    }
+    assert p_extinct(sc.models.sir().extend(params=names, transitions=transitions)) == approx(1 / 3)

@@ -37,9 +37,10 @@ def first_times(mean: Mean, end: float) -> tuple[Floats, Floats]:
     for epoch, (early, late) in zip(epochs, itertools.pairwise(cuts), strict=True):
         if "t" in mean.used and early < late:
             times = np.r_[turning_points(mean, epoch, early, late), times]
-    edges = cuts[:-1][just_before(cuts[:-1]) > mean.begin]
-    following = np.r_[edges, np.inf][edges.searchsorted(times)]
-    return np.unique(np.r_[times[following - times > 1e-8], edges, just_before(edges)]), edges
+    edges = np.unique(cuts[:-1])
+    edges = edges[1:][just_before(just_before(edges[1:])) > edges[:-1]]
+    gaps = np.column_stack([just_before(edges), edges]).ravel()
+    return np.union1d(times[gaps.searchsorted(times) % 2 == 0], gaps), edges
 
 # %% ../../nbs/theory/course.ipynb #35176795
 STRAIGHT, MOST_CUTS = 5e-4, 10

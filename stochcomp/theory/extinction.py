@@ -24,7 +24,7 @@ from .backward import Answer, Equation, fixed_point, go_back, is_steady
 from .epochs import check_actions
 from .fields import Array, Setting
 from .horizon import survival
-from .lattice import Ticking, fixed_lengths, steps_for
+from .lattice import Ticking, fixed_lengths, has_changes, steps_for
 from stochcomp.theory.moments import (
     at_equilibrium,
     check_model,
@@ -84,7 +84,7 @@ def extinct_by(process: Process, starts: Floats, ends: Floats) -> Floats:
 def extinct_by_one_time(equation: Equation, y: Array, end: float, begins: Floats) -> Floats:
     base, chances, ways = equation.process, np.zeros(len(begins)), [(1.0, equation)]
     if lengths := fixed_lengths(base):
-        steps, waits = steps_for(np.concatenate([*lengths.values()]), end - begins)
+        steps, waits = steps_for(np.ravel([*lengths.values()]), end - begins, has_changes(lengths))
         ways = [(weight, Ticking.of(base, step, end)) for step, weight in steps.items()]
         begins = np.where(waits == end - begins, begins, end - waits)
     for weight, way in ways:
@@ -117,7 +117,7 @@ def deadlines(process: Process, by: Moments, start: Any, first: float) -> Floats
             "start is a date and by is a number, which could count from it or from the origin. "
             "Give both as dates, or both as values of t."
         )
-    return in_days(by, process.fields.origin)
+    return process.snapped(in_days(by, process.fields.origin))
 
 
 def by_beginning(process: Process, starts: Floats) -> Iterator[tuple[Process, Array]]:

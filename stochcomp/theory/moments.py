@@ -125,7 +125,7 @@ def process_from(model: Model, starts: Moments, as_run: bool = False) -> tuple[P
     process = followed_process(model, beginning(model, calendar, days.min()), calendar)
     if starts.dtype.kind == "M" and model.origin is None:
         check_needs_no_origin(process)
-    return process, days
+    return process, process.snapped(days)
 
 # %% ../../nbs/theory/moments.ipynb #565bd2d4
 def restarted(process: Process, time: float, counts: Setting) -> Process:
@@ -151,6 +151,7 @@ def at_time(model: Model, moments: Moments) -> tuple[Process, float]:
     process = followed_process(model, begin, calendar, loosely=lacks_origin)
     if lacks_origin:
         check_needs_no_origin(process)
+    time = float(process.snapped(np.array([time]))[0])
     if not process.course:
         return process, time
     mean = process.course.mean

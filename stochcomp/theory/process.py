@@ -16,6 +16,7 @@ from ..model.calendar import Calendar
 from ..model.errors import ModelError, within
 from ..model.expressions import ONE, ZERO, product
 from ..model.model import Model
+from ..model.moments import INSTANT
 from ..model.strata import Floats
 from ..model.transitions import Transition
 from .clocks import Clock
@@ -157,6 +158,13 @@ class Process:
             return self
         course = Course(self.course.mean, end)
         return Process(self.model, self.begin, self.fields.origin, self.given, course=course)
+
+    def snapped(self, times: Floats) -> Floats:
+        """The times, with those that only rounding parts from an epoch's beginning put on it."""
+        near = self.beginnings[
+            self.beginnings.searchsorted(times + INSTANT * abs(times), "right") - 1
+        ]
+        return np.where(abs(near - times) <= INSTANT * abs(times), near, times)
 
     def epoch_at(self, time: float) -> Epoch:
         return self.epochs[self.beginnings.searchsorted(time, "right") - 1]
