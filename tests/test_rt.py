@@ -101,10 +101,10 @@ def test_the_unit_of_a_reservoir_does_not_matter():
 
 def test_joined_results():
     first = runs_of(SIR)
-    seeds = xr.concat([first, runs_of(SIR, seed=2)], "run")
+    seeds = xr.concat([first, runs_of(SIR, seed=2)], "run", data_vars="all")
     assert_same(rt(seeds), 3 * susceptible_share(seeds))
     with pytest.raises(sc.ModelError):
-        rt(xr.concat([first, runs_of(SIR.replace(beta=0.5))], "run"))
+        rt(xr.concat([first, runs_of(SIR.replace(beta=0.5))], "run", data_vars="all"))
 
 
 def test_imported_cases_are_no_ones_offspring():

@@ -90,6 +90,16 @@ def test_households_that_mix_later_or_through_water():
             p_extinct(model)
 
 
+def test_couples_with_a_stratum_for_each_partner():
+    model = households(2, 3).extend(
+        dims={"sex": ["f", "m"]},
+        states={"S": [[0, 1], [1, 1], [1, 1]], "I": [[1, 0], [0, 0], [0, 0]]},
+        params={"C": [[0, 1], [1, 0]], "home": 0.6},
+        transitions={"infection": "S -> I @ home * S * sum(C[sex, j] * I[j] for j in sex)"},
+    )
+    assert "full runs" in only_note(p_extinct, model)
+
+
 def test_a_case_that_moves_on_quickly_uses_up_no_stratum():
     travel = {"travel": "I -> I[q] @ I for q in h"}
     assert r0(households(n=20).extend(transitions=travel)) == pytest.approx(3.95, abs=0.01)

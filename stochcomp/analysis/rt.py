@@ -18,7 +18,7 @@ import xarray as xr
 
 from .audit import audit
 from .selection import Result, answer, stored_sweep
-from ..compiler.agenda import ONE_POINT
+from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import over_axes
 from ..compiler.per_case import PerCase, Scene, there_name
 from ..model.actions import Action, part_name

@@ -13,9 +13,10 @@ import xarray as xr
 from ..model.errors import ModelError
 from ..model.model import Model
 from ..model.notes import noted
+from .frozen import Frozen
 from .means import threshold
 from .moments import frozen_at
-from .validity import Moment, mean_doubts
+from .validity import mean_doubts
 
 MOST_IN_MATRIX = 5000
 
@@ -32,8 +33,8 @@ def r0(model: Model, at: Any = 0) -> float:
     Infection through a reservoir is one generation. Counted vectors are a generation of their own,
     so for a host and a vector the number of people infected by a person is the square of this.
     """
-    moment = Moment(*frozen_at(model, at))
-    return noted(moment.means.reproduction, mean_doubts(moment))
+    frozen = Frozen(*frozen_at(model, at))
+    return noted(frozen.means.reproduction, mean_doubts(frozen))
 
 # %% ../../nbs/theory/reproduction.ipynb #98d99c75
 @np.errstate(all="ignore")
@@ -42,7 +43,7 @@ def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
 
     A type is a state that new cases enter, in a stratum, with a label such as "E[old]". See `r0`.
     """
-    means = (moment := Moment(*frozen_at(model, at))).means
+    means = (frozen := Frozen(*frozen_at(model, at))).means
     if (n_born := len(means.born)) > MOST_IN_MATRIX or n_born * means.types.n_nodes > 1e8:
         raise ModelError(
             f"the next-generation matrix would have {n_born:,} rows, which is too many to hold. r0 "
@@ -61,7 +62,7 @@ def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
         name="next_generation",
         attrs={"long_name": "new cases from one case"},
     )
-    return noted(labelled, mean_doubts(moment))
+    return noted(labelled, mean_doubts(frozen))
 
 # %% ../../nbs/theory/reproduction.ipynb #e6cccf80
 @np.errstate(all="ignore")
@@ -70,8 +71,8 @@ def growth_rate(model: Model, at: Any = 0) -> float:
 
     The doubling time is log(2) over it. Rates are frozen at the time or date `at`, as in `r0`.
     """
-    means = (moment := Moment(*frozen_at(model, at))).means
-    notes, reach = mean_doubts(moment), 1.0
+    means = (frozen := Frozen(*frozen_at(model, at))).means
+    notes, reach = mean_doubts(frozen), 1.0
     while not means.fades(discount=reach) or means.fades(discount=-reach):
         if (reach := 2 * reach) > 1e30:
             raise ModelError("the growth rate is beyond 1e30. Use a shorter unit of time.")
