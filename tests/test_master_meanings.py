@@ -92,7 +92,9 @@ def test_dates_count_from_the_origin():
 
 
 def test_a_dated_schedule_needs_no_origin():
-    model = sc.Model({"A": 1}, {"k": sc.steps({"2024-01-01": 0, "2024-07-21": 0.1})}, ["A -> @ k * A"])
+    model = sc.Model(
+        {"A": 1}, {"k": sc.steps({"2024-01-01": 0, "2024-07-21": 0.1})}, ["A -> @ k * A"]
+    )
     law = distribution(model, ["2024-07-01", "2024-07-31"])
     assert law.marginal.values[-1, 0, 1] == pytest.approx(np.exp(-1))
 

@@ -153,7 +153,7 @@ def dimension_of(places: list[str], strata: Strata) -> str:
         raise ModelError(f"the table's places {fault}. Use the labels of one dimension in dims.")
     return fits[0]
 
-
+# %% ../../nbs/model/actions.ipynb #db13a49c
 def resolve_register(intervention: Intervention, scope: Scope) -> Register:
     table, strata = intervention.table, scope.strata
     for state in set(intervention.move) - set(scope.states):
@@ -215,7 +215,7 @@ def resolve_constant(value: float | str, scope: Scope) -> Expression:
         )
     return node
 
-
+# %% ../../nbs/model/actions.ipynb #d366fbd6
 def resolve_action(name: str, it: Intervention, scope: Scope) -> Action:
     if it.table is not None:
         return Action(register=resolve_register(it, scope))

@@ -56,7 +56,7 @@ def from_objects(cells: Any) -> Floats:
         numbers[is_text] = from_text(pd.Series(cells[is_text], dtype=object))
     return numbers
 
-
+# %% ../../nbs/model/frames.ipynb #efa64857
 def as_numbers(values: Any) -> Floats:
     """Anything like an array, as real numbers of the same shape."""
     check_size(len(values) if isinstance(values, range) else 0, "numbers in one value")
@@ -90,7 +90,7 @@ def check_split(frame: Any) -> None:
 def is_unnamed(name: object) -> bool:
     return isinstance(name, str) and name.startswith("Unnamed: ")
 
-
+# %% ../../nbs/model/frames.ipynb #2e9d1114
 def check_header(frame: Any) -> None:
     """Refuse a table whose first line was a title."""
     if len(frame.columns) > 1 and all(map(is_unnamed, frame.columns[1:])):

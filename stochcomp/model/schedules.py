@@ -47,7 +47,7 @@ def frame_rows(table: Any) -> Any:
         else pd.Series([row for _, row in frame.iterrows()], frame.index)
     )
 
-
+# %% ../../nbs/model/schedules.ipynb #2bc5c55c
 def schedule(kind: str, values: Any) -> Schedule:
     if isinstance(values, pd.DataFrame):
         values = frame_rows(values)

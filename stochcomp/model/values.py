@@ -78,7 +78,7 @@ def mismatch(axis: Axis, strata: Strata) -> ModelError:
     found = "; ".join(f"{fault}: {listed(labels)}" for fault, labels in faults.items() if labels)
     return ModelError(f"its labels differ from those of {dim!r} ({found}). Use the labels in dims.")
 
-
+# %% ../../nbs/model/values.ipynb #5d20d1dd
 def check_numbering(axis: Axis, dim: str, positions: Integers, strata: Strata) -> None:
     if axis.numbered and (positions != np.arange(axis.length)).any():
         raise ModelError(
@@ -143,7 +143,7 @@ def with_row_labels(frame: Any, strata: Strata) -> Any:
             frame.columns = frame.index if len(frame) == frame.shape[1] else range(frame.shape[1])
     return frame
 
-
+# %% ../../nbs/model/values.ipynb #a99f9f21
 def holds_numbers(column: Any, strata: Strata) -> bool:
     """Whether a column of text or durations is values, such as "1,500", and not labels."""
     try:

@@ -62,7 +62,7 @@ def read_call(
         print(choice)
     return call
 
-
+# %% ../../nbs/run/ensemble.ipynb #af8ea9a7
 def one_run(run: object) -> range:
     return range(first := whole_number("run", run, 0), first + 1)
 

@@ -13,10 +13,11 @@ from ..compiler.graph import NOW
 from ..compiler.structs import call
 from ..model.errors import ModelError, check_memory
 from ..model.model import Model
+from ..model.notes import warn
 from .call import Call, checked, new_batch
 from .dataset import LONG_NAMES, attributes
 from .ensemble import one_run, read_call
-from .execution import intervention_notes, warn
+from .execution import intervention_notes
 from .threads import raise_any_fault, work_through
 from ..sampling.jit import entry, helper
 from ..solvers.solver import Solver

@@ -186,7 +186,7 @@ def read_drawn(
         read_value(extreme, model.structure.scope.strata, counts=name in model.states)
     return samples[:n_runs]
 
-
+# %% ../../nbs/run/studies.ipynb #638c5ff3
 def read_draws(
     draws: Any, model: Model, seed: int, n_runs: int, calendar: Calendar | None = None
 ) -> dict[str, Floats]:
@@ -209,7 +209,7 @@ def uneven_dims(name: str, model: Model) -> list[str]:
     values = cells.reshape(scope.shape(axes))
     return [dim for k, dim in enumerate(axes) if np.ptp(values, axis=k).any()]
 
-
+# %% ../../nbs/run/studies.ipynb #2305e218
 def check_nothing_erased(name: str, values: list[float | Table], model: Model) -> None:
     scope = model.structure.scope
     scaled = f"Vary a factor instead, as in '{name}': 'scale * course', with its value as 'course'"

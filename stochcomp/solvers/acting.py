@@ -52,7 +52,7 @@ def draw_count(w: Workspace, lane: int, first: int, last: int, wanted: float, wh
         w.drawn[members[k]], wanted, rest = taken, max(wanted - taken, 0.0), rest - here
     return bool(enough)
 
-
+# %% ../../nbs/solvers/acting.ipynb #192199aa
 @helper
 def draw_move(w: Workspace, lane: int, move: int) -> bool:
     agenda, values, sources = w.tables.agenda, w.values, w.tables.sources
@@ -193,7 +193,7 @@ def pass_time(w: Workspace, lane: int, instant: float) -> None:
     if is_new:
         refresh(w, lane)
 
-
+# %% ../../nbs/solvers/acting.ipynb #6429202f
 @inline
 def trigger_time(w: Workspace, lane: int, trigger: int) -> float:
     agenda = w.tables.agenda
@@ -231,7 +231,7 @@ def run_round(w: Workspace, lane: int, instant: float) -> int:
             acted = action
     return acted
 
-
+# %% ../../nbs/solvers/acting.ipynb #79bf67ac
 @entry
 def act(w: Workspace, lane: int) -> int:
     now, is_start, rounds = w.values[NOW, lane], w.limit[lane] == -np.inf, 0
