@@ -79,6 +79,15 @@ def test_values_and_schedules_are_read_as_registers_are():
     )
 
 
+def test_a_label_is_not_taken_for_the_times_nor_arithmetic_for_a_date():
+    by_shift = sc.steps(pd.DataFrame({"night": [1, 2], "day": [3, 4]}))
+    model = SIR.extend(dims={"shift": ["day", "night"]}, params={"beta": by_shift})
+    assert np.array(model.params["beta"].values).tolist() == [[3, 1], [4, 2]]
+    sums = {"a": "1000-10", "b": "1/10/2000", "c": "1/24/60"}
+    run = sc.simulate(SIR.extend(params=sums, origin="2024-01-01"), 1, record=list(sums))
+    assert [run[name][0] for name in sums] == pytest.approx([990, 5e-5, 1 / 1440])
+
+
 def test_labels_that_differ_only_in_case_stay_apart():
     model = SIR.extend(dims={"gene": ["Aa", "aa"]}, states={"S": {"aa": 1, "Aa": 2}})
     assert np.array(model.states["S"]).tolist() == [2, 1]

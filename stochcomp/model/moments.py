@@ -57,7 +57,7 @@ def is_duration(value: object) -> bool:
 # %% ../../nbs/model/moments.ipynb #f4e00677
 def is_date_value(value: object) -> bool:
     """Whether a parameter's value is a date."""
-    if isinstance(value, str) and re.fullmatch(r"[\d/ ]+|\d\d?-\d\d?-\d\d", value):
+    if isinstance(value, str) and re.fullmatch(r"[\d/ ]+|(\d\d?-\d\d?|\d{4})-\d\d", value):
         years = [int(year) for year in re.findall(r"\b\d{4}\b", value)]
         is_marked = re.search(r"\b0\d", value) or any(1500 < y < 2200 and y % 50 for y in years)
         return bool(is_marked) and is_date_text(value)
