@@ -98,10 +98,12 @@ def parts_of(node: Expression, sources: Collection[str], sign: int = 1) -> list[
             return [replace(p, value=apply("if", test, p.value, ZERO)) for p in inner(a)] + [
                 replace(p, value=apply("if", test, ZERO, p.value)) for p in inner(b)
             ]
-    x, sign = next(
-        (child, s)
+    candidates = [
+        (child, parts_of(child, sources, s))
         for firm in (True, False)
         for child, s in signed_children(node, sign)
         if has_source(child, s, sources, firm)
-    )
-    return [replace(p, value=product(p.value, apply("/", node, x))) for p in inner(x)]
+        if firm or not has_source(node, sign, sources, True)
+    ]
+    x, parts = min(candidates, key=lambda each: not all(part.source for part in each[1]))
+    return [replace(p, value=product(p.value, apply("/", node, x))) for p in parts]

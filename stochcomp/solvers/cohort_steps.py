@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['MOST_WORK', 'Stepping', 'speed', 'wind_clocks', 'weigh', 'end_half', 'end_short_stays', 'try_substep',
-           'accept_substep', 'integrate_rates', 'follow_rates', 'match_counts', 'settle', 'take_step', 'keep',
-           'retake_step', 'step_watching', 'next_release', 'release_atoms', 'newest_is_atom', 'advance']
+           'accept_substep', 'integrate_rates', 'follow_rates', 'match_counts', 'settle', 'leave_mark', 'take_step',
+           'keep', 'retake_step', 'step_watching', 'next_release', 'release_atoms', 'newest_is_atom', 'must_pause',
+           'end_of_step', 'advance']
 
 # %% ../../nbs/solvers/cohort_steps.ipynb #b936143a
 import math
@@ -32,6 +33,7 @@ from stochcomp.solvers.cohorts import (
     weighted,
 )
 from .integration import check_rates, put, track_trough
+from .milestones import pass_milestone
 from .workspace import HALT, evaluate, fire
 
 MOST_WORK = 2e11  # in one pass over a run; a unit is about one mass read or written
@@ -56,6 +58,8 @@ class Stepping(Cohorts):
     stage_slopes: Matrix
     stage_rates: Matrix  # of the channels, then for each person of the takings
     kept_values: Vector  # to take a step back
+    trail: Matrix  # the time and the number infected, at each milestone
+    n_trail: int
 
 # %% ../../nbs/solvers/cohort_steps.ipynb #9f8f54a5
 @inline
@@ -248,6 +252,16 @@ def settle(w: Stepping, time: float) -> None:
 
 
 @helper
+def leave_mark(w: Stepping) -> None:
+    """This is a point of the true path."""
+    pass_milestone(w, 1)
+    track_trough(w)
+    time, infected, n = w.values[NOW, 0], w.values[w.tables.infected, 0], w.n_trail
+    if not n or time != w.trail[n - 1, 0] or infected != w.trail[n - 1, 1]:
+        w.trail[n, 0], w.trail[n, 1], w.n_trail = time, infected, n + 1
+
+
+@helper
 def take_step(w: Stepping, now: float, end: float) -> None:
     open_cohort(w)
     wind_clocks(w, now, end - now)
@@ -336,6 +350,7 @@ def release_atoms(w: Stepping) -> None:
         read_shares(w)
         admit(w)
         settle(w, w.values[NOW, 0])
+        leave_mark(w)
 
 # %% ../../nbs/solvers/cohort_steps.ipynb #97fb2be5
 @inline
@@ -346,28 +361,37 @@ def newest_is_atom(w: Stepping) -> bool:
     return width == 0
 
 
+@inline
+def must_pause(w: Stepping) -> bool:
+    is_full = w.newest + SPARE > w.masses.shape[1] or w.n_trail + SPARE > w.trail.shape[0]
+    return bool(is_full or w.bad_row or w.batch.control[HALT] or w.work >= w.pause_at)
+
+
+@helper
+def end_of_step(w: Stepping, now: float, goal: float) -> float:
+    if not w.steps_left:
+        w.stretch_end = next_release(w, now, goal)
+        w.steps_left = w.parts * max(math.ceil((w.stretch_end - now) / w.base - 1e-6), 1)
+    end = w.target[0] = w.stretch_end - (w.stretch_end - now) * (1 - 1 / w.steps_left)
+    if w.smooth and w.tables.alarm != w.tables.watch:  # a condition on the time may be brief
+        call(w.smooth, w, 0)
+    w.steps_left -= w.target[0] == end
+    return float(max(w.target[0], np.nextafter(now, np.inf)))
+
+# %% ../../nbs/solvers/cohort_steps.ipynb #85ac9d70
 @entry
 def advance(w: Stepping, _: int) -> int:
     values, goal = w.values, min(w.limit[0], w.batch.times[w.reported[0]])
-    read_shares(w)
-    admit(w)
-    now = values[NOW, 0]
-    evaluate(w, w.tables.live_plan, 0)
-    while now < goal and not values[w.tables.watch, 0]:
-        is_full = w.newest + SPARE > w.masses.shape[1]
-        if is_full or w.bad_row or w.batch.control[HALT] or w.work >= w.pause_at:
-            w.paused = 1
-            return 0
-        if not w.steps_left:
-            w.stretch_end = next_release(w, now, goal)
-            w.steps_left = w.parts * max(math.ceil((w.stretch_end - now) / w.base - 1e-6), 1)
-        end = w.stretch_end - (w.stretch_end - now) * (1 - 1 / w.steps_left)
-        w.steps_left -= 1
-        track_trough(w)
-        step_watching(w, now, max(end, np.nextafter(now, np.inf)))
+    if not must_pause(w):
+        read_shares(w)
+        admit(w)
+        evaluate(w, w.tables.live_plan, 0)
+        leave_mark(w)
+    while (now := values[NOW, 0]) < goal and not values[w.tables.watch, 0] and not must_pause(w):
+        step_watching(w, now, end_of_step(w, now, goal))
+        leave_mark(w)
         release_atoms(w)
-        now = values[NOW, 0]
-    if w.bad_row:
+    if must_pause(w):
         w.paused = 1
         return 0
     if (now >= w.limit[0] or values[w.tables.watch, 0]) and not newest_is_atom(w):

@@ -170,7 +170,6 @@ def books(layout: Layout, values: Floats) -> tuple[dict[str, Any], list[Law]]:
             "means": means,
             "clocks": n_clocks + clocks,
             "laws": np.full(len(means), len(laws) if law else -1),
-            "longest": np.full(len(means), law.longest if law else 1.0),
         }
         parts.append(rows)
         laws += [law] if law else []
