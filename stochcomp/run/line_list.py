@@ -75,6 +75,8 @@ def time_columns(program: PeopleProgram, w: Traced, log: dict[str, Integers]) ->
     np.fmin.at(start, case, days)
     np.fmin.at(times, (case[flow >= 0], flow[flow >= 0]), days[flow >= 0])
     end[case[ends]] = days[ends]
+    never = np.bincount(case, w.is_infected[log["destination"]], w.n_cases) == 0
+    end[never] = start[never]
     return {"start": start, "end": end, "times": times}
 
 
@@ -129,7 +131,8 @@ def line_list(
     infector: the case that caused it; NaN for an initial, imported or environmental one.
     generation: 0 for a case with no infector, and otherwise one more than the infector's.
     offspring: how many cases it had caused by the end of the run.
-    start, end: when it entered and left the infected states; `end` is missing if it has not.
+    start, end: when it entered and left the infected states; `end` is missing if it has not,
+        and is `start` for a case that went straight to a state where it never transmits.
     times: along `transition` too, when it first made each one.
 
     For a table, use `cases.drop_dims("transition").to_dataframe().join(cases.times.to_pandas())`.

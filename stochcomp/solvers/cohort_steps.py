@@ -361,7 +361,7 @@ def newest_is_atom(w: Stepping) -> bool:
     return width == 0
 
 
-@inline
+@helper
 def must_pause(w: Stepping) -> bool:
     is_full = w.newest + SPARE > w.masses.shape[1] or w.n_trail + SPARE > w.trail.shape[0]
     return bool(is_full or w.bad_row or w.batch.control[HALT] or w.work >= w.pause_at)
@@ -387,10 +387,12 @@ def advance(w: Stepping, _: int) -> int:
         admit(w)
         evaluate(w, w.tables.live_plan, 0)
         leave_mark(w)
-    while (now := values[NOW, 0]) < goal and not values[w.tables.watch, 0] and not must_pause(w):
+    now = values[NOW, 0]
+    while now < goal and not values[w.tables.watch, 0] and not must_pause(w):
         step_watching(w, now, end_of_step(w, now, goal))
         leave_mark(w)
         release_atoms(w)
+        now = values[NOW, 0]
     if must_pause(w):
         w.paused = 1
         return 0
