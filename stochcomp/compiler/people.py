@@ -11,9 +11,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .agenda import ONE_POINT
 from .blame import parts_of, written_out
 from .channels import Family
+from .conditions import ONE_POINT
 from .dependents import matrix, reads_and_writes
 from .graph import Kind
 from .neighbours import NEAR, Exposure, on_network

@@ -59,7 +59,8 @@ def search_step(crest: Crest, k: int) -> None:
         a, b = (2 * early + late) / 3, (early + 2 * late) / 3
         is_rising = height_in_step(trail, k, a) < height_in_step(trail, k, b)
         early, late = (a, late) if is_rising else (early, b)
-    if late > early and (height := height_in_step(trail, k, late)) > crest.height * (1 + 1e-9):
+    height = height_in_step(trail, k, late) if trail[k + 1, 0] > trail[k, 0] else 0.0
+    if height > crest.height * (1 + 1e-9):
         crest.time, crest.height = late, height
 
 # %% ../../nbs/solvers/crests.ipynb #42b7ee47

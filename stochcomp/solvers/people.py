@@ -9,6 +9,7 @@ from ..compiler.graph import NOW
 from ..compiler.structs import call
 from ..sampling.jit import entry, helper, inline, unsigned
 from ..sampling.streams import LANES, log, next_bits, uniform
+from .acting import end_of
 from .direct import carry_on, time_from_log
 from .driver import begin_job, lanes_due
 from stochcomp.solvers.moves import (
@@ -94,8 +95,9 @@ def people_moved(w: People, channel: int) -> int:
 # %% ../../nbs/solvers/people.ipynb #97fb2be5
 @inline
 def end_stays(w: People) -> None:
-    queue = w.queue
-    while queue.times[ROOT] <= w.values[NOW, 0] and not w.rosters.is_full:
+    queue, now = w.queue, w.values[NOW, 0]
+    instant = end_of(w, now) if now >= w.limit[0] else now
+    while queue.times[ROOT] <= instant and not w.rosters.is_full:
         person = signed(queue.people[ROOT])
         channel = w.roles.channel[w.exit[person]]
         if channel == NO_EVENT:
