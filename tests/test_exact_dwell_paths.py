@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy import integrate
 
 
 import stochcomp as sc
@@ -36,7 +37,7 @@ def test_the_peak_does_not_depend_on_the_reports(model):
     around = float(coarse.peak_time) + np.r_[-0.1, -0.01, -1e-7, 0.01, 0.1]
     fine = sc.simulate(model, np.union1d(np.arange(0, 30, 0.25), around), solver=EXACT)
     infected = fine.counts.sel(state="I")
-    assert coarse.peak == pytest.approx(infected.max(), rel=3e-5)
+    assert coarse.peak == pytest.approx(float(infected.max()), rel=3e-5)
     assert infected.idxmax() == around[2]
 
 
@@ -66,11 +67,14 @@ def test_small_amounts_keep_their_precision():
 def test_the_infection_comes_back_from_the_tail_of_a_stay():
     model = sir("Exponential(mean=2)", S=1e6, I=100, beta=sc.steps({0: 0, 150: 1.5}))
     with pytest.warns(sc.ValidityWarning, match="rises again"):
-        exact, stages = (sc.simulate(model, [0, 150, 225], solver=s) for s in (EXACT, "ode"))
-    infected = exact.counts.sel(state="I")
+        infected = sc.simulate(model, [0, 150, 225], solver=EXACT).counts.sel(state="I")
     np.testing.assert_allclose(infected[1], 100 * np.exp(-75), rtol=1e-5)
-    np.testing.assert_allclose(infected[2], stages.counts.sel(state="I")[2], rtol=1e-4)
-    assert 98 < infected[2] < 100
+
+    def slopes(_, y):  # of S and of log I
+        return [-1.5 * y[0] * np.exp(y[1]) / 1_000_100, 1.5 * y[0] / 1_000_100 - 0.5]
+
+    path = integrate.solve_ivp(slopes, [0, 75], [1e6, np.log(100) - 75], rtol=1e-12, atol=1e-12)
+    np.testing.assert_allclose(infected[2], np.exp(path.y[1, -1]), rtol=1e-5)
 
 
 @pytest.mark.parametrize("when", ["I == 5000", "5000 <= I <= 5100", "I % 5000 == 0"])
