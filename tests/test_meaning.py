@@ -314,3 +314,39 @@ def test_a_number_for_each_stratum_is_shown_with_its_total():
         assert "born: 2 in each stratum (4 in all)" in text
     with pytest.raises(sc.ModelError, match="for a rate in each stratum"):
         made([INFECT, "S -> R @ k"], dims=AGES)
+
+
+def random_model(rng):
+    """Transitions and moves of any shape among five states."""
+
+    def side(most):
+        return list(rng.choice(list("SIRCW"), rng.integers(most + 1), replace=False))
+
+    transitions, moves = {}, {}
+    for k in range(rng.integers(1, 6)):
+        left, right, other = side(2), side(2) or ["I"], rng.choice(list("SIRCW"))
+        factor = rng.choice([other, "1", f"(1 - {other} / 99)", f"(k + {other})"])
+        transitions[f"t{k}"] = (
+            f"{' + '.join(left)} -> {' + '.join(right)} @ {' * '.join([*left, factor])}"
+        )
+    for move in rng.choice(["-> I", "R ->", "S -> R", "-> C"], 2):
+        moves[move] = sc.Intervention(at=1, move=str(move), count=1)
+    states = dict(zip("SIRCW", [99, 1, 0, 0, 0], strict=True))
+    return states, transitions, {"interventions": moves, "not_people": ["W"] * rng.integers(2)}
+
+
+def test_what_a_model_means_does_not_depend_on_the_order_of_writing():
+    def meaning(structure):
+        people, tallies, doubt = structure.population
+        return {*structure.infected}, {*people}, {*tallies}, bool(doubt), structure.cases
+
+    rng = np.random.default_rng(1)
+    for _ in range(500):
+        states, transitions, more = random_model(rng)
+        forward, back = (
+            sc.Model(
+                dict([*states.items()][::way]), PARAMS, dict([*transitions.items()][::way]), **more
+            )
+            for way in (1, -1)
+        )
+        assert meaning(forward.structure) == meaning(back.structure), transitions

@@ -32,7 +32,8 @@ def models(draw):
     states = dict(
         zip(STATES, draw(st.lists(st.integers(0, 12), min_size=3, max_size=3)), strict=True)
     )
-    return sc.Model(states, {"pace": sc.linear({1: 0, 3: 2})}, transitions), np.array(changes)
+    params = {"pace": sc.linear({1: 0, 3: 2}), "N": "A + B + C"}
+    return sc.Model(states, params, transitions), np.array(changes)
 
 
 @settings(max_examples=25)
