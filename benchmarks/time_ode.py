@@ -66,6 +66,28 @@ def ode():
 
 
 @benchmark
+def ode_doses():
+    """Doses go to the oldest who are waiting, and protection wanes."""
+    plain, waning = workloads.age(), 1 / 365
+    supply = round(0.005 * np.sum(np.asarray(plain.states["S"]) * np.ones(16)))
+    older = "sum(S[j] * (rank[j] > rank) for j in age)"
+    dosed = plain.extend(
+        states={"V": 0},
+        params={"rank": np.arange(16)},
+        transitions={
+            "dose": f"S -> V @ {supply} * (S > 0) * ({older} == 0)",
+            "waning": f"V -> S @ {waning} * V",
+        },
+    )
+    seconds, result = timed(dosed, 300, repeats=10)
+    protected = float(result.counts.sel(state="V", time=50).sum())
+    check("the protected", protected, supply / waning * (1 - np.exp(-50 * waning)), 1e-2)
+    without = timed(plain, 300, repeats=10)[0]
+    figure = f"{duration(seconds)}; {seconds / without:.1f} times as long as without doses"
+    yield Row("`ode`, `age` with doses by priority", figure)
+
+
+@benchmark
 def exact_dwells():
     lognormal = "E -> I after LogNormal(mean=4, sd=2)", "I -> R after LogNormal(mean=10, sd=4)"
     stays = {

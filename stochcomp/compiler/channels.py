@@ -108,7 +108,7 @@ class Channels:
 def guarded_rate(rule: Rule, lowering: Lowering) -> Expression:
     rate = sums_factored(rule.transition.rate)
     factors, guarded = fraction(rate)[0], arranged(rate, lowering)
-    for stock, n in rule.transition.change.items():
+    for stock, n in () if lowering.has_floors else rule.transition.change.items():
         is_whole = lowering.is_count(stock) and not lowering.continuous
         if n > 0 or rule.certain or (stock in factors and (n == -1 or not is_whole)):
             continue

@@ -138,6 +138,11 @@ class Lowering:
         self.cursors: dict[str, int] = {}  # how many of each schedule's times have passed
         self.totals: list[tuple[Integers, Integers]] = []  # (total's slot, stock's slot)
         self.counted: dict[str, list[str]] = {}  # the stocks behind each name of whole counts
+        # For the ODE's boundaries.
+        self.has_floors = False  # the rates see to it themselves that no stock is overdrawn
+        self.guarded: set[str] = set()  # the definitions that have a guard
+        self.double_cuts: set[tuple[frozenset[str], float]] = set()  # each is written in two ways
+        self.gradients: dict[str, Block] = {}  # of the `linear` schedules
         check_size(self.scope.strata.size * sum(map(len, self.parts.values())), "counts")
         for state, stocks in self.parts.items():
             for k, stock in enumerate(stocks):
@@ -328,6 +333,9 @@ def schedule_values(lowering: Lowering, name: str, schedule: Schedule, cells: In
     )
     there = graph.compute(None, [cursor, numbers.take(firsts + 1)])
     line = apply("+", a, apply("*", difference(b, a), way))
+    if lowering.continuous:
+        gradient = apply("/", difference(b, a), difference(end, start))
+        lowering.gradients[name] = Block(graph.compute(gradient, [here, there, began, ends]), cells)
     return graph.compute(
         line, [here, there, began, ends, CLOCK.take(np.zeros(len(cells), np.int64))]
     )
