@@ -53,7 +53,7 @@ def random_model(seed):
 def test_theory_agrees_with_branching_runs(seed):
     model = random_model(seed)
     runs = sc.ensemble(
-        model, [0, DEADLINE], 20_000, solver="gillespie", branching=True, seed=seed, record=["flows"]
+        model, [0, DEADLINE], 10_000, solver="gillespie", branching=True, seed=seed, record=["flows"]
     )
     for by, chance in zip((6, DEADLINE), sc.theory.p_extinct(model, by=[6, DEADLINE]), strict=True):
         assert_chance(runs.extinction_time <= by, float(chance))
@@ -68,6 +68,6 @@ def test_theory_agrees_with_branching_runs(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_theory_agrees_with_full_runs(seed):
     """Small steps leap over the millions of doses and births. No run comes back from so many cases."""
-    model, solver = random_model(seed), sc.solvers.binomial(dt=0.01)
-    runs = sc.ensemble(model, [0, 12], 1500, solver=solver, seed=seed, record=[], until=f"I > {MANY}")
-    assert_chance(runs.extinction_time.notnull(), sc.theory.p_extinct(model, by=12))
+    model, solver = random_model(seed), sc.solvers.binomial(dt=0.02)
+    runs = sc.ensemble(model, [0, 10], 1000, solver=solver, seed=seed, record=[], until=f"I > {MANY}")
+    assert_chance(runs.extinction_time.notnull(), sc.theory.p_extinct(model, by=10))

@@ -98,18 +98,24 @@ def test_those_who_never_transmit_are_cases():
     model = sc.models.sir(beta=0.05).extend(
         states={"Q": 0}, transitions={"quarantine": "S -> Q @ 0.15 * S * I / N"}
     )
-    found = outbreak_size(model, 200)
+    found = outbreak_size(model, 1500)
     assert found[1:3].values == approx([1 / 3, 1 / 3 * (1 / 2 + 1 / 6 / 3)])
     assert (found * found["size"]).sum() == approx(1 + 2 / (1 - 0.5))
     assert r0(model) == approx(0.5)
 
 
 def test_the_served_share_is_kept_when_a_fixed_stay_changes():
-    """A fifth is served by day 1, and the rest takes 1.6 days. A child of day s < 1 ends later."""
+    """A case of day s ends at e(s), and its line has q(s) = exp(-b * integral to e(s) of 1 - q)."""
     stay = {"recovery": "I -> R after Fixed(m)"}
     model = sc.models.sir(beta=0.2).extend(params={"m": sc.steps({0: 5, 1: 2})}, transitions=stay)
-    alone = np.exp(-0.2 * 2.6)
-    known = [0, 1 / (1 / alone - 0.2 * 0.5), 1 / (1 / alone - 0.2 * 1.5)]
+    s, known = np.linspace(0, 6, 60_001), []
+    ends = np.where(s < 1, 1 + 2 * (1 - (1 - s) / 5), s + 2)
+    for by in (2.5, 2.8, 3.5):
+        q = np.zeros(len(s))
+        for _ in range(30):
+            lost = np.cumsum(1 - q) * s[1]
+            q = (ends <= by) * np.exp(-0.2 * (np.interp(ends, s, lost) - lost))
+        known.append(q[0])
     np.testing.assert_allclose(p_extinct(model, by=[2.5, 2.8, 3.5]), known, atol=1e-3)
     with pytest.raises(sc.ModelError, match="only by steps"):
         p_extinct(model.replace(m="5 - t / 100"), by=3)

@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .stages import add_name
-from ..model.declaration import Structure
 from ..model.errors import ModelError, listed, within
 from stochcomp.model.expressions import (
     COMPARISONS,
@@ -36,6 +35,7 @@ from stochcomp.model.expressions import (
 from ..model.model import Model
 from ..model.scope import Scope
 from ..model.strata import Floats
+from ..model.structure import Structure
 from ..model.transitions import Side, Transition
 
 # %% ../../nbs/compiler/linear.ipynb #c8f83103

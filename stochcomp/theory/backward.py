@@ -24,7 +24,6 @@ from stochcomp.theory.forcing import (
     time_scale,
     turning_points,
 )
-from .forcing import telling_times as telling_times  # noqa: PLC0414
 from .process import Process, check_values
 from .rows import exponents
 

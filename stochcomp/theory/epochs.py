@@ -11,14 +11,14 @@ from typing import Protocol
 
 import numpy as np
 
-from ..compiler.agenda import ONE_POINT
+from ..compiler.conditions import ONE_POINT
 from ..model.actions import Action, part_name
 from ..model.calendar import clock_times, in_days
-from ..model.declaration import Structure
 from ..model.errors import ModelError
 from ..model.expressions import Expression
 from ..model.schedules import Schedule
 from ..model.strata import Integers
+from ..model.structure import Structure
 from ..model.timeline import written_times
 from .fields import Array, Fields, Setting, adder, read
 

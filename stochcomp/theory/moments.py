@@ -19,8 +19,9 @@ from ..model.expressions import Expression
 from ..model.model import Model
 from ..model.moments import Moments, read_moments
 from ..model.schedules import Schedule
+from ..model.serials import check_no_serials
 from ..model.strata import Floats
-from ..model.timeline import calendar_of, written_times
+from ..model.timeline import calendar_of, timeline_of, written_times
 from .course import Course
 from .epochs import first_date
 from .fields import Setting
@@ -53,7 +54,8 @@ def check_model(model: Any) -> None:
 # %% ../../nbs/theory/moments.ipynb #5ead30d5
 def calendar_for(model: Model, moments: Moments, frozen: bool) -> Calendar | None:
     check_model(model)
-    calendar = calendar_of(model.structure, moments)
+    check_no_serials(model, line := timeline_of(model.structure, moments), {})
+    calendar = line.calendar
     if calendar or (date := first_date(model.structure)) is None:
         return calendar
     if not frozen or moments.any():
@@ -115,11 +117,8 @@ def process_in_run(model: Model, first_time: Any) -> tuple[Process, float]:
     return held_process(model, begin, calendar), begin
 
 
-def process_from(model: Model, starts: Moments, as_run: bool = False) -> tuple[Process, Floats]:
+def process_from(model: Model, starts: Moments) -> tuple[Process, Floats]:
     """The model's branching process, and the starts as values of t."""
-    if as_run:
-        process, begin = process_in_run(model, starts)
-        return process, np.array([begin])
     calendar = calendar_for(model, starts, frozen=False)
     days = in_days(starts, calendar)
     process = followed_process(model, beginning(model, calendar, days.min()), calendar)

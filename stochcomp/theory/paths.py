@@ -16,12 +16,12 @@ from ..compiler.linear import Paths, weight_name
 from ..compiler.stages import add_name
 from ..model.actions import Action
 from ..model.calendar import Calendar, in_days
-from ..model.declaration import Structure
 from ..model.errors import ModelError
 from ..model.expressions import Expression, Name, rebuilt
 from ..model.schedules import Schedule
 from ..model.scope import Scope
 from ..model.strata import MAX_SIZE, Floats
+from ..model.structure import Structure
 from ..model.transitions import Transition
 from .backward import Equation, Unsettled
 from .course import Course, doubling_times, sample

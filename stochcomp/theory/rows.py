@@ -12,11 +12,11 @@ import numpy as np
 
 from ..compiler.lowering import sums_factored
 from ..compiler.support import Points
-from ..model.declaration import Structure
 from ..model.errors import within
 from ..model.expressions import ONE, apply
 from ..model.rules import dwell_exits
 from ..model.strata import Integers, check_size
+from ..model.structure import Structure
 from ..model.transitions import Transition
 from .clocks import Clock, clock_for
 from stochcomp.theory.fields import (
@@ -210,7 +210,10 @@ class Rows:
             own, born = outcomes(rule, points, types)
             own["cases"] = np.full(points.size, cases.get(name, 0))
             own["is_flow"] = np.full(
-                points.size, not rule.dwell and all(s.name in not_people for s in rule.change)
+                points.size,
+                bool(rule.change)
+                and not rule.dwell
+                and all(s.name in not_people for s in rule.change),
             )
             if rule.dwell:
                 cells = points.cells_of(state := rule.left[0][0], fields.scope)

@@ -18,12 +18,12 @@ from ..compiler.program import Form, Program, Request
 from ..compiler.stages import is_erlang
 from ..model.actions import Action
 from ..model.calendar import Calendar
-from ..model.declaration import Structure
 from ..model.errors import ModelError, check_memory
 from ..model.evaluation import Evaluator
 from ..model.expressions import ZERO, Expression
 from ..model.model import Model
 from ..model.strata import Floats
+from ..model.structure import Structure
 from ..model.transitions import Transition
 from ..sampling.streams import stream_starts
 from ..solvers.deterministic import Ode
