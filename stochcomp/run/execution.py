@@ -15,7 +15,13 @@ from ..model.errors import ModelError
 from ..model.notes import warn
 from .call import PER_RUN, Call, check_result_size, checked, new_batch, result_widths
 from .dataset import attributes, dataset
-from .doubts import cost_notes, curve_notes, looks_long, may_need_cost_note
+from stochcomp.run.doubts import (
+    cost_notes,
+    curve_notes,
+    looks_long,
+    may_need_cost_note,
+    model_notes,
+)
 from .floors import floor_notes
 from .threads import raise_any_fault, work_through, workspaces_for
 from ..solvers.workspace import Workspace
@@ -108,6 +114,7 @@ def execute(
         notes.extend(more)
 
     note(approximations + call.solver.notes_before(call.problem))
+    note(model_notes(call))
     note([] if call.solver.is_random else curve_notes(call))
     note(floor_notes(call, lambda probe: compute(probe, threads, False)[0]))
     figures, when_slow = {}, (lambda: note(cost_notes(call))) if may_need_cost_note(call) else None
