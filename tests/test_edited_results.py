@@ -177,6 +177,14 @@ def test_a_sum_over_strata():
         sc.outbreaks(two.drop_vars("counts").sum("age"))
 
 
+def test_strata_that_are_laid_along_another_dimension():
+    runs = run(AGES, 200)
+    apart = join([runs.sel(age=age) for age in "abc"], "group")
+    table = sc.outbreaks(apart)
+    assert (table.final_size.transpose("run", ...) == 2 + infections(runs)).all()
+    assert not (table.peak > apart.counts.sel(state="I").max("time")).any()
+
+
 def test_a_label_may_be_dropped_but_not_averaged_over():
     runs = run(sweep={"I": [1, 5]})
     table = sc.outbreaks(runs.sel(I=5, drop=True))
@@ -230,6 +238,9 @@ def test_joins_that_cannot_be_read_together(runs):
     flows = [run(sir.replace(I=n), record=["flows"]) for n in (3, 9)]
     with pytest.raises(sc.ModelError, match="began from other counts"):
         sc.outbreaks(join(flows))
+    immune = run(SIRS.extend(states={"V": 5000}))
+    with pytest.raises(sc.ModelError, match="Give major="):
+        sc.outbreaks(join([runs, immune]))
     with pytest.raises(sc.ModelError, match="ODE"):
         sc.extinction(join([runs, run(n_runs=1, solver="ode")]))
 

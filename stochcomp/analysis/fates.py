@@ -16,13 +16,31 @@ import xarray as xr
 from .audit import audit
 from .cases import Cases, cases_in, hosts_of, imports
 from .peaks import prevalence
-from .selection import Result, Selection, constant, initial, summed, weighted_sum
+from stochcomp.analysis.selection import (
+    Result,
+    Selection,
+    constant,
+    first_count,
+    initial,
+    summed,
+    weighted_sum,
+)
 from ..model.errors import ModelError
+from ..run.edits import EditError
 
 # %% ../../nbs/analysis/fates.ipynb #0ca8f503
 def population(result: Result) -> xr.Variable:
     in_n = [state for state in result.people if state in result.model.structure.scope.inputs["N"]]
-    return weighted_sum((1, initial(result, state)) for state in in_n or result.people)
+    counts = [initial(result, state) for state in in_n or result.people]
+    if result.runs.share_changes:
+        return weighted_sum((1, count) for count in counts)
+    for state in set(result.recorded("counts")) - set(result.model.states):
+        if (first_count(result, state) > 0).any():
+            raise EditError(
+                f"some joined runs begin with {state!r}, which the first model lacks, so their "
+                "population is not known. Give major=, or ask about each result."
+            )
+    return weighted_sum((1, count.fillna(0)) for count in counts)
 
 
 def check_major(major: float | None) -> None:

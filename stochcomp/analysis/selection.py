@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['ALONG', 'constant', 'summed', 'weighted_sum', 'Selection', 'Result', 'by_chance', 'stop_times', 'selected_strata',
-           'sums_all_strata', 'over_strata', 'stored_sweep', 'model_start', 'has_own_start', 'unlabelled',
-           'has_first_counts', 'first_count', 'starts_from_model', 'initial', 'row_labels', 'as_labels', 'labelled',
-           'answer']
+           'sums_all_strata', 'over_strata', 'values_by_label', 'stored_sweep', 'model_start', 'has_own_start',
+           'unlabelled', 'has_first_counts', 'first_count', 'starts_from_model', 'initial', 'row_labels', 'as_labels',
+           'labelled', 'answer']
 
 # %% ../../nbs/analysis/selection.ipynb #5051a036
 import functools
@@ -83,7 +83,9 @@ class Selection:
 
     def labels(self, dim: str) -> list[Any]:
         """The selected labels, if the dimension has any."""
-        return list(np.ravel(self.ds.variables[dim]).tolist()) if dim in self.ds.coords else []
+        if dim not in self.ds.coords or self.ds.variables[dim].dims not in ((), (dim,)):
+            return []
+        return list(np.ravel(self.ds.variables[dim].values).tolist())
 
     def recorded(self, variable: str) -> list[str]:
         """The states that are in "counts", or the transitions that are in "flows"."""
@@ -136,7 +138,7 @@ class Result(Selection):
     def total(self, variable: str, label: str) -> xr.Variable:
         """Counts or flows, over the selected strata. A sum by the user has hidden any NaN."""
         values = summed(self.series(variable, label), self.strata)
-        if variable == "counts" and self.stop is not None and set(self.strata) - {*self.ds.coords}:
+        if variable == "counts" and self.stop is not None and set(self.strata) - {*self.ds.dims}:
             return values.where(~(self.stop < xr.Variable("time", self.t)))
         return values
 
@@ -150,8 +152,12 @@ def by_chance(result: Result) -> xr.Variable:
 def stop_times(result: Result) -> xr.Variable | None:
     """Each run's `stop_time`, or None if none can have stopped."""
     stop = result.per_run("stop_time")
-    if stop is None or result.branching or result.until:
+    if result.branching or result.until:
+        if stop is None:
+            raise EditError("the runs may have stopped, and stop_time is gone. Keep it.")
         return stop
+    if stop is None:
+        return None
     is_late = stop > result.line.t[0]
     return stop.where(is_late) if stop.chunks or is_late.values.any() else None
 
@@ -185,13 +191,17 @@ def over_strata(model: Model, value: float | Table, inside: Mapping[str, Any]) -
     return float(copies * np.asarray(value)[np.ix_(*(kept[dim] for dim in dims))].sum())
 
 
+@functools.lru_cache(maxsize=8)
+def values_by_label(text: str) -> dict[str, dict[Any, float | Table]]:
+    return {
+        name: dict(zip(swept["labels"], map(decode_value, swept["values"]), strict=True))
+        for name, swept in json.loads(text).items()
+    }
+
+
 def stored_sweep(ds: xr.Dataset) -> dict[str, dict[Any, float | Table]]:
     """Each swept name's values, by label."""
-
-    def by_label(swept: Any) -> dict[Any, float | Table]:
-        return dict(zip(swept["labels"], map(decode_value, swept["values"]), strict=True))
-
-    return read_attr(ds, "sweep", lambda s: {k: by_label(v) for k, v in json.loads(s).items()})
+    return read_attr(ds, "sweep", values_by_label)
 
 # %% ../../nbs/analysis/selection.ipynb #63981e23
 def model_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Variable:
@@ -204,14 +214,13 @@ def model_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Var
     if state not in ds.coords:
         return constant(over_strata(model, model.states[state], inside))
     given, values = ds.variables[state].to_base_variable(), stored_sweep(ds).get(state, {})
-    if not values and given.dtype.kind in "iuf":
+    labels = np.ravel(given.values).tolist()
+    if given.dtype.kind in "iuf" and all(
+        isinstance(v, float) and v == k for k, v in values.items()
+    ):
         return given * over_strata(model, 1.0, inside)
-    numbers = (
-        values.get(x, x if isinstance(x, int | float) else np.nan) for x in result.labels(state)
-    )
-    return given.copy(
-        data=np.reshape([over_strata(model, x, inside) for x in numbers], given.shape)
-    )
+    totals = [over_strata(model, values.get(label, np.nan), inside) for label in labels]
+    return given.copy(data=np.reshape(totals, given.shape))
 
 
 def has_own_start(result: Result) -> bool:
@@ -263,18 +272,15 @@ def row_labels(result: Result) -> Any:
 
 
 def as_labels(result: Result, t: xr.Variable) -> xr.Variable:
-    labels, line, known = row_labels(result), result.line, result.t
+    labels, known = row_labels(result), result.t
 
     def between_labels(t: Floats) -> Any:
-        offsets = labels - labels[0]
-        found = np.interp(t, known, offsets.astype(float))
-        return labels[0] + (found.astype(offsets.dtype) if labels.dtype.kind in "mM" else found)
+        if labels.dtype.kind != "M":
+            return np.interp(t, known, labels)
+        offsets = (labels - labels[0]) / np.timedelta64(1, "us")
+        return labels[0] + np.interp(t, known, offsets).astype("m8[us]")
 
-    if result.rows.kind == "relabelled" and labels.dtype.kind in "iufmM":
-        labels = labels.astype(f"{labels.dtype.kind}8[us]" if labels.dtype.kind in "mM" else float)
-        convert: Any = between_labels
-    else:
-        convert = line.label
+    convert = between_labels if result.rows.kind == "relabelled" else result.line.label
     dtype = np.asarray(convert(known)).dtype
     found: xr.Variable = xr.apply_ufunc(convert, t, dask="parallelized", output_dtypes=[dtype])
     return found

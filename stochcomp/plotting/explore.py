@@ -25,6 +25,7 @@ from .labels import add_legend, time_axis
 from .plot import as_names, plot
 from .sliders import Sliders, make_control
 from ..run.choice import SOLVERS
+from ..run.edits import timeline_in
 from ..run.ensemble import ensemble, simulate
 from ..theory.extinction import p_extinct_in_run
 
@@ -86,13 +87,12 @@ def natural_end(model: Model, states: list[str], until: str | None) -> float:
 
 # %% ../../nbs/plotting/explore.ipynb #7fbfbbff
 def verdict(model: Model, runs: xr.Dataset) -> str:
-    if not model.infected:
+    if not model.infected or "p_minor" not in (seen := extinction(runs)):
         return ""
-    seen = extinction(runs)
     low, share, high = (float(seen[f"p_minor{end}"]) for end in ("_low", "", "_high"))
     title = f"died out early: {share:.0%} (95% interval {low:.0%} to {high:.0%})"
     try:
-        return f"{title}; in theory {p_extinct_in_run(model, runs['time'].values[0]):.1%}"
+        return f"{title}; in theory {p_extinct_in_run(model, timeline_in(runs).times[0]):.1%}"
     except ModelError as reason:
         warnings.warn(f"No theoretical chance: {reason}", ValidityWarning, stacklevel=2)
         return title

@@ -52,7 +52,9 @@ def as_names(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
 
 
-def choose_series(result: Selection, states: Any) -> dict[str, tuple[str, str | None]]:
+def choose_series(
+    result: Selection, states: Any, is_summed: bool
+) -> dict[str, tuple[str, str | None]]:
     """For each name to draw, its variable and its label there."""
     counts, flows = result.recorded("counts"), result.recorded("flows")
     own = {"counts", "flows", *SEAL_NAMES, *PER_RUN, *(f"{name}_" for name in PER_RUN)}
@@ -62,7 +64,8 @@ def choose_series(result: Selection, states: Any) -> dict[str, tuple[str, str | 
     }
     sources |= {name: ("flows", name) for name in flows} | {s: ("counts", s) for s in counts}
     shown = [s for s in counts if s in (result.infected if result.branching else result.whole)]
-    names = shown or counts or flows or list(sources) if states is None else as_names(states)
+    usual = (flows if is_summed else []) or shown or counts or flows or list(sources)
+    names = usual if states is None else as_names(states)
     if not names:
         raise ModelError("there is nothing to draw. Record 'counts', and name at least one state.")
     for name in names:
@@ -189,8 +192,8 @@ def facts_by_stratum(
 class Chart:
     def __init__(self, result: Selection, states: Any, facets: list[str], major: float | None):
         self.result, self.facets, self.read = result, facets, readable(result)
-        sources = choose_series(result, states)
         is_summed = self.read is not None and self.read.rows.kind == "summed"
+        sources = choose_series(result, states, is_summed)
         self.ylabel = axis_label({variable for variable, _ in sources.values()}, is_summed)
         self.labels = {
             dim: result.labels(dim) or list(range(result.ds.sizes.get(dim, 1)))

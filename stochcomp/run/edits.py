@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.errors import ModelError
+from ..model.calendar import clock_times
+from ..model.errors import ModelError, listed
 from ..model.model import Model
 from ..model.moments import read_moments
 from ..model.strata import Floats, Integers
@@ -101,7 +102,7 @@ def read_runs(ds: xr.Dataset, inner: Iterable[Hashable]) -> Runs:
         return Runs()
     seal = without_copies(seal, inner, f"different calls were joined end to end. {ASK_APART}")
     present, rules = seal.notnull(), read_attr(ds, "seal", int)
-    found = np.unique(seal.values[present.values])
+    found = pd.unique(seal.values[present.values])
     if not (agree := found % FIELD == rules % FIELD).any():
         raise EditError(
             "the numbers are not those of the call in the attrs: they were changed by arithmetic, "
@@ -126,9 +127,11 @@ class Rows:
 
 
 def time_labels(ds: xr.Dataset) -> Any:
-    labels = np.atleast_1d(ds.variables["time"].values)
-    is_early = labels.dtype == object and hasattr(labels[0], "calendar")  # dates before 1678
-    return read_moments(labels) if is_early else labels
+    """As numbers or datetime64. xarray reads dates before 1678 as objects."""
+    if (time := ds.variables["time"]).dims not in ((), ("time",)):
+        raise EditError(f"the times lie along {listed(time.dims)}, and not 'time'. {ASK_FIRST}")
+    labels = np.atleast_1d(time.values)
+    return labels if labels.dtype.kind in "iufM" else clock_times(read_moments(labels))
 
 
 def places(values: Any, among: Any) -> Integers:
