@@ -116,6 +116,14 @@ def test_a_result_with_no_seals_is_audited(runs, name):
         sc.outbreaks(HARMLESS[name](as_format_1(run(sc.models.sir(S=297, I=3), DAYS[:35]))))
 
 
+def test_a_lazy_result_is_audited_when_it_is_computed():
+    lazy = run(chunks=10)
+    for question in (sc.outbreaks, sc.extinction):
+        answer = question(lazy.assign(flows=lazy.flows.cumsum("time")))
+        with pytest.raises(sc.ModelError, match="balance"):
+            answer.compute()
+
+
 def test_accumulated_flows_are_found_without_counts():
     flows = run(sc.models.sir(), record=["flows"])
     with pytest.raises(sc.ModelError, match="accumulated"):

@@ -147,6 +147,14 @@ def test_the_first_outbreak_is_the_one_that_is_minor():
     assert sc.extinction(run(sc.models.sir(I=0), 5)).p_extinct == 1
 
 
+@pytest.mark.parametrize("branching", [False, True])
+def test_a_low_stop_is_not_taking_off(branching):
+    options = {"n_runs": 2000, "branching": branching, "record": []}
+    low, high = (run(sc.models.birth_death(), [0, 500], until=f"X >= {n}", **options) for n in (3, 30))
+    assert "put until= higher" in sc.extinction(low).attrs["notes"]
+    assert "undecided" not in sc.extinction(high).attrs["notes"]
+
+
 def test_the_legend_counts_fade_outs():
     runs = run(VISITED, range(0, 1826, 5), n_runs=100)
     texts = [text.get_text() for text in sc.plot(runs, "I").get_legend().get_texts()]

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MOST_AUDITED', 'Sample', 'is_whole', 'impossible_numbers', 'impossible_times', 'changes_in', 'unbalanced', 'slack',
-           'other_start', 'audited_columns', 'audit']
+           'other_start', 'audited_columns', 'audit', 'audit_computed']
 
 # %% ../../nbs/analysis/audit.ipynb #14ef131c
 import math
@@ -166,6 +166,10 @@ def audit(result: Result) -> None:
             "summarise the answer; or select with the labels kept, without drop=True."
         )
     if is_lazy:
+        from dask.delayed import delayed
+
+        first = result.source.isel(run=slice(MOST_AUDITED), missing_dims="ignore")
+        result.late_audit = delayed(audit_computed)(first)
         return
     sample = Sample(result)
     series = {column: sample.of(result.series(*column)) for column in audited_columns(result)}
@@ -173,3 +177,8 @@ def audit(result: Result) -> None:
         for fault in check(sample, series):
             lost = f"the result has lost {listed(gone)}, and " if gone else ""
             raise EditError(f"{lost}{fault}. {ASK_FIRST}")
+
+
+def audit_computed(ds: xr.Dataset) -> None:
+    if "run_seal" not in ds or ds["run_seal"].notnull().any():
+        audit(Result(ds))

@@ -35,7 +35,7 @@ def patterns(result: Result, names: Sequence[Name], dim: str) -> set[tuple[bool,
         if kept is None:
             rows = set(itertools.product([False, True], repeat=len(group)))
         else:
-            at = np.arange(size if variable else 1)[:, None] + [index.offset for index in group]
+            at = np.add.outer(np.arange(size if variable else 1), [i.offset for i in group])
             rows = set(map(tuple, kept[at[((at >= 0) & (at < size)).all(axis=1)]].tolist()))
         choices.append([dict(zip(group, row, strict=True)) for row in rows])
     ways = (ChainMap(*parts) for parts in itertools.product(*choices))
@@ -107,7 +107,7 @@ def table_of(kinds: Sequence[Kind], columns: Sequence[Column]) -> Floats:
 
 
 def solve(table: Floats, wanted: Floats) -> Floats | None:
-    weights = np.linalg.lstsq(table, wanted)[0]
+    weights = np.asarray(np.linalg.lstsq(table, wanted)[0], float)
     return weights if np.abs(table @ weights - wanted).max(initial=0) < 1e-9 else None
 
 

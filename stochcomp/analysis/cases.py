@@ -45,7 +45,7 @@ class Cases:
         if not self.jumps:
             return cases
         net = so_far(self.result, self.jumps)
-        rises = (net - net.shift(time=1, fill_value=0)).clip(0, None)
+        rises: xr.Variable = (net - net.shift(time=1, fill_value=0)).clip(0, None)
         return cases + rises.cumsum("time", skipna=False)
 
     def in_all(self) -> tuple[xr.Variable, xr.Variable]:

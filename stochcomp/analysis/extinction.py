@@ -23,9 +23,10 @@ from stochcomp.analysis.fates import (
     remedy_for,
     runs_in,
     share,
+    stopped_too_soon,
     unseen_fade_outs,
 )
-from .selection import Result, answer
+from .selection import Result, answer, constant
 from ..model.errors import ModelError, ValidityWarning
 from ..model.strata import Floats
 
@@ -71,14 +72,17 @@ def early_chances(
     if fate.minor is None or fate.took_off is None:
         return {}, [f"p_minor is left out: {RECORD_FLOWS}"]
     undecided, minor, notes = ~fate.minor & ~fate.took_off, share(result, fate.minor), []
+    unsettled = (
+        stopped_too_soon(result, fate, minor) if needs_no_line(result, major) else constant(0.0)
+    )
     if result.branching or not needs_no_line(result, major):
-        unsettled = share(result, undecided & (fate.ongoing | fate.extinct))
-        if minor.chunks is None:
-            notes = doubt(unsettled, minor, runs_in(result), remedy_for(result))
-        else:
-            warn = functools.partial(warn_later, remedy=remedy_for(result))
-            options: dict[str, Any] = {"dask": "parallelized", "output_dtypes": [float]}
-            minor = xr.apply_ufunc(warn, minor, unsettled, runs_in(result), **options)
+        unsettled = unsettled + share(result, undecided & (fate.ongoing | fate.extinct))
+    if minor.chunks is None:
+        notes = doubt(unsettled, minor, runs_in(result), remedy_for(result))
+    else:
+        warn = functools.partial(warn_later, remedy=remedy_for(result))
+        options: dict[str, Any] = {"dask": "parallelized", "output_dtypes": [float]}
+        minor = xr.apply_ufunc(warn, minor, unsettled, runs_in(result), **options)
     values = {"p_took_off": share(result, fate.took_off), "p_undecided": share(result, undecided)}
     values |= with_interval("p_minor", minor, runs_in(result))
     return values, notes + large_minors(fate, major)

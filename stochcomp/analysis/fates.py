@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['RECORD_FLOWS', 'LARGE', 'population', 'check_major', 'checked_result', 'first_fade_out', 'reported_fade_out',
            'unseen_fade_outs', 'first_outbreak', 'Fates', 'needs_no_line', 'fates', 'runs_in', 'share', 'doubt',
-           'remedy_for', 'large_minors']
+           'remedy_for', 'stopped_too_soon', 'large_minors']
 
 # %% ../../nbs/analysis/fates.ipynb #1dd86904
 import numbers
@@ -69,9 +69,7 @@ def first_fade_out(result: Result) -> xr.Variable:
     if first is None:
         return reported_fade_out(result, end) if imports(result.model) else end
     first = first if number is None else first.where(number > 0)
-    if peak is None or imports(result.model):
-        return first
-    return first.where(peak > 0, end)
+    return first if peak is None or imports(result.model) else first.where(peak > 0, end)
 
 # %% ../../nbs/analysis/fates.ipynb #802234ab
 def reported_fade_out(result: Result, end: xr.Variable) -> xr.Variable:
@@ -81,7 +79,8 @@ def reported_fade_out(result: Result, end: xr.Variable) -> xr.Variable:
         return end
     is_gone = (infected == 0) & (infected.cumsum("time") > 0)
     seen = xr.Variable("time", result.t).where(is_gone, np.inf).min("time")
-    return end.where(end < seen, seen.where(seen < np.inf))
+    first: xr.Variable = end.where(end < seen, seen.where(seen < np.inf))
+    return first
 
 
 def unseen_fade_outs(result: Result) -> list[str]:
@@ -158,7 +157,7 @@ def runs_in(result: Result) -> xr.Variable:
     if present is None:
         return constant(float(n_runs))
     counted = summed(present, ["run"]) * (1.0 if "run" in present.dims else float(n_runs))
-    return counted.where(counted > 0)
+    return counted.copy(data=np.where(counted > 0, counted, np.nan))
 
 
 def share(result: Result, happened: xr.Variable) -> xr.Variable:
@@ -175,7 +174,7 @@ RECORD_FLOWS = (
 def doubt(undecided: Any, minor: Any, n_runs: Any, remedy: str) -> list[str]:
     """A note if the share `undecided` is more than the 95% error of the share `minor`."""
     error = 1.96 * (minor * (1 - minor) / n_runs + 1 / n_runs**2) ** 0.5
-    if not (worst := float(np.max(np.where(undecided > error, undecided, 0)))):
+    if not (worst := float(np.nanmax(np.asarray(undecided * (undecided > error)), initial=0))):
         return []
     return [
         f"{worst:.2%} of the runs are undecided, neither minor nor taken off, so the share of "
@@ -186,12 +185,22 @@ def doubt(undecided: Any, minor: Any, n_runs: Any, remedy: str) -> list[str]:
 def remedy_for(result: Result) -> str:
     if imports(result.model) and not result.branching:
         return "Report more often, which tells the first outbreak from later ones, or run longer."
-    if result.branching:
-        return "Run to a later time."
+    if needs_no_line(result, None):
+        return "Run to a later time" + ", or put until= higher" * bool(result.until) + "."
     if not result.until:
         return "Run to a later time, or give a smaller major=."
     record = "" if "flows" in result.ds else ", with 'flows' recorded"
     return f"Run to a later time or a later stop{record}, or give a smaller major=."
+
+# %% ../../nbs/analysis/fates.ipynb #7145c369
+def stopped_too_soon(result: Result, fate: Fates, minor: xr.Variable) -> xr.Variable:
+    """The share of runs that were stopped by `until`, and would yet have died out."""
+    peak = result.per_run("peak")
+    if not result.until or fate.took_off is None or peak is None or result.cut:
+        return constant(0.0)
+    first = weighted_sum((1, initial(result, state)) for state in result.infected)
+    later = (minor ** (peak / first.clip(1, None))).where(fate.took_off & result.is_present(), 0)
+    return summed(later, ["run"]) / runs_in(result)
 
 # %% ../../nbs/analysis/fates.ipynb #212901ef
 LARGE = 100

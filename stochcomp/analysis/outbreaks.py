@@ -112,7 +112,7 @@ def outbreaks(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
     over periods. What the record cannot tell is left out, with a note, and other edits are refused.
     """
     result = checked_result(ds, major)
-    fate, values, notes = fates(result, major, with_cases=True), {}, []
+    fate, values, notes = fates(result, major, with_cases=True), dict[str, xr.Variable](), []
     for more, said in (sizes(result, fate), heights(result), kinds(result, fate, major)):
         values |= {name: for_each_run(result, each, fate.end) for name, each in more.items()}
         notes += said

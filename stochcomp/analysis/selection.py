@@ -4,7 +4,7 @@
 __all__ = ['ALONG', 'constant', 'summed', 'weighted_sum', 'Selection', 'Result', 'by_chance', 'stop_times', 'selected_strata',
            'sums_all_strata', 'over_strata', 'values_by_label', 'stored_sweep', 'model_start', 'has_own_start',
            'unlabelled', 'has_first_counts', 'first_count', 'starts_from_model', 'initial', 'row_labels', 'as_labels',
-           'labelled', 'answer']
+           'labelled', 'audited', 'answer']
 
 # %% ../../nbs/analysis/selection.ipynb #5051a036
 import functools
@@ -106,12 +106,14 @@ class Result(Selection):
 
     def __init__(self, ds: xr.Dataset) -> None:
         super().__init__(ds)
+        self.source = ds
         self.runs, self.line = read_runs(ds, self.inner), timeline_in(ds)
         self.rows = rows = read_rows(ds, self.line)
         if not np.array_equal(rows.kept, np.arange(ds.sizes.get("time", 1))):
             self.ds = ds.isel(time=rows.kept)
         if rows.kind == "summed":
             self.ds = self.ds.drop_vars("counts", errors="ignore")
+        self.late_audit: Any = None  # a Dask task, which a lazy answer waits for
         self.t, self.stop = self.line.t[rows.position], stop_times(self)
         self.by_chance = by_chance(self)
         self.random = bool((self.by_chance | ~self.is_present()).values.all())
@@ -139,14 +141,14 @@ class Result(Selection):
         """Counts or flows, over the selected strata. A sum by the user has hidden any NaN."""
         values = summed(self.series(variable, label), self.strata)
         if variable == "counts" and self.stop is not None and set(self.strata) - {*self.ds.dims}:
-            return values.where(~(self.stop < xr.Variable("time", self.t)))
+            values = values.where(~(self.stop < xr.Variable("time", self.t)))
         return values
 
 # %% ../../nbs/analysis/selection.ipynb #40c64371
 def by_chance(result: Result) -> xr.Variable:
     if (seed := seal_in(result.ds, "run_seed")) is None:
         return constant(result.random)
-    return seed.notnull().any([dim for dim in result.inner if dim in seed.dims])
+    return summed(seed.notnull(), result.inner) > 0
 
 
 def stop_times(result: Result) -> xr.Variable | None:
@@ -302,6 +304,12 @@ def labelled(result: Result, variables: Mapping[str, xr.Variable], has_runs: boo
     return xr.Dataset(renamed, (kept.rename(clashes) if clashes else kept).coords)
 
 
+def audited(result: Result, data: Any) -> Any:
+    if result.late_audit is None or not hasattr(data, "map_blocks"):
+        return data
+    return data.map_blocks(lambda block, _: block, result.late_audit, dtype=data.dtype)
+
+
 def answer(
     result: Result,
     values: Mapping[str, xr.Variable],
@@ -310,7 +318,9 @@ def answer(
     has_runs: bool,
 ) -> xr.Dataset:
     variables = {
-        name: xr.Variable(values[name].dims, values[name].data, {"long_name": meaning})
+        name: xr.Variable(
+            values[name].dims, audited(result, values[name].data), {"long_name": meaning}
+        )
         for name, meaning in meanings.items()
         if name in values
     }

@@ -136,7 +136,7 @@ def time_labels(ds: xr.Dataset) -> Any:
 
 def places(values: Any, among: Any) -> Integers:
     """Where each value is among some distinct ones, or -1."""
-    return pd.Index(among).get_indexer(pd.Index(values))
+    return np.asarray(pd.Index(among).get_indexer(pd.Index(values)))
 
 # %% ../../nbs/run/edits.ipynb #0e4c71b9
 def placed_by_label(labels: Any, called: Any) -> Integers:

@@ -205,8 +205,9 @@ def pieces(result: xr.Dataset) -> tuple[Hashable, list[xr.Dataset]] | None:
     own = {"run", *inner_dims(result), *read_attr(result, "sweep", lambda s: {**json.loads(s)})}
     for dim in (dim for dim in result.dims if dim not in own):
         return dim, [result.isel({dim: k}) for k in range(result.sizes[dim])]
-    seeds = seal_in(result, "run_seed")
-    for dim in () if seeds is None else seeds.dims:
+    if (seeds := seal_in(result, "run_seed")) is None:
+        return None
+    for dim in seeds.dims:
         rows = np.nan_to_num(seeds.transpose(dim, ...).values, nan=-0.5).reshape(
             result.sizes[dim], -1
         )
