@@ -13,6 +13,7 @@ import stochcomp as sc
 from stochcomp.run.rerun import check_one_model
 
 pytestmark = pytest.mark.filterwarnings(
+    "ignore:All-NaN slice",
     "error::stochcomp.ValidityWarning", "ignore:The initial cases have", "ignore:.*undecided"
 )
 DAYS = pd.date_range("2025-03-01", periods=210)
