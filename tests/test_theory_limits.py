@@ -155,6 +155,28 @@ def test_many_infected_however_written(model):
         r0(model)
 
 
+def test_the_equilibrium_of_an_endemic_start():
+    endemic = sc.models.sirs(S=300, I=300, R=400)
+    assert r0(endemic, at="equilibrium") == pytest.approx(3)
+    by_density = endemic.extend(transitions={"infection": "S -> I @ beta * S * I / 1000"})
+    with pytest.raises(sc.ModelError, match=r"2\.1 .* 3\. .*theory\.rt"):
+        r0(by_density.extend(dims={"age": range(2)}), at="equilibrium")
+
+
+@pytest.mark.parametrize("question", FATES)
+def test_rates_that_bend_among_the_first_cases(question):
+    traced = with_infection("beta * S * I / N * (1 if I < 5 else 0.1)")
+    assert "0.297" in only_note(question, traced)
+    question(with_infection("beta * S * min(I, 50) / N"))
+    question(with_infection("S * (1 - exp(-beta * I / (S + I + R)))"))
+
+
+def test_an_amount_that_goes_by_the_infected():
+    rings = sc.models.sir().extend(interventions={"rings": Do(at=5, move="S -> R", count="9 * I")})
+    assert r0(rings) == pytest.approx(3)
+    assert "'rings'" in only_note(lambda model: r0(model, at=9), rings)
+
+
 def test_many_infected_outside_n_change_nothing():
     assert r0(with_infection("beta * S * I / 1000", S=300, I=300, R=400)) == pytest.approx(0.9)
     assert r0(sc.models.birth_death(X=500)) == pytest.approx(1.5)

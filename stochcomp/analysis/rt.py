@@ -3,11 +3,12 @@
 # %% auto #0
 __all__ = ['coordinate', 'call_behind', 'swept_values', 'last_firing', 'switches', 'waiting_among', 'stand_ins', 'with_inputs',
            'check_recorded', 'in_model_order', 'in_cells', 'counts_of', 'schedule_values', 'operands_of', 'blocks',
-           'flat_block', 'Reckoning', 'linear_rates', 'rt', 'labelled']
+           'flat_block', 'linear_rates', 'Reckoning', 'check_has_rt', 'rt', 'labelled']
 
 # %% ../../nbs/analysis/rt.ipynb #5983ff63
 import copy
 import dataclasses
+import functools
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ from ..model.actions import Action, part_name
 from ..model.calendar import in_days
 from ..model.errors import ModelError, listed
 from ..model.expressions import Expression
+from ..model.model import Model
 from ..model.moments import INSTANT
 from ..model.schedules import Schedule
 from ..model.scope import Scope
@@ -226,12 +228,25 @@ def flat_block(values: Floats, shape: Sequence[int], block: tuple[slice, ...]) -
     part = np.broadcast_to(values, (*shape, values.shape[-1]))[block]
     return part.reshape(-1, values.shape[-1])
 
+# %% ../../nbs/analysis/rt.ipynb #70f144ad
+@functools.lru_cache(maxsize=16)
+def linear_rates(model: Model, recorded: tuple[str, ...], branching: bool) -> Linearised:
+    return Linearised((Scene if branching else PerCase)(with_inputs(model.structure, recorded)))
+
 # %% ../../nbs/analysis/rt.ipynb #35d2917d
 @dataclasses.dataclass(frozen=True)
 class Reckoning:
-    linear: Linearised
+    """It holds a model and not its rates, so that it can be sent to Dask's workers."""
+
+    model: Model
+    recorded: tuple[str, ...]
+    branching: bool
     names: tuple[str, ...]
     calendar: Any
+
+    @property
+    def linear(self) -> Linearised:
+        return linear_rates(self.model, self.recorded, self.branching)
 
     def effective(self, setting: Setting) -> Effective:
         scope = self.linear.scope
@@ -240,18 +255,15 @@ class Reckoning:
         return Effective(self.linear, given, setting.keys() - fixed)
 
     def settings(self, arrays: Sequence[Floats]) -> Setting:
-        scope, actions = self.linear.scope, self.linear.structure.actions
-        setting = dict(zip(self.names, arrays, strict=True))
-        for name, values in setting.items():
-            if values.shape[1] == 1 and scope.axes.get(name) and "'" not in scope.axes[name][-1]:
-                setting[name] = values.repeat(math.prod(scope.shape(scope.axes[name])), 1)
-        used = {n: a for n, a in actions.items() if part_name(n, "switch") in self.linear.used}
+        linear, setting = self.linear, dict(zip(self.names, arrays, strict=True))
+        scope, actions = linear.scope, linear.structure.actions
+        used = {n: a for n, a in actions.items() if part_name(n, "switch") in linear.used}
         if not used:
             return setting
         return setting | switches(used, Fields(scope, {}, self.names, self.calendar), setting)
 
     @np.errstate(all="ignore")
-    def __call__(self, *arrays: Floats) -> Floats:
+    def numbers(self, *arrays: Floats) -> Floats:
         found = np.empty(shape := np.broadcast_shapes(*(array.shape[:-1] for array in arrays)))
         if not found.size:
             return found
@@ -269,8 +281,7 @@ class Reckoning:
         return found
 
 # %% ../../nbs/analysis/rt.ipynb #98eedfaf
-def linear_rates(result: Result, structure: Structure) -> tuple[Linearised, dict[str, str]]:
-    """The rates for each case, and the recorded variable behind each of their stand-ins."""
+def check_has_rt(structure: Structure) -> None:
     structure.check_directions()
     if not structure.infected:
         raise ModelError(
@@ -281,11 +292,6 @@ def linear_rates(result: Result, structure: Structure) -> tuple[Linearised, dict
             "on a network a case's offspring depend on its neighbours, which the counts do not "
             "show. Use the offspring in line_list."
         )
-    recorded = {own: name for name, own in stand_ins(structure).items() if name in result.ds}
-    scene = Scene if result.branching else PerCase
-    linear = Linearised(scene(with_inputs(structure, list(recorded))))
-    check_recorded(linear, structure)
-    return linear, recorded
 
 # %% ../../nbs/analysis/rt.ipynb #6143f1f0
 def rt(runs: xr.Dataset) -> xr.DataArray:
@@ -301,10 +307,13 @@ def rt(runs: xr.Dataset) -> xr.DataArray:
     lazy if the result is.
     """
     call = call_behind(result := Result(runs))
-    linear, recorded = linear_rates(result, call.problem.model.structure)
+    check_has_rt((model := call.problem.model).structure)
+    recorded = {own: name for name, own in stand_ins(model.structure).items() if name in result.ds}
+    rates = model, tuple(recorded), result.branching
+    check_recorded(linear := linear_rates(*rates), model.structure)
     operands = operands_of(result, call, linear, recorded)
     numbers = xr.apply_ufunc(
-        Reckoning(linear, tuple(operands), call.timeline.calendar),
+        Reckoning(*rates, tuple(operands), call.timeline.calendar).numbers,
         *operands.values(),
         input_core_dims=[
             [d for d in v.dims if str(d).startswith("cells of ")] for v in operands.values()

@@ -53,6 +53,11 @@ class Frozen:
     def means(self) -> Means:
         return Means(self.process.jacobian, *self.process.rates(self.setting))
 
+    def value(self, name: str) -> Array:
+        """Of an uninfected state or a parameter, by case and cell."""
+        fields = self.process.fields
+        return read(fields.of(fields.scope.here(name), fields.points_of(name)), self.setting)
+
     def alone(self, case: int) -> Means:
         """The means of one case."""
         if len(self.means.old) == 1:

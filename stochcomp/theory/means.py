@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..model.strata import Floats, Integers
-from .fields import Array
+from .fields import Array, adder
 from .jacobian import Jacobian
 from .rows import Rows
 
@@ -36,7 +36,7 @@ def or_endless(totals: Floats) -> Floats:
 
 # %% ../../nbs/theory/means.ipynb #6a375adb
 class Means:
-    """`lifetime` takes many cases of the rates side by side, and the others one."""
+    """What is said to be by case takes many cases of the rates, and the rest one."""
 
     def __init__(self, jacobian: Jacobian, rates: Array, entry: Array) -> None:
         self.jacobian, self.types, self.rates = jacobian, jacobian.rows.types, rates
@@ -60,6 +60,12 @@ class Means:
         gains = np.zeros((1, self.types.n_nodes, groups.max(initial=0) + 1))
         np.add.at(gains[0], (jacobian.i[part], group[jacobian.j[part]]), self.new[0, part])
         return np.asarray(self.lifetime(gains)[0])
+
+    def all_offspring(self) -> Floats:
+        """By case and type, its new cases of all types."""
+        part = self.jacobian.children
+        gains = adder(self.jacobian.i[part], self.types.n_nodes)(self.new[:, part])
+        return self.lifetime(gains[..., None])[..., 0]
 
     def fades(self, divisor: float = 1.0, discount: float = 0.0) -> bool:
         """Whether the means shrink, with new cases divided and the future discounted."""

@@ -15,7 +15,7 @@ from ..model.model import Model
 from ..model.notes import noted
 from .frozen import Frozen
 from .means import threshold
-from .moments import frozen_at
+from .moments import frozen_at, is_equilibrium
 from .validity import mean_doubts
 
 MOST_IN_MATRIX = 5000
@@ -34,7 +34,7 @@ def r0(model: Model, at: Any = 0) -> float:
     so for a host and a vector the number of people infected by a person is the square of this.
     """
     frozen = Frozen(*frozen_at(model, at))
-    return noted(frozen.means.reproduction, mean_doubts(frozen))
+    return noted(frozen.means.reproduction, mean_doubts(frozen, is_equilibrium(at)))
 
 # %% ../../nbs/theory/reproduction.ipynb #98d99c75
 @np.errstate(all="ignore")
@@ -62,7 +62,7 @@ def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
         name="next_generation",
         attrs={"long_name": "new cases from one case"},
     )
-    return noted(labelled, mean_doubts(frozen))
+    return noted(labelled, mean_doubts(frozen, is_equilibrium(at)))
 
 # %% ../../nbs/theory/reproduction.ipynb #e6cccf80
 @np.errstate(all="ignore")
@@ -72,7 +72,7 @@ def growth_rate(model: Model, at: Any = 0) -> float:
     The doubling time is log(2) over it. Rates are frozen at the time or date `at`, as in `r0`.
     """
     means = (frozen := Frozen(*frozen_at(model, at))).means
-    notes, reach = mean_doubts(frozen), 1.0
+    notes, reach = mean_doubts(frozen, is_equilibrium(at)), 1.0
     while not means.fades(discount=reach) or means.fades(discount=-reach):
         if (reach := 2 * reach) > 1e30:
             raise ModelError("the growth rate is beyond 1e30. Use a shorter unit of time.")
