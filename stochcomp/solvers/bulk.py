@@ -29,7 +29,9 @@ class Bulk(Workspace):
     trials: Matrix  # [row, lane], like the next two
     chance: Matrix
     fired: Matrix
-    # Every change that an event makes.
+    channels: SlotVector  # by row, like the next
+    rate_slots: SlotVector
+    # Every change that an event makes, in the order of the rows.
     change_rows: SlotVector
     change_slots: SlotVector
     change_by: Vector
@@ -131,9 +133,9 @@ def draw_rows(w: Bulk, first: int, last: int, is_binomial: bool) -> None:
 
 # %% ../../nbs/solvers/bulk.ipynb #f5d2cecf
 @inline
-def fire_rows(w: Bulk) -> None:
+def fire_rows(w: Bulk, first_change: int, last_change: int) -> None:
     values, fired, active = w.values, w.fired, w.active
-    for k in range(w.change_by.size):
+    for k in range(np.uint64(first_change), np.uint64(last_change)):
         slot, row, by = w.change_slots[k], w.change_rows[k], w.change_by[k]
         counts, times = values[slot], fired[row]
         for lane in range(active):
@@ -235,6 +237,8 @@ def bulk_fields(program: Program, lanes: int, channels: Integers) -> dict[str, A
     rows, columns = np.nonzero(slots != DISCARD)
     return {
         **{name: lane_table(len(channels), lanes) for name in ("trials", "chance", "fired")},
+        "channels": channels,
+        "rate_slots": program.tables.rates[channels],
         "change_rows": rows,
         "change_slots": slots[rows, columns],
         "change_by": by[rows, columns],

@@ -41,8 +41,7 @@ ROUNDING = 1e-6  # of a step
 # %% ../../nbs/solvers/chain.ipynb #8650fcaa
 class Chain(Windowed):
     dt: float
-    rate_slots: SlotVector  # by row, like the next two
-    source_slots: SlotVector
+    source_slots: SlotVector  # by row, like the next
     previous: SlotVector  # the row of the same state's exit in the round before
     chance_rounds: IntVector  # the first row of each round, and the end of the last
     certain_rounds: IntVector
@@ -121,7 +120,6 @@ def chain_fields(program: Program, lanes: int) -> dict[str, Any]:
         **bulk_fields(program, lanes, channels),
         **found_changes(program, channels, sources, range(*certain_rounds[:2])),
         **{name: lane_table(chance_rounds[1], lanes) for name in ("leavers", "weighted")},
-        "rate_slots": program.tables.rates[channels],
         "source_slots": sources[channels],
         "previous": np.r_[previous, arrivals, earlier],
         "chance_rounds": chance_rounds,
@@ -281,7 +279,7 @@ def chain_step(w: Chain, _: int) -> int:
         expose(w)
         draw_by_chance(w)
         draw_certain(w)
-        fire_rows(w)
+        fire_rows(w, 0, w.change_by.size)
         floor_stocks(w)
         overdrawn_lanes(w)  # for counts that have grown too large
         evaluate_all(w, w.tables.live_plan)

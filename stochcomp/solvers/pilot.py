@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..compiler.graph import NOTHING
-from ..compiler.program import Form, Program, Request
+from ..compiler.program import Program, Request
 from ..compiler.structs import Struct
 from ..model.model import Model
 from ..model.strata import Floats
@@ -31,14 +31,12 @@ class Case(NamedTuple):
     values: tuple[tuple[str, tuple[float, ...]], ...]
 
 
-def extreme_cases(problem: Problem, among: int | None = None) -> list[Case]:
-    """The extremes of each varied value, among the first so many cases or among all."""
-    given = {name: values[:, :among] for name, values in problem.given.items()}
-    picks = {
-        int(pick(values.sum(axis=0)))
-        for values in given.values()
-        for pick in (np.argmin, np.argmax)
-    }
+def extreme_cases(problem: Problem, between: int = 0) -> list[Case]:
+    """The extremes of each varied value, and so many cases between them."""
+    given, picks = problem.given, set[int]()
+    for values in given.values():
+        firsts = np.unique(values.sum(axis=0), return_index=True)[1]
+        picks.update(firsts[np.linspace(0, len(firsts) - 1, between + 2).round().astype(int)])
     request = dataclasses.replace(problem.request, flows=False, expressions=())
     start, end = problem.times[[0, -1]].tolist()
     chosen = [
@@ -50,7 +48,8 @@ def extreme_cases(problem: Problem, among: int | None = None) -> list[Case]:
 def start_pilot(solver: Solver, case: Case, times: Floats, n_runs: int = 1) -> tuple[Program, Bulk]:
     # Only a stay can make the program depend on the step, so otherwise the pilots share one.
     has_stays = any(rule.dwell for rule in case.model.structure.rules.values())
-    program = program_of(case.model, solver.form() if has_stays else Form(), case.request)
+    form = solver.form() if has_stays else dataclasses.replace(solver.form(), step=None)
+    program = program_of(case.model, form, case.request)
     inputs = program.lowering.inputs
     values = {
         name: np.broadcast_to(value, len(inputs[name]))
@@ -64,7 +63,7 @@ def start_pilot(solver: Solver, case: Case, times: Floats, n_runs: int = 1) -> t
         case_values=np.concatenate([[], *values.values()])[None],
         control=np.zeros(16),
         counts=np.full((n_runs, len(times), len(program.tables.counts)), np.nan),
-        flows=np.zeros((n_runs, len(times), 0)),
+        flows=np.zeros((n_runs, len(times), len(program.tables.counters))),
         expressions=np.zeros((n_runs, len(times), 0)),
         extinction_time=np.zeros(n_runs),
         stop_time=np.zeros(n_runs),
