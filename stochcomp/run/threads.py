@@ -17,6 +17,8 @@ from ..compiler.graph import NOW
 from ..compiler.program import Program
 from ..model.errors import ModelError
 from ..solvers.driver import drive
+from ..solvers.leap import ENDLESS_LEAPS
+from ..solvers.leaping import endless_fault
 from ..solvers.solver import Solver
 from stochcomp.solvers.workspace import (
     BAD_AMOUNT,
@@ -154,6 +156,8 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
         channel = int(tables.agenda.members[tables.agenda.first_member[w.fault_subject]])
         remedy = "A share must be from 0 to 1, and a count 0 or more."
         return f"the amount of {program.describe(channel)} is {w.fault_value:g}", remedy
+    if w.fault == ENDLESS_LEAPS:
+        return endless_fault(program, w)
     if w.fault == TOO_LARGE:
         return (
             "a count has passed 9e15, beyond which whole numbers are not exact",

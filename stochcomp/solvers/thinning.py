@@ -26,7 +26,7 @@ from stochcomp.solvers.workspace import (
 @inline
 def shortest_window(w: Workspace, now: float) -> float:
     """One step of the clock; or, with continuous stocks, long enough for them to move."""
-    return 1e-11 * max(1.0, abs(now)) if w.flow else float(np.spacing(max(1e-6, abs(now))))
+    return 1e-11 * max(1.0, abs(now)) if w.flow else float(np.spacing(max(1.0, abs(now))))
 
 
 @entry
