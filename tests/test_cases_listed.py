@@ -15,7 +15,9 @@ ON_EACH = pytest.mark.parametrize("place", PLACES.values(), ids=PLACES)
 
 def sir(infection="S -> I @ 0.6 * S * I / N", *more, states=None, params=None, **others):
     transitions = [infection, "I -> R after LogNormal(mean=5, sd=2)", *more]
-    return sc.Model({"S": 195, "I": 5, "R": 0} | (states or {}), params or {}, transitions, **others)
+    return sc.Model(
+        {"S": 195, "I": 5, "R": 0} | (states or {}), params or {}, transitions, **others
+    )
 
 
 @ON_EACH
@@ -29,13 +31,17 @@ def test_infections_that_go_straight_to_quarantine_are_cases(place):
         **place,
     )
     cases, run = sc.line_list(model, 300, seed=1), sc.simulate(model, 300, solver="abm", seed=1)
-    assert cases.sizes["case"] == 200 - run.counts.sel(state="S")[-1] == sc.outbreaks(run).final_size
+    assert (
+        cases.sizes["case"] == 200 - run.counts.sel(state="S")[-1] == sc.outbreaks(run).final_size
+    )
     apart = cases.sel(case=cases.state == "Q")
     assert_chance(cases.state[5:] == "Q", 0.3)
     assert (apart.offspring == 0).all() and (apart.end == apart.start).all()
     np.testing.assert_allclose(apart.times.isel(transition=-1) - apart.start, 14)
     infectors = cases.isel(case=apart.infector.values.astype(int))
-    assert (infectors.start.values < apart.start).all() and (apart.start < infectors.end.values).all()
+    assert (infectors.start.values < apart.start).all() and (
+        apart.start < infectors.end.values
+    ).all()
     assert cases.offspring.sum() == cases.sizes["case"] - 5
 
 
@@ -116,7 +122,10 @@ def test_the_peak_and_the_fade_outs_are_those_of_the_line_list(place, seed):
         "cure": sc.Intervention(at=301, move="I -> R", share=1),
     }
     model = sir(
-        "S -> I @ S * (0.15 * I / N + 3e-4)", "R -> S after Fixed(20)", interventions=orders, **place
+        "S -> I @ S * (0.15 * I / N + 3e-4)",
+        "R -> S after Fixed(20)",
+        interventions=orders,
+        **place,
     )
     cases = sc.line_list(model, [0, 400], seed=seed)
     run = sc.simulate(model, [0, 400], solver="abm", seed=seed)

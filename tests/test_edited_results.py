@@ -14,7 +14,9 @@ from stochcomp.run.rerun import check_one_model
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:All-NaN slice",
-    "error::stochcomp.ValidityWarning", "ignore:The initial cases have", "ignore:.*undecided"
+    "error::stochcomp.ValidityWarning",
+    "ignore:The initial cases have",
+    "ignore:.*undecided",
 )
 DAYS = pd.date_range("2025-03-01", periods=210)
 SIRS = sc.models.sirs(S=297, I=3, omega=0.01)

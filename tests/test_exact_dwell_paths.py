@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy import integrate
 
-
 import stochcomp as sc
 
 EXACT, Do = sc.solvers.ode(dwells="exact"), sc.Intervention

@@ -70,7 +70,9 @@ def test_sixteen_ages_are_served_in_turn_while_protection_wanes():
     sizes, waning, supply = np.linspace(500, 2000, 16), 0.004, 100
     dose = "S -> V @ supply * (S > 0) * (sum(S[j] * (rank[j] < rank) for j in age) == 0)"
     params = {"rank": np.arange(16), "supply": supply, "waning": waning}
-    model = sc.Model({"S": sizes, "V": 0}, params, [dose, "V -> S @ waning * V"], dims={"age": range(16)})
+    model = sc.Model(
+        {"S": sizes, "V": 0}, params, [dose, "V -> S @ waning * V"], dims={"age": range(16)}
+    )
     found = curve(model, 500).counts.sel(state="V")
     everyone = supply / waning * (1 - np.exp(-waning * found.time.values))
     close(found, np.clip(everyone[:, None] - (sizes.cumsum() - sizes), 0, sizes))
@@ -88,7 +90,11 @@ def test_sixteen_ages_are_served_in_turn_while_protection_wanes():
 )
 @pytest.mark.parametrize("waning", [0, 0.02])
 def test_a_share_of_an_empty_total(rate, waning):
-    params = {"everyone": "sum(S[j] for j in age)", "share": "S / everyone", "each": "40 / everyone"}
+    params = {
+        "everyone": "sum(S[j] for j in age)",
+        "share": "S / everyone",
+        "each": "40 / everyone",
+    }
     transitions = {"dose": f"S -> V @ {rate}", "waning": f"V -> S @ {waning} * V"}
     found = curve(sc.Model({"S": [300, 600], "V": 0}, params, transitions, dims=AGES), 60)
     time = found.time.values
@@ -170,7 +176,9 @@ def test_a_threshold_that_moves(beds, expected):
     ],
 )
 def test_feedback_holds_the_cases_at_its_threshold(beta):
-    found = curve(sc.models.sir(S=9990, I=10).replace(beta=beta), [0, 50, 150], record=["counts", "beta"])
+    found = curve(
+        sc.models.sir(S=9990, I=10).replace(beta=beta), [0, 50, 150], record=["counts", "beta"]
+    )
     susceptible = found.counts.sel(state="S")
     close(found.counts.sel(state="I")[1:], 100)
     close(susceptible[1] - susceptible[2], 1000)
@@ -181,7 +189,11 @@ def test_feedback_through_a_latent_period_swings_and_comes_to_rest():
     model = sc.Model(
         {"E": 0, "I": 10},
         {},
-        ["-> E @ (0.3 if I < 100 else 0.02) * I * (1 - t / 1000)", "E -> I @ E / 4", "I -> @ I / 10"],
+        [
+            "-> E @ (0.3 if I < 100 else 0.02) * I * (1 - t / 1000)",
+            "E -> I @ E / 4",
+            "I -> @ I / 10",
+        ],
         interventions={"party": sc.Intervention(at=200, move="-> E", count=100)},
     )
     found = curve(model, [0, 199, 205, 600, 800]).counts
@@ -192,12 +204,19 @@ def test_feedback_through_a_latent_period_swings_and_comes_to_rest():
     def free(span, start, beta):
         return solve_ivp(slopes, span, start, args=(beta,), rtol=1e-10, atol=1e-10).y[:, -1]
 
-    expected = [[40, 100], free((200, 205), [140, 100], 0.02), [40, 100], free((2000 / 3, 800), [40, 100], 0.3)]
+    expected = [
+        [40, 100],
+        free((200, 205), [140, 100], 0.02),
+        [40, 100],
+        free((2000 / 3, 800), [40, 100], 0.3),
+    ]
     close(found[1:], expected, 1e-5)
 
 
 def test_a_peak_that_barely_passes_a_threshold_is_seen():
-    model = sc.Model({"X": 0, "over": 0}, {}, ["-> X @ 2", "X -> @ t * (X > 0) / 25", "-> over @ X > 49.999"])
+    model = sc.Model(
+        {"X": 0, "over": 0}, {}, ["-> X @ 2", "X -> @ t * (X > 0) / 25", "-> over @ X > 49.999"]
+    )
     close(curve(model, [0, 90]).counts.sel(state="over")[-1], 2 * np.sqrt(0.05), 1e-6)
 
 
@@ -226,7 +245,12 @@ def test_each_case_of_a_sweep_starts_afresh():
 
 
 def test_a_stiff_model_slides_too():
-    transitions = ["-> H @ 20 * (H < 50)", "H -> A @ H / 10", "A -> B @ 1e7 * A", "B -> A @ 1e7 * B"]
+    transitions = [
+        "-> H @ 20 * (H < 50)",
+        "H -> A @ H / 10",
+        "A -> B @ 1e7 * A",
+        "B -> A @ 1e7 * B",
+    ]
     found = curve(sc.Model({"H": 50, "A": 0, "B": 0}, {}, transitions), 100).counts
     close(found.sel(time=100), [50, 250, 250])
 

@@ -60,7 +60,9 @@ def random_model(seed, laws):
 def assert_means(runs, curve):
     counts, n = runs.counts[:, 1:], runs.sizes["run"]
     # A count that is nearly always the same is no less uncertain than a rare event.
-    errors = (counts.mean("run") - curve.counts[1:]) / np.sqrt(counts.var("run", ddof=1) / n + n**-2)
+    errors = (counts.mean("run") - curve.counts[1:]) / np.sqrt(
+        counts.var("run", ddof=1) / n + n**-2
+    )
     assert abs(errors).max() < stats.t.isf(ALARM / 2 / errors.size, n - 1)
 
 

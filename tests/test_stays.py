@@ -87,7 +87,8 @@ def test_two_fifths_of_a_fixed_stay_are_kept(change, solver):
 def test_fixed_stays_with_no_short_ladder_keep_their_lengths():
     more = {"params": {"m": [29, 17]}, **MOVES["an intervention"]}
     stayers = ill("Fixed(m)", n=10, **more).extend(
-        states={"I": [10, 3]}, interventions={"move": Do(at=10, move="I['young'] -> I['old']", count=4)}
+        states={"I": [10, 3]},
+        interventions={"move": Do(at=10, move="I['young'] -> I['old']", count=4)},
     )
     run = sc.simulate(stayers, 30, solver=sc.solvers.binomial(dt=1))
     left = recovered(run).diff("time")
@@ -127,5 +128,7 @@ def test_rounding_does_not_move_the_end_of_a_fixed_stay(solver):
     model = sc.Model({"I": 0, "R": 0}, {}, ["I -> R after Fixed(0.2)"], interventions=orders)
     run = sc.simulate(model, np.arange(11) / 10, solver=solver)
     np.testing.assert_allclose(run.counts.sel(state="R"), [0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 7])
-    culled = model.extend(states={"Q": 0}, interventions={"cull": Do(at=0.3, move="I -> Q", share=1)})
+    culled = model.extend(
+        states={"Q": 0}, interventions={"cull": Do(at=0.3, move="I -> Q", share=1)}
+    )
     assert np.isclose(sc.simulate(culled, [0, 0.35], solver=solver).counts.sel(state="R")[1], 1)

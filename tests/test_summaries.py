@@ -150,7 +150,9 @@ def test_the_first_outbreak_is_the_one_that_is_minor():
 @pytest.mark.parametrize("branching", [False, True])
 def test_a_low_stop_is_not_taking_off(branching):
     options = {"n_runs": 2000, "branching": branching, "record": []}
-    low, high = (run(sc.models.birth_death(), [0, 500], until=f"X >= {n}", **options) for n in (3, 30))
+    low, high = (
+        run(sc.models.birth_death(), [0, 500], until=f"X >= {n}", **options) for n in (3, 30)
+    )
     assert "put until= higher" in sc.extinction(low).attrs["notes"]
     assert "undecided" not in sc.extinction(high).attrs["notes"]
 

@@ -17,7 +17,9 @@ def random_model(seed):
         return round(rng.uniform(low, high), 3)
 
     def stay(state, mean):
-        return rng.choice([f"@ {state} / {mean}", f"after Gamma(mean={mean}, shape={rng.integers(2, 4)})"])
+        return rng.choice(
+            [f"@ {state} / {mean}", f"after Gamma(mean={mean}, shape={rng.integers(2, 4)})"]
+        )
 
     n, first = rng.integers(1, 3), rng.choice(["E", "I"])
     force = "beta * S * sum(C[age, j] * I[j] / N[j] for j in age)"
@@ -31,7 +33,10 @@ def random_model(seed):
         {"quarantine": f"S -> Q @ {number(0.1, 0.5)} * {force}"},
         {"vaccination": rng.choice([f"S -> V @ {number(0.01, 0.1)} * S", doses])},
         {"waning": f"V -> S {stay('V', number(10, 40))}"},
-        {"birth": f"-> S @ {number(0.01, 0.05)} * N", **{f"{s} dies": f"{s} -> @ 0.02 * {s}" for s in "SIV"}},
+        {
+            "birth": f"-> S @ {number(0.01, 0.05)} * N",
+            **{f"{s} dies": f"{s} -> @ 0.02 * {s}" for s in "SIV"},
+        },
         {f"{s} ages": f"{s} -> {s}[age + 1] @ 0.05 * {s}" for s in "SIV"},
     ]
     for extra in extras:
@@ -53,12 +58,25 @@ def random_model(seed):
 def test_theory_agrees_with_branching_runs(seed):
     model = random_model(seed)
     runs = sc.ensemble(
-        model, [0, DEADLINE], 10_000, solver="gillespie", branching=True, seed=seed, record=["flows"]
+        model,
+        [0, DEADLINE],
+        10_000,
+        solver="gillespie",
+        branching=True,
+        seed=seed,
+        record=["flows"],
     )
     for by, chance in zip((6, DEADLINE), sc.theory.p_extinct(model, by=[6, DEADLINE]), strict=True):
         assert_chance(runs.extinction_time <= by, float(chance))
     runs = sc.ensemble(
-        model, [0, 200], 3000, solver="gillespie", branching=True, seed=seed, record=["flows"], until="I > 100"
+        model,
+        [0, 200],
+        3000,
+        solver="gillespie",
+        branching=True,
+        seed=seed,
+        record=["flows"],
+        until="I > 100",
     )
     infections = runs.flows.isel(transition=runs.transition.isin(["infection", "quarantine"]))
     cases = 1 + infections.sum(["time", "transition", "age"])
@@ -69,5 +87,7 @@ def test_theory_agrees_with_branching_runs(seed):
 def test_theory_agrees_with_full_runs(seed):
     """Small steps leap over the millions of doses and births. No run comes back from so many cases."""
     model, solver = random_model(seed), sc.solvers.binomial(dt=0.02)
-    runs = sc.ensemble(model, [0, 10], 1000, solver=solver, seed=seed, record=[], until=f"I > {MANY}")
+    runs = sc.ensemble(
+        model, [0, 10], 1000, solver=solver, seed=seed, record=[], until=f"I > {MANY}"
+    )
     assert_chance(runs.extinction_time.notnull(), sc.theory.p_extinct(model, by=10))

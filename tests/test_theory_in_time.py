@@ -122,7 +122,9 @@ def test_the_served_share_is_kept_when_a_fixed_stay_changes():
 
 
 def test_times_that_only_rounding_parts_are_one_instant():
-    model = sc.models.sir().extend(interventions={"jabs": Do(at=0.1 + 0.2, move="S -> R", share=0.5)})
+    model = sc.models.sir().extend(
+        interventions={"jabs": Do(at=0.1 + 0.2, move="S -> R", share=0.5)}
+    )
     assert r0(model, at=0.3) == approx(1.5)
     flight = sc.models.sir().extend(interventions={"flight": Do(at=0.3, move="-> I", count=1)})
     assert p_extinct(flight, start=0.1 + 0.2) == approx(1 / 9)

@@ -155,6 +155,13 @@ def test_many_infected_however_written(model):
         r0(model)
 
 
+def test_many_cases_who_die_out_either_way():
+    doomed = sc.models.sir(S=100, I=400, R=500)
+    assert "theory.rt" in only_note(p_extinct, doomed)
+    with pytest.raises(sc.ModelError, match=r"0\.5 .* 0\.3\. "):
+        r0(doomed)
+
+
 def test_the_equilibrium_of_an_endemic_start():
     endemic = sc.models.sirs(S=300, I=300, R=400)
     assert r0(endemic, at="equilibrium") == pytest.approx(3)

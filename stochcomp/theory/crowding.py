@@ -47,7 +47,9 @@ def shift(frozen: Frozen, case: int, of_means: bool) -> tuple[float, float]:
     return max(pairs, key=lambda pair: moved_by(*pair))
 
 # %% ../../nbs/theory/crowding.ipynb #23ca96de
-def verdict(frozen: Frozen, case: int, answer: float, right: float) -> list[str]:
+def verdict(
+    frozen: Frozen, case: int, answer: float, right: float, of_means: bool = True
+) -> list[str]:
     if moved_by(answer, right) <= NOTED_SHIFT:
         return []
     infected = one_case(frozen.infected, case).sum()
@@ -55,7 +57,10 @@ def verdict(frozen: Frozen, case: int, answer: float, right: float) -> list[str]
         f"branching approximation leaves the {infected:,.6g} infected out of N, so that a case "
         f"infects {answer:.3g} where in fact it infects {right:.3g}"
     )
-    if moved_by(answer, right) <= REFUSED_SHIFT or (infected == 1 and not frozen.is_shares):
+    is_spared = (infected == 1 and not frozen.is_shares) or (
+        not of_means and max(answer, right) < 1
+    )
+    if moved_by(answer, right) <= REFUSED_SHIFT or is_spared:
         return [f"The {fault}; theory.rt of a run counts everyone."]
     raise ModelError(
         f"the {fault}. Simulate the full model, and use theory.rt for its reproduction number."
@@ -70,7 +75,7 @@ def most_crowded(frozen: Frozen) -> int | None:
 
 def many_infected_notes(frozen: Frozen, of_means: bool) -> list[str]:
     case = most_crowded(frozen)
-    return [] if case is None else verdict(frozen, case, *shift(frozen, case, of_means))
+    return [] if case is None else verdict(frozen, case, *shift(frozen, case, of_means), of_means)
 
 # %% ../../nbs/theory/crowding.ipynb #601b6f1e
 def recovers_to(state: str, structure: Structure) -> str | None:
