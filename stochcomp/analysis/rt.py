@@ -156,7 +156,7 @@ def check_recorded(linear: Linearised, structure: Structure) -> None:
 def in_model_order(result: Result, values: xr.Variable, dim: str) -> xr.Variable:
     labels, place = result.model.dims[dim], {str(x): k for k, x in enumerate(result.labels(dim))}
     if len(labels) == 1 and dim not in values.dims:
-        return values.set_dims((*values.dims, dim))
+        return xr.Variable((*values.dims, dim), values.data[..., None])
     if dim not in values.dims or set(map(str, labels)) - set(place):
         raise ModelError(
             f"rt is a number for the whole model, and the result lacks some labels of {dim!r}. "
@@ -170,7 +170,9 @@ def in_cells(result: Result, values: xr.Variable, name: str, dims: Sequence[str]
     for dim in dims:
         values = in_model_order(result, values, dim)
     cells = f"cells of {name}"
-    joined = values.stack({cells: dims}) if dims else values.set_dims((*values.dims, cells))
+    joined: xr.Variable = (
+        values.stack({cells: dims}) if dims else values.set_dims((*values.dims, cells))
+    )
     return joined.chunk({cells: -1}) if joined.chunks else joined
 
 

@@ -108,7 +108,7 @@ def reproduction_numbers(births: Floats, times: Floats) -> Floats:
     if births.max() < np.inf and times.max() < np.inf:
         return radii(births * times if births.shape[1:] == (1, 1) else births @ times)
     matrices = np.minimum(births, 1e140) @ np.minimum(times, 1e140)
-    is_endless = (matrices > 1e100).any(1)
+    is_endless = np.asarray((matrices > 1e100).any(1))
     matrices = np.where(is_endless[:, None], 0, matrices)
     return np.where((is_endless & births.any(2)).any(1), np.inf, radii(matrices))
 

@@ -86,7 +86,7 @@ def longest_stays(frozen: Frozen) -> Floats:
         state = types.first[stay.rule.left[0][0].name] // types.size
         means = read(types.fields.of(stay.rule.dwell.mean, types.strata), frozen.setting)
         found[state] = np.fmax(found[state], means.max())
-    return np.fmin(found, np.inf)
+    return np.where(np.isnan(found), np.inf, found)
 
 # %% ../../nbs/theory/frozen.ipynb #d21f1592
 def most_offspring(frozen: Frozen) -> float:

@@ -28,7 +28,7 @@ def threshold(fades: Callable[[float], bool], low: float, high: float) -> float:
 def born_types(rows: Rows) -> Integers:
     size = rows.types.size
     states = np.unique(rows.children["type"][rows.children["new"] > 0] // size)
-    return np.add.outer(states * size, np.arange(size)).ravel()
+    return np.ravel(np.add.outer(states * size, np.arange(size)))
 
 
 def or_endless(totals: Floats) -> Floats:
