@@ -90,7 +90,7 @@ HARMFUL = {
     "doubled": (lambda ds: 2 * ds, "arithmetic"),
     "shares": (lambda ds: ds / 300, "arithmetic"),
     "one more": (lambda ds: ds + 1, "arithmetic"),
-    "sum of runs": (lambda ds: ds.sum("run"), "summed over runs"),
+    "sum of runs": (lambda ds: ds.sum("run"), "summed or averaged"),
     "mean": (lambda ds: ds.mean("run"), "lost 'run'"),
     "quantile": (lambda ds: ds.quantile(0.5, "run", method="nearest"), "lost 'run'"),
     "pairs of runs": (lambda ds: ds.coarsen(run=2).mean(), "whole"),

@@ -13,7 +13,7 @@ from .balance import Kind, so_far, weights_for
 from .selection import Result, constant, weighted_sum
 from ..model.strata import Floats
 
-MOST_MISSED = 0.05
+MOST_MISSED = 0.035
 
 # %% ../../nbs/analysis/peaks.ipynb #5fd3c80b
 def top_of(y: Floats, t: Floats, is_random: bool) -> tuple[Floats, Floats, Any]:
