@@ -1,7 +1,6 @@
 """`sc.theory.rt` against closed forms and next-generation matrices written by hand."""
 
-import pickle
-
+import cloudpickle
 import numpy as np
 import pandas as pd
 import pytest
@@ -250,7 +249,7 @@ def test_saved_and_lazy_results(tmp_path):
     np.testing.assert_allclose(rt(xr.load_dataset(tmp_path / "runs.nc")), known)
     for lazy in (runs_of(ages(), chunks=2, **options), runs.chunk(time=20, age=1, state=2)):
         assert (found := rt(lazy)).chunks
-        np.testing.assert_allclose(pickle.loads(pickle.dumps(found)), known)
+        np.testing.assert_allclose(cloudpickle.loads(cloudpickle.dumps(found)), known)
 
 
 def test_cases_that_never_end():
