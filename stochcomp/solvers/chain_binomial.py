@@ -38,7 +38,7 @@ from stochcomp.solvers.pilot import (
     take_means,
 )
 from .solver import Assessment, Problem, Solver, feature_hooks
-from .step_bias import worst_shift
+from .step_bias import shift_of
 from .thresholds import ProbedProgram
 from .ticks import FIRST_STAGES
 from .windows import window_fields
@@ -159,22 +159,23 @@ def transmission_notes(problem: Problem, dt: float) -> list[str]:
 
 # %% ../../nbs/solvers/chain_binomial.ipynb #295ad97d
 def shift_notes(problem: Problem, dt: float) -> list[str]:
-    problem.program(Form(step=dt))  # so that what the step itself cannot do is refused
-    times, cases = tuple(problem.times.tolist()), extreme_cases(problem, CASES_BETWEEN)
+    times, cases = problem.times, extreme_cases(problem, CASES_BETWEEN)
+    work = problem.program(Form(step=dt)).n_events * (times[-1] - times[0]) / dt
     try:
-        shifts = [worst_shift(Binomial(dt), Binomial(dt / 2), case, times) for case in cases]
+        shifts = [shift_of(Binomial(dt), Binomial(dt / 2), case, times, work) for case in cases]
     except ModelError:
         return [
             f"The bias of a step of {dt:g} is not known, since half of it would need too many "
             "stages; sc.compare with solver='abm' would measure it."
         ]
-    share, what, time = max(shifts, key=lambda shift: abs(shift.share))
+    share, what, time, is_worst = max(shifts, key=lambda shift: abs(shift.share))
     if abs(share) <= MOST_SHIFT:
         return []
-    size, remedy = "half or more", "Leave dt out."
-    if abs(share) < 0.5:  # beyond that, the shift is not proportional to the step
+    is_linear, remedy = abs(share) < 0.5, "Leave dt out."  # beyond that, it outgrows the step
+    size = f"about {share:+.1%}" if is_linear else "half or more"
+    if is_linear and is_worst:
         better = round_step(dt * MOST_SHIFT / 2 / abs(share), problem.model.structure)
-        size, remedy = f"about {share:+.1%}", f"Leave dt out, or dt={better:g} would do."
+        remedy = f"Leave dt out, or dt={better:g} would do."
     return [f"A step of {dt:g} moves the mean-field {what} at time {time:g} by {size}. {remedy}"]
 
 
