@@ -84,11 +84,13 @@ def test_sixteen_ages_are_served_in_turn_while_protection_wanes():
         "40 * S / sum(S[j] for j in age)",
         "40 * share",
         "S * each",
+        "40 * (S > 0) * share",
+        "40 * share if S else 0",
         "40 * S / everyone if everyone > 0 else 0",
         "40 * (S > 0) / sum(S[j] > 0 for j in age)",
     ],
 )
-@pytest.mark.parametrize("waning", [0, 0.02])
+@pytest.mark.parametrize("waning", [0, 0.04])
 def test_a_share_of_an_empty_total(rate, waning):
     params = {
         "everyone": "sum(S[j] for j in age)",
@@ -96,12 +98,12 @@ def test_a_share_of_an_empty_total(rate, waning):
         "each": "40 / everyone",
     }
     transitions = {"dose": f"S -> V @ {rate}", "waning": f"V -> S @ {waning} * V"}
-    found = curve(sc.Model({"S": [300, 600], "V": 0}, params, transitions, dims=AGES), 60)
+    found = curve(sc.Model({"S": [300, 600], "V": 0}, params, transitions, dims=AGES), 90)
     time = found.time.values
     given = 40 * (1 - np.exp(-waning * time)) / waning if waning else 40 * time
     close(found.counts.sel(state="V").sum("age"), np.minimum(given, 900))
-    close(found.flows.sel(transition="dose", time=60), waning * np.array([300, 600]))
-    assert (found.counts.sel(state="S", time=60) == 0).all()
+    close(found.flows.sel(transition="dose", time=90), waning * np.array([300, 600]))
+    assert (found.counts.sel(state="S", time=90) == 0).all()
 
 
 def test_a_queue_forms_again_when_arrivals_pass_the_supply():
@@ -261,6 +263,22 @@ def test_what_has_no_one_answer_is_refused_by_name():
         curve(model.extend(states={"T": 0}, transitions=["-> T @ I > 100"]), 100)
     with pytest.raises(sc.ModelError, match="cannot get past t = 10.*floor"):
         curve(sc.Model({"X": 0}, {}, ["-> X @ 1", "X -> @ 5 * floor(X / 10)"]), 100)
+
+
+def test_a_guard_on_a_state_that_only_dwindles_is_noted():
+    def notes(first):
+        transitions = {"first": f"A -> @ {first}", "second": "B -> @ 40 * (B > 0) * (A == 0)"}
+        return curve(sc.Model({"A": 300, "B": 600}, {}, transitions), 60).attrs["notes"]
+
+    assert "'second' asks whether a state is empty" in notes("A / 2")
+    assert notes("40 * (A > 0)") == notes("40 * (A > 0) + A / 2") == ""
+
+
+@pytest.mark.parametrize("cases", [1e-6, [0.01, 0]])
+def test_a_model_in_shares_is_not_called_small(cases):
+    model = sc.models.sir().extend(dims=AGES, states={"S": 1, "I": cases})
+    assert curve(model, 100).attrs["notes"] == ""
+    assert curve(sc.models.sir(S=1, I=1e-6), 100).attrs["notes"] == ""
 
 
 def test_small_amounts_keep_their_digits():

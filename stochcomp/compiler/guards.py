@@ -296,6 +296,8 @@ def as_a_share(
     parts = [f for f in above if lowering.is_count(f) and stocks_in(f, lowering) <= members]
     if len(parts) > len(wholes):
         return None
+    needless = [is_positive(part, lowering) for part in parts]  # a share is 0 when they are
+    above = [factor for factor in above if factor not in needless]
     above, below = (
         [padded(f, lowering) if f in parts + wholes else f for f in side] for side in (above, below)
     )
@@ -314,6 +316,8 @@ def vanishes(node: Expression, stock: Name) -> bool:
 def stopping(rate: Expression, stock: Name, lowering: Lowering) -> Expression | None:
     if isinstance(rate, Apply) and rate.operation in ("if", "+"):
         first = int(rate.operation == "if")
+        if first and rate.arguments[::2] == (is_above(stock), ZERO):
+            return stopping(rate.arguments[1], stock, lowering) or rate
         parts = [stopping(part, stock, lowering) for part in rate.arguments[first:]]
         found = tuple(filter(None, parts))
         return Apply(rate.operation, rate.arguments[:first] + found) if all(parts) else None

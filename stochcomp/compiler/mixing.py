@@ -2,11 +2,12 @@
 
 # %% auto #0
 __all__ = ['MOST_CASES', 'Known', 'Boundary', 'new_boundary', 'is_switch', 'has_switch', 'spelling', 'with_value',
-           'free_switches', 'Mixer', 'switched_stocks', 'share_of', 'chance_of_none', 'multiplied', 'cases_of',
-           'by_cases', 'weighted', 'by_parts']
+           'free_switches', 'Mixer', 'switched_stocks', 'share_of', 'log_of_rest', 'chance_of_none', 'multiplied',
+           'cases_of', 'by_cases', 'weighted', 'by_parts']
 
 # %% ../../nbs/compiler/mixing.ipynb #2f71b3e8
 import functools
+import math
 from dataclasses import dataclass
 
 from .graph import Kind
@@ -148,6 +149,15 @@ def share_of(boundary: Boundary, side: float, known: Known, lowering: Lowering) 
     return share
 
 # %% ../../nbs/compiler/mixing.ipynb #6f538d10
+def log_of_rest(chance: Expression) -> Expression:
+    """Taken inside any choice, so that there is one logarithm for each term, not for each pair."""
+    if isinstance(chance, Apply) and chance.operation == "if":
+        return apply("if", chance.arguments[0], *map(log_of_rest, chance.arguments[1:]))
+    if chance in (ZERO, ONE):
+        return Number(-math.inf if chance == ONE else 0.0)
+    return apply("group", apply("log", apply("max", difference(1, chance), 0)))
+
+
 def chance_of_none(mixer: Mixer, terms: Expression, known: Known) -> Expression:
     if not isinstance(terms, Sum):
         is_sum = isinstance(terms, Apply) and terms.operation == "+"
@@ -156,7 +166,7 @@ def chance_of_none(mixer: Mixer, terms: Expression, known: Known) -> Expression:
     factors = multiplied(terms.body)
     weights = [factor for factor in factors if not has_switch(factor)]
     chance = mixer.mixed(product(*filter(has_switch, factors)), known)
-    logarithm = apply("group", apply("log", apply("max", difference(1, chance), 0)))
+    logarithm = log_of_rest(chance)
     body = apply("scale", product(*weights), logarithm) if weights else logarithm
     return apply("exp", Sum(body, terms.variable, terms.dim))
 

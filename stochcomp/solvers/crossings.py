@@ -3,7 +3,8 @@
 # %% auto #0
 __all__ = ['AFTER_A_STEP', 'AFTER_THE_DRIVER', 'AT_THE_START', 'ROUNDING', 'NEAR', 'QUICK', 'MOST_QUICK_SWINGS', 'N_LESSONS',
            'gap_of', 'leeway', 'find_margins', 'arrive', 'update_mode', 'is_near', 'are_parallel', 'list_boundaries',
-           'let_go', 'rates_at', 'are_in_line', 'moves_gap', 'has_three_sides', 'forget', 'settle', 'new_sliding']
+           'let_go', 'rates_at', 'are_in_line', 'moves_gap', 'has_three_sides', 'rate_overlooked', 'count_overlooked',
+           'forget', 'settle', 'new_sliding']
 
 # %% ../../nbs/solvers/crossings.ipynb #08df7315
 import numpy as np
@@ -146,7 +147,7 @@ def let_go(s: Sliding) -> bool:
 @helper
 def rates_at(w: Continuous, k: int, side: float, out: Vector) -> None:
     w.sliding.side[k] = side
-    gap_slopes(w, w.sliding.amounts)
+    gap_slopes(w, w.sliding.amounts, False)
     for channel in range(out.size):
         out[channel] = w.values[w.tables.rates[channel], 0]
 
@@ -186,13 +187,41 @@ def has_three_sides(w: Continuous, k: int) -> bool:
         is_reached |= s.rates[2, channel] > 0 and heading * moves_gap(w, k, channel) > 0
     return is_reached
 
+# %% ../../nbs/solvers/crossings.ipynb #7d72ed3a
+@helper
+def rate_overlooked(w: Continuous) -> float:
+    s, b, rates = w.sliding, w.sliding.boundaries, w.tables.rates
+    n_dwindling, most = 0, 0.0
+    for k in range(b.n_floors):
+        if s.mode[k] == OFF and 0 < gap_of(w, k) < 0.5 and w.slopes[b.stocks[k]] <= 0:
+            s.side[k], n_dwindling = 0.0, n_dwindling + 1
+    if n_dwindling:
+        for channel in range(rates.size):
+            s.rates[0, channel] = w.values[rates[channel], 0]
+        gap_slopes(w, s.amounts, False)
+        for channel in range(rates.size):
+            change = abs(w.values[rates[channel], 0] - s.rates[0, channel])
+            most, s.doubted = (change, channel) if change > most else (most, s.doubted)
+        for k in range(b.gaps.size):
+            s.side[k] = s.first_side[k]
+    return most
+
+
+@helper
+def count_overlooked(w: Continuous) -> None:
+    s, rate = w.sliding, rate_overlooked(w)
+    s.overlooked += min(rate, s.overlooked_rate) * (w.point[0] - s.settled)
+    s.overlooked_rate, s.settled = rate, w.point[0]
+    if s.overlooked > s.most_overlooked:
+        s.most_overlooked, s.most_doubted = s.overlooked, s.doubted
+
 # %% ../../nbs/solvers/crossings.ipynb #b4c92191
 @helper
 def forget(w: Continuous) -> None:
     s = w.sliding
     for k in range(s.mode.size):
         s.mode[k], s.gain[k], s.flux[k], s.arrived[k] = OFF, 0.0, 0.0, -np.inf
-    s.padding = NEAR
+    s.padding, s.overlooked, s.overlooked_rate = NEAR, 0.0, 0.0
     for amount in w.point[1 : w.tables.n_stocks + 1]:
         s.padding = min(s.padding, NEAR * amount) if amount > 0 else s.padding
     w.values[s.boundaries.padding, 0] = s.padding
@@ -224,6 +253,7 @@ def settle(w: Continuous, occasion: int) -> int:
         list_boundaries(w)
     for k in range(b.gaps.size):
         s.first_side[k] = s.side[k]
+    count_overlooked(w)
     call(s.balance, w, 0)
     return int(has_changed)
 

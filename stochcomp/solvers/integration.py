@@ -41,6 +41,13 @@ class Sliding(Struct):
     nudge: float  # the time over which a curvature is measured, or 0 if none is needed
     padding: float
     three_sided: int  # one more than the number of a boundary that cannot be followed
+    # People who would have moved differently if under one person were none, and their channel.
+    overlooked: float
+    overlooked_rate: float
+    settled: float  # the time of that rate
+    doubted: int
+    most_overlooked: float  # in any run
+    most_doubted: int
     # Scratch.
     weights: Matrix
     probes: Matrix

@@ -15,7 +15,7 @@ from .integration import Continuous, Sliding, load
 from .workspace import evaluate
 
 OFF, ON, CURVED = range(3)
-TRACE = 1e-100
+TRACE = 1e-150
 
 # %% ../../nbs/solvers/sliding.ipynb #3a2891c7
 @helper
@@ -25,15 +25,18 @@ def write_sides(w: Continuous) -> None:
         side = s.side[k] = s.turn[k] * s.side[s.leader[k]]
         values[b.above[k], 0], values[b.below[k], 0] = max(side, 0.0), max(-side, 0.0)
         if k < b.n_floors and w.point[b.stocks[k] + 1] <= 0:
-            values[b.gaps[k], 0] = side * TRACE
+            beyond = w.point[b.stocks[k] + 1] if s.mode[k] == OFF else 0.0
+            values[b.gaps[k], 0] = beyond + TRACE if side else 0.0
 
 
 @helper
-def gap_slopes(w: Continuous, drifts: Vector) -> None:
+def gap_slopes(w: Continuous, drifts: Vector, only_shares: bool) -> None:
     """Evaluate the drifts into the array, and then each gap's slope."""
     s, b, tables, values = w.sliding, w.sliding.boundaries, w.tables, w.values
     write_sides(w)
-    evaluate(w, tables.drift_plan, 0)
+    if only_shares:  # have changed since the last call; the drift plan ends with the sums of rates
+        evaluate(w, b.share_plan, 0)
+    evaluate(w, tables.drift_plan[-drifts.size if only_shares else 0 :], 0)
     for k in range(drifts.size):
         drifts[k] = values[tables.drifts[0, k], 0]
     for k in range(tables.n_stocks):
@@ -55,17 +58,17 @@ def add_curvature(w: Continuous) -> None:
         values[NOW, 0] = w.point[0] + nudge
         for k in range(w.tables.n_stocks):
             values[w.tables.flowing[0, k], 0] = max(w.point[k + 1] + nudge * w.slopes[k], 0.0)
-        gap_slopes(w, s.amounts)
+        gap_slopes(w, s.amounts, False)
         for k in s.on[: s.n_on]:
             s.residual[k] += values[b.slopes[k], 0] / (2 * nudge) if s.mode[k] == CURVED else 0.0
     load(w, w.point)
 
 
 @helper
-def respond(w: Continuous) -> None:
+def respond(w: Continuous, only_shares: bool) -> None:
     """The slopes, and the residual of each boundary that the path is on."""
     s = w.sliding
-    gap_slopes(w, w.slopes)
+    gap_slopes(w, w.slopes, only_shares and not s.nudge)
     for k in s.on[: s.n_on]:
         s.residual[k] = w.values[s.boundaries.slopes[k], 0]
     if s.nudge:
@@ -106,7 +109,7 @@ def measure_flux(w: Continuous) -> None:
 @inline
 def is_balanced(s: Sliding, k: int) -> bool:
     flux = s.flux[k] / s.nudge if s.mode[k] == CURVED else s.flux[k]
-    return bool(abs(s.residual[k]) <= 1e-12 * flux + 1e-14 * abs(s.gain[k]))
+    return bool(abs(s.residual[k]) <= 1e-12 * flux + 1e-14 * abs(s.gain[k]) + 1e10 * TRACE)
 
 
 @inline
@@ -129,7 +132,7 @@ def close_in(w: Continuous, k: int, early: float, at_early: float) -> None:
     for _ in range(40):
         late, at_late = s.side[k], s.residual[k]
         s.side[k] = (late * at_early - early * at_late) / (at_early - at_late)
-        respond(w)
+        respond(w, False)
         if s.residual[k] * at_late < 0:
             early, at_early = late, at_late
         else:
@@ -144,7 +147,7 @@ def bring_to_rest(w: Continuous, k: int) -> None:
     while not is_at_rest(s, k) and s.residual[k] == s.residual[k]:
         side, residual = s.side[k], s.residual[k]
         s.side[k] = np.floor(side) + 1 if residual > 0 else np.ceil(side) - 1
-        respond(w)
+        respond(w, False)
         if (s.residual[k] < 0) if residual > 0 else (s.residual[k] > 0):
             s.gain[k] = (s.residual[k] - residual) / (s.side[k] - side)
             close_in(w, k, side, residual)
@@ -209,7 +212,7 @@ def correct_together(w: Continuous) -> None:
         corrected(s, plain, step)
         has_stepped = move_shares(s, step)
         s.n_lessons *= has_stepped
-        respond(w)
+        respond(w, has_stepped)
 
 # %% ../../nbs/solvers/sliding.ipynb #ca51762d
 @helper
@@ -225,11 +228,11 @@ def balance(w: Continuous, _: int) -> int:
     """Fill in the slopes at the point. False if no shares were found, and then they are NaN."""
     s, stocks = w.sliding, w.sliding.boundaries.stocks
     load(w, w.point)
-    respond(w)
+    respond(w, False)
     for attempt in range(30):
-        if s.n_on:
+        correct_together(w)
+        if not all_at_rest(s):
             measure_flux(w)
-            correct_together(w)
         if all_at_rest(s):
             for k in s.on[: s.n_on]:
                 if stocks[k] >= 0 and s.mode[k] == ON and is_balanced(s, k):
