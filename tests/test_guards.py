@@ -265,6 +265,20 @@ def test_what_has_no_one_answer_is_refused_by_name():
         curve(sc.Model({"X": 0}, {}, ["-> X @ 1", "X -> @ 5 * floor(X / 10)"]), 100)
 
 
+def test_wards_that_are_full_together():
+    wards = ["-> A @ 5 * (A < 50)", "A -> @ A / 25", "B -> @ B / 25", "-> X @ 5 * (A >= 50 <= B)"]
+
+    def turned_away(*more):
+        model = sc.Model({"A": 50, "B": 50, "X": 0}, {}, [*wards, *more])
+        return curve(model, [0, 100]).counts.sel(state="X", time=100)
+
+    own, overflow = "-> B @ 4 * (B < 50)", "-> B @ 5 * (A >= 50) * (B < 50)"
+    close(turned_away(own), 500 * 0.6 * 0.5)
+    close(turned_away(overflow), 100)
+    with pytest.raises(sc.ModelError, match="guards that act on each other"):
+        turned_away(own, overflow)
+
+
 def test_a_guard_on_a_state_that_only_dwindles_is_noted():
     def notes(first):
         transitions = {"first": f"A -> @ {first}", "second": "B -> @ 40 * (B > 0) * (A == 0)"}

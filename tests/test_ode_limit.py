@@ -68,17 +68,29 @@ def random_model(seed):
     )
 
 
-def errors_of(model):
+def errors_of(model, curve):
     """In standard errors. A count that a guard holds still has a queue, of up to the root of the
     scale, so that much is added to each spread."""
-    curve = sc.simulate(model, TIMES, solver="ode")
     runs = sc.ensemble(model, TIMES, N_RUNS, solver="gillespie", seed=1)
     for name in ("counts", "flows"):
         error = np.sqrt((runs[name].var("run", ddof=1) + SCALE) / N_RUNS)
         yield (abs(runs[name].mean("run") - curve[name]) / error).values.max()
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_the_curve_is_the_mean_of_large_runs(seed):
-    model = random_model(seed)
-    assert all(error < Z for error in errors_of(model)), model.transitions
+def undoubted_curve(model):
+    """None if the ODE says that a guard is beyond it."""
+    try:
+        curve = sc.simulate(model, TIMES, solver="ode")
+    except sc.ModelError as error:
+        if "guard" not in str(error):
+            raise
+        return None
+    return None if "only dwindles" in curve.attrs["notes"] else curve
+
+
+def test_the_curve_is_the_mean_of_large_runs():
+    models = [random_model(seed) for seed in range(24)]
+    curves = [(model, curve) for model in models if (curve := undoubted_curve(model)) is not None]
+    assert len(curves) >= 18
+    for model, curve in curves:
+        assert all(error < Z for error in errors_of(model, curve)), model.transitions

@@ -215,7 +215,7 @@ def compared(operation: str, a: Expression, b: Expression, lowering: Lowering) -
         side = is_positive(first, lowering)
     else:
         side = apply("side", first if second == ZERO else difference(first, second))
-    if operation == "!=" and is_flag(side):
+    if is_flag(side) and (operation == "!=" or (operation == "<" and first is b)):
         return side
     return apply(operation, side, 0) if first is a else apply(operation, 0, side)
 

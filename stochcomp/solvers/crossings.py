@@ -3,22 +3,21 @@
 # %% auto #0
 __all__ = ['AFTER_A_STEP', 'AFTER_THE_DRIVER', 'AT_THE_START', 'ROUNDING', 'NEAR', 'QUICK', 'MOST_QUICK_SWINGS', 'N_LESSONS',
            'gap_of', 'leeway', 'find_margins', 'arrive', 'update_mode', 'is_near', 'are_parallel', 'list_boundaries',
-           'let_go', 'rates_at', 'are_in_line', 'moves_gap', 'has_three_sides', 'rate_overlooked', 'count_overlooked',
-           'forget', 'settle', 'new_sliding']
+           'let_go', 'forget', 'settle', 'new_sliding']
 
 # %% ../../nbs/solvers/crossings.ipynb #08df7315
 import numpy as np
 
 from ..compiler.boundaries import Boundaries
-from ..compiler.structs import Vector, call
+from ..compiler.structs import call
 from ..sampling.jit import entry, helper, inline
+from .guard_doubts import count_overlooked, count_undecided, has_three_sides
 from .integration import Continuous, Sliding, load
 from stochcomp.solvers.sliding import (
     CURVED,
     OFF,
     ON,
     balance,
-    gap_slopes,
     is_balanced,
     is_mixed,
     measure,
@@ -71,6 +70,7 @@ def arrive(w: Continuous, k: int, gap: float) -> None:
     s.n_swings[k] = s.n_swings[k] + 1 if is_quick else 0
     s.mode[k] = CURVED if s.n_swings[k] > MOST_QUICK_SWINGS else ON
     s.arrived[k], s.swing[k], s.anchor[k] = now, QUICK * turnover, gap
+    s.latest = k + 1
     if stock >= 0:
         w.point[stock + 1], s.anchor[k] = w.point[stock + 1] - gap, 0.0
 
@@ -143,78 +143,6 @@ def let_go(s: Sliding) -> bool:
             s.mode[k], has_left = OFF, True
     return has_left
 
-# %% ../../nbs/solvers/crossings.ipynb #365ca88d
-@helper
-def rates_at(w: Continuous, k: int, side: float, out: Vector) -> None:
-    w.sliding.side[k] = side
-    gap_slopes(w, w.sliding.amounts, False)
-    for channel in range(out.size):
-        out[channel] = w.values[w.tables.rates[channel], 0]
-
-
-@helper
-def are_in_line(near: Vector, at: Vector, far: Vector) -> bool:
-    nn, ff, nf, size = 0.0, 0.0, 0.0, 0.0
-    for k in range(at.size):
-        a, b = near[k] - at[k], far[k] - at[k]
-        nn, ff, nf, size = nn + a * a, ff + b * b, nf + a * b, max(size, at[k] if b else 0.0)
-    return not (ff > (ROUNDING * size) ** 2 and nf * nf < (1 - 1e-9) * nn * ff)
-
-
-@helper
-def moves_gap(w: Continuous, k: int, channel: int) -> float:
-    b, tables, values = w.sliding.boundaries, w.tables, w.values
-    for slot in b.paces:
-        values[slot, 0] = 0.0
-    for column in range(tables.change_slots.shape[1]):
-        slot = tables.change_slots[channel, column]
-        if slot < b.pace_of_slot.size:
-            values[b.pace_of_slot[slot], 0] = tables.change_by[channel, column]
-    evaluate(w, b.slope_plan, 0)
-    return float(values[b.slopes[k], 0])
-
-
-@helper
-def has_three_sides(w: Continuous, k: int) -> bool:
-    s, side = w.sliding, w.sliding.side[k]
-    heading, is_reached = 1.0 if side < 0 else -1.0, False
-    for row, each in enumerate((-heading, heading, 0.0)):
-        rates_at(w, k, each, s.rates[row])
-    s.side[k] = side
-    for channel in range(
-        0 if are_in_line(s.rates[0], s.rates[2], s.rates[1]) else s.rates.shape[1]
-    ):
-        is_reached |= s.rates[2, channel] > 0 and heading * moves_gap(w, k, channel) > 0
-    return is_reached
-
-# %% ../../nbs/solvers/crossings.ipynb #7d72ed3a
-@helper
-def rate_overlooked(w: Continuous) -> float:
-    s, b, rates = w.sliding, w.sliding.boundaries, w.tables.rates
-    n_dwindling, most = 0, 0.0
-    for k in range(b.n_floors):
-        if s.mode[k] == OFF and 0 < gap_of(w, k) < 0.5 and w.slopes[b.stocks[k]] <= 0:
-            s.side[k], n_dwindling = 0.0, n_dwindling + 1
-    if n_dwindling:
-        for channel in range(rates.size):
-            s.rates[0, channel] = w.values[rates[channel], 0]
-        gap_slopes(w, s.amounts, False)
-        for channel in range(rates.size):
-            change = abs(w.values[rates[channel], 0] - s.rates[0, channel])
-            most, s.doubted = (change, channel) if change > most else (most, s.doubted)
-        for k in range(b.gaps.size):
-            s.side[k] = s.first_side[k]
-    return most
-
-
-@helper
-def count_overlooked(w: Continuous) -> None:
-    s, rate = w.sliding, rate_overlooked(w)
-    s.overlooked += min(rate, s.overlooked_rate) * (w.point[0] - s.settled)
-    s.overlooked_rate, s.settled = rate, w.point[0]
-    if s.overlooked > s.most_overlooked:
-        s.most_overlooked, s.most_doubted = s.overlooked, s.doubted
-
 # %% ../../nbs/solvers/crossings.ipynb #b4c92191
 @helper
 def forget(w: Continuous) -> None:
@@ -222,6 +150,7 @@ def forget(w: Continuous) -> None:
     for k in range(s.mode.size):
         s.mode[k], s.gain[k], s.flux[k], s.arrived[k] = OFF, 0.0, 0.0, -np.inf
     s.padding, s.overlooked, s.overlooked_rate = NEAR, 0.0, 0.0
+    s.undecided, s.latest = 0.0, 0
     for amount in w.point[1 : w.tables.n_stocks + 1]:
         s.padding = min(s.padding, NEAR * amount) if amount > 0 else s.padding
     w.values[s.boundaries.padding, 0] = s.padding
@@ -253,7 +182,10 @@ def settle(w: Continuous, occasion: int) -> int:
         list_boundaries(w)
     for k in range(b.gaps.size):
         s.first_side[k] = s.side[k]
-    count_overlooked(w)
+    elapsed, s.settled = w.point[0] - s.settled if occasion == AFTER_A_STEP else 0.0, w.point[0]
+    call(s.balance, w, 0)
+    count_overlooked(w, elapsed)
+    count_undecided(w, elapsed)
     call(s.balance, w, 0)
     return int(has_changed)
 
@@ -267,6 +199,7 @@ def new_sliding(boundaries: Boundaries, n_flowing: int, n_rates: int) -> Sliding
         **{name: np.zeros((3, size)) for name in ("probes", "margins", "corrections")},
         lessons=np.zeros((N_LESSONS, 2, size)),
         weights=np.random.default_rng(0).uniform(1, 2, (3, n_stocks + 1)),
+        drifts=np.zeros((3, n_stocks)),
         extra=np.zeros(n_stocks),
         amounts=np.zeros(n_flowing),
         rates=np.zeros((3, n_rates)),

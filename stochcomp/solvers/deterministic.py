@@ -62,13 +62,22 @@ def why_stuck(program: SlidingProgram, w: Curve) -> str:
             "either side, so the ODE has no one answer. Write the guards as opposites, such as < "
             "and >=, or use a stochastic solver."
         )
+    if boundary := w.sliding.entangled:
+        return (
+            f"by t = {w.here[0]:.6g} the curve stays on the thresholds of several guards that act "
+            f"on each other, one of them in {program.guarded[boundary - 1]!r}. The rates then "
+            "depend on how often the runs are on each side of all at once, which the ODE cannot "
+            "know. Use a stochastic solver."
+        )
+    latest = w.sliding.latest
+    guard = f" (the last guard met was in {program.guarded[latest - 1]!r})" if latest else ""
     return (
         f"the ODE cannot get past t = {w.here[0]:.6g}, where a rate switches back and forth or "
-        "grows without bound. Write a jump in the counts as a comparison, not with floor or %; or "
-        "use a stochastic solver."
+        f"grows without bound{guard}. Write a jump in the counts as a comparison, not with floor "
+        "or %; or use a stochastic solver."
     )
 
-
+# %% ../../nbs/solvers/ode.ipynb #0baf682e
 def run_curves(program: SlidingProgram, w: Curve, tolerance: float) -> None:
     w.tolerance, w.most_steps = tolerance, 1000 if needs_only_reports(w) else 20_000
     supplier, reason = Supplier(program, w), drive(w)

@@ -14,14 +14,13 @@ from ..compiler.structs import Matrix, Vector, call
 from ..sampling.jit import entry, helper, inline
 from .crossings import AFTER_A_STEP, AFTER_THE_DRIVER, AT_THE_START
 from .driver import needing_driver
-from .integration import check_rates, load, put, track_trough
+from .integration import check_rates, load, put, restore_sides, track_trough
 from .milestones import pass_milestone
 from stochcomp.solvers.runge_kutta import (
     N_TERMS,
     Stepping,
     is_finite,
     point_at,
-    restore_sides,
     take_step,
     write_line,
 )
@@ -209,7 +208,7 @@ def is_stuck(w: Curve) -> bool:
         if w.here[0] - w.checked < 0.01 * (w.batch.times[-1] - w.batch.times[0]):
             return True
         w.work, w.checked = 0, w.here[0]
-    return bool(w.sliding.three_sided) or not is_finite(w.piece[1])
+    return bool(w.sliding.three_sided or w.sliding.entangled) or not is_finite(w.piece[1])
 
 
 @helper

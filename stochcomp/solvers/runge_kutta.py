@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['END', 'N_STAGES', 'N_TERMS', 'LEAST', 'Stepping', 'method_fields', 'combine', 'take_stages', 'allow_errors',
-           'in_allowances', 'excess', 'is_held_back', 'write_piece', 'write_line', 'point_at', 'restore_sides',
-           'is_finite', 'try_step', 'take_step']
+           'in_allowances', 'excess', 'is_held_back', 'write_piece', 'write_line', 'point_at', 'is_finite', 'try_step',
+           'take_step']
 
 # %% ../../nbs/solvers/runge_kutta.ipynb #8a3699c1
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..compiler.structs import IntVector, Matrix, Vector
 from ..sampling.jit import helper, inline
-from .integration import Continuous, find_slopes_here
+from .integration import Continuous, find_slopes_here, restore_sides
 from .workspace import HALT
 
 END, N_STAGES, N_TERMS = 12, 16, 8  # the stage at the end of the step, and those of a piece
@@ -161,12 +161,6 @@ def point_at(w: Stepping, time: float) -> None:
         y[k] = max(value, LEAST) if 0 < p[0, k] < 1e-200 else value
 
 # %% ../../nbs/solvers/runge_kutta.ipynb #7c39d411
-@helper
-def restore_sides(w: Stepping) -> None:
-    for k in range(w.sliding.side.size):
-        w.sliding.side[k] = w.sliding.first_side[k]
-
-
 @inline
 def is_finite(values: Vector) -> bool:
     total = 0.0
