@@ -137,3 +137,11 @@ def test_a_name_is_its_expression_in_the_tangent():
         "fight": "2 I -> I @ 0.01 * sick * others",
     }
     assert p_extinct(sc.models.sir().extend(params=names, transitions=transitions)) == approx(1 / 3)
+
+
+def test_frozen_rates_count_the_cases_of_that_instant():
+    model = sc.models.sirs(I=0).extend(interventions={"seed": Do(at=[0, 9], move="-> I", count=1)})
+    assert (p_extinct_now(model), p_extinct_now(model, 5)) == approx((1 / 3, 1))
+    assert p_extinct_now(model.replace(R=999), 9) == approx(1 / (3 - 1.5 * np.exp(-0.09)))
+    with pytest.raises(sc.ModelError, match="sets an infected count"):
+        p_extinct_now(model.extend(interventions={"seed": Do(at=0, set={"I": 1})}))

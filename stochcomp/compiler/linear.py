@@ -89,12 +89,15 @@ class Tangents:
         )
 
     def depends(self, node: Expression) -> bool:
-        return not self.carriers.isdisjoint(self.scope.inputs_of(node))
+        if isinstance(node, Name):
+            return not self.carriers.isdisjoint(self.scope.inputs[node.name])
+        return any(map(self.depends, children(node)))
 
     def meaning(self, node: Expression) -> Expression:
         """The expression behind a name that depends on the carriers."""
-        while isinstance(node, Name) and self.depends(node):
-            if not isinstance(written := self.scope.definitions.get(node.name), Expression):
+        while isinstance(node, Name):
+            written = self.scope.definitions.get(node.name)
+            if not isinstance(written, Expression) or not self.depends(node):
                 break
             node = written
         return node
@@ -162,12 +165,13 @@ class Tangents:
 # %% ../../nbs/compiler/linear.ipynb #95e431b7
 def counts_pairs(tangents: Tangents, node: Expression) -> bool:
     def meant(factor: Expression) -> Expression:
-        is_here = isinstance(factor, Name) and factor == tangents.scope.here(factor.name)
-        return tangents.meaning(factor) if is_here else factor
+        if not isinstance(factor, Name) or (written := tangents.meaning(factor)) is factor:
+            return factor
+        return written if factor == tangents.scope.here(factor.name) else factor
 
     factors = [meant(f) for factor in fraction(node)[0] for f in fraction(meant(factor))[0]]
-    written = [rebuilt(factor, meant) for factor in factors]
-    return any(
+    written = [rebuilt(f, meant) for f in factors if isinstance(f, Apply) and f.operation == "+"]
+    return bool(written) and any(
         tangents.is_count(f) and (difference(f, 1) in written or apply("+", f, -1) in written)
         for f in factors
     )

@@ -42,6 +42,8 @@ class Epoch:
     began: float
     setting: Setting
     jolts: list[Arrival | Cull] = field(default_factory=list)  # what happened as it began
+    fired: list[str] = field(default_factory=list)  # the interventions that did it
+    turns: dict[tuple[float, float], Array] = field(default_factory=dict)  # as found so far
     counts: Callable[[float], Setting] | None = None  # of the uninfected, if they move
 
     def at(self, time: float | Array) -> Setting:
@@ -57,9 +59,10 @@ class Followed(Protocol):
     def between(self, early: float, late: float) -> Callable[[float], Setting] | None: ...
 
 # %% ../../nbs/theory/epochs.ipynb #76fe0736
-def check_actions(structure: Structure) -> None:
+def check_actions(structure: Structure, only: Collection[str] | None = None) -> None:
     carriers = {*structure.infected, *structure.reservoirs}
-    for name, action in structure.actions.items():
+    for name in structure.actions if only is None else only:
+        action = structure.actions[name]
         moves = [*action.assignments, *([action.move] if action.move else [])]
         drains = action.move and any(s.name in carriers for s in action.move.drained)
         faults = {
@@ -153,6 +156,7 @@ def epochs_of(
         )
         for name, ends in due[time]:
             if time >= begin:
+                epoch.fired.append(name)
                 carry_out(
                     name,
                     structure.actions[name],

@@ -20,7 +20,7 @@ from ..model.moments import Moments
 from ..model.notes import noted
 from ..model.strata import Floats
 from ..model.timeline import timeline_of
-from .backward import Answer, Equation, fixed_point, go_back, is_steady
+from .backward import Answer, Equation, fixed_point, go_back, is_steady, undo_jolts
 from .epochs import check_actions
 from .fields import Array, Setting
 from .horizon import survival
@@ -215,8 +215,12 @@ def p_extinct_now(model: Model, start: Any = 0) -> float:
 
 
 def extinct_if_frozen(process: Process, setting: Setting) -> float:
+    """Cases that are brought in or taken away at that very instant count too."""
     answer = fixed_point(equation := Equation(process), setting), np.zeros(1)
-    return float(chance_of_none(equation, setting["t"].item(), answer).item())
+    if (epoch := process.epoch_at(time := setting["t"].item())).began == time:
+        check_actions(process.linear, epoch.fired)
+        answer = undo_jolts(equation, epoch, *answer)
+    return float(chance_of_none(equation, time, answer).item())
 
 # %% ../../nbs/theory/extinction.ipynb #01ff8cd6
 @np.errstate(all="ignore")

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compiler.channels import existing
+from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import over_axes, spread_over, sums_factored
 from ..compiler.stages import Rule
 from ..compiler.support import Points, Support
@@ -28,6 +29,7 @@ from stochcomp.model.expressions import (
     Sum,
     apply,
     free_variables,
+    names_in,
     product,
 )
 from ..model.model import Model
@@ -55,7 +57,7 @@ def lift(function: Callable[..., Array], *fields: Field) -> Field:
 
 def taken(field: Field, which: Integers) -> Field:
     """The field at these positions, and zero at position -1."""
-    if (which >= 0).all():
+    if which.min(initial=0) == 0:
         return lift(lambda values: values.take(which, 1), field)
     return lift(lambda values: np.pad(values, ((0, 0), (0, 1))).take(which, 1), field)
 
@@ -70,7 +72,9 @@ def side_by_side(*arrays: Array) -> Array:
 def adder(owners: Integers, size: int) -> Callable[[Array], Array]:
     """A function that sums (cases, items) into (cases, size), by each item's owner."""
     order = np.argsort(owners, kind="stable")
-    present, starts = np.unique(owners[order], return_index=True)
+    counts = np.bincount(owners, minlength=size)
+    present = counts.nonzero()[0]
+    starts = (counts.cumsum() - counts)[present]
 
     def add(values: Array) -> Array:
         sums = np.add.reduceat(values.take(order, 1), starts, axis=1)
@@ -124,7 +128,13 @@ class Fields:
 
     def copies(self, transition: Transition) -> Points:
         """Where a transition exists."""
+        if not transition.loops and not self.scope.own:
+            return ONE_POINT
         points = self.support.points(sums_factored(transition.rate), list(transition.loops))
+        if len({state.index for state, _ in transition.left + transition.right}) == 1 and not any(
+            index.offset for state, _ in transition.left + transition.right for index in state.index
+        ):
+            return points
         return existing(Rule("", transition), points, self)  # type: ignore[arg-type]
 
     def summands(self, node: Sum, points: Points) -> tuple[Points, Integers, Integers]:
@@ -140,6 +150,8 @@ class Fields:
             case Name(name):
                 if name not in self.blocks:
                     self.blocks[name] = definition(self, name)
+                if not node.index and points.size == 1:
+                    return self.blocks[name]
                 return taken(self.blocks[name], self.positions(node, points))
             case Sum(body):
                 inner, owners, wanted = self.summands(node, points)
@@ -225,7 +237,9 @@ class Terms:
     def merged(self) -> "Terms":
         """With one term for each point and driver."""
         width = self.drivers.max(initial=0) + 1
-        keys, owners = np.unique(self.points * width + self.drivers, return_inverse=True)
+        if ((keys := self.points * width + self.drivers)[1:] > keys[:-1]).all():
+            return self
+        keys, owners = np.unique(keys, return_inverse=True)
         if len(keys) == len(owners):
             return self
         return Terms(*np.divmod(keys, width), lift(adder(owners, len(keys)), self.coefficients))
@@ -239,7 +253,7 @@ def terms_of(fields: Fields, node: Expression, points: Points, first: Mapping[st
         return terms_of(fields, part, at, first)
 
     def is_driven(part: Expression) -> bool:
-        return not fields.scope.inputs_of(part).isdisjoint(first)
+        return any(not fields.scope.inputs[n.name].isdisjoint(first) for n in names_in(part))
 
     match node:
         case Name(name) if name in first:

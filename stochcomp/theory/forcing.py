@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['PER_STRETCH', 'UNSEEN', 'MOST_HIDDEN', 'CYCLIC', 'LONGEST_PERIOD', 'FAR', 'WAITS', 'Varying', 'is_continuous',
            'is_smoothly_changing', 'timed_nodes', 'sampled', 'forcing_nodes', 'forcings', 'Bounds', 'interval',
-           'with_hidden_pulses', 'jump_times', 'turning_points', 'telling_times', 'lone_parts', 'after_lone_changes',
-           'time_scale', 'period_of']
+           'with_hidden_pulses', 'jump_times', 'turning_points', 'found_turns', 'telling_times', 'lone_parts',
+           'after_lone_changes', 'time_scale', 'period_of']
 
 # %% ../../nbs/theory/forcing.ipynb #8c972adf
 import math
@@ -159,6 +159,12 @@ def jump_times(process: Varying, epoch: Epoch, low: Floats, high: Floats, part: 
 
 def turning_points(process: Varying, epoch: Epoch, early: float, late: float) -> Floats:
     """The times between `early` and `late` at which to restart."""
+    if (early, late) not in epoch.turns:
+        epoch.turns[early, late] = found_turns(process, epoch, early, late)
+    return epoch.turns[early, late]
+
+
+def found_turns(process: Varying, epoch: Epoch, early: float, late: float) -> Floats:
     times = np.linspace(early, late, int(np.clip(50 * (late - early), 1000, 1_000_000)))
     times, values = with_hidden_pulses(process, epoch, times)
     turns, jumps = [np.empty(0)], list[tuple[int, int]]()
@@ -175,7 +181,7 @@ def turning_points(process: Varying, epoch: Epoch, early: float, late: float) ->
     found = np.unique(np.concatenate(turns))
     return found[(found > early) & (found < late)]
 
-
+# %% ../../nbs/theory/forcing.ipynb #0cefff31
 def telling_times(process: Varying, epoch: Epoch, edges: Floats) -> Floats:
     """A few times at and between the edges, with each mix of parts that are on and off."""
     times = np.r_[edges, (edges[1:] + edges[:-1]) / 2]

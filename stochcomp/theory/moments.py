@@ -35,6 +35,8 @@ def is_equilibrium(moment: Any) -> bool:
 
 
 def moments_of(name: str, times: Any) -> Moments:
+    if type(times) in (int, float) and abs(times) < 1e300:
+        return np.array([float(times)])
     with within(name):
         if not pd.api.types.is_list_like(times):
             times = [
@@ -154,7 +156,11 @@ def at_time(model: Model, moments: Moments) -> tuple[Process, float]:
     if not process.course:
         return process, time
     mean = process.course.mean
-    return restarted(process, time, mean.named(mean.counts(np.array([time]))[0])), time
+    frozen = restarted(process, time, mean.named(mean.counts(np.array([time]))[0]))
+    if (epoch := process.epoch_at(time)).began == time and epoch.jolts:
+        epoch, own = process.until(time).epoch_at(time), frozen.epoch_at(time)
+        own.jolts, own.fired = epoch.jolts, epoch.fired
+    return frozen, time
 
 # %% ../../nbs/theory/moments.ipynb #a17c755f
 @np.errstate(all="ignore")

@@ -235,6 +235,8 @@ class Rows:
             Terms.joined(terms),
             types.is_person[types.of_node[self.rows["node"]]],
         )
+        drains, many = (self.channels[c][self.terms.points] for c in ("drains", "takes_many"))
+        self.takes_others = many | (drains >= 0) & (drains != self.terms.drivers)  # by term
         self.by_channel = adder(self.children["channel"], len(self.names))
         self.by_node = adder(self.rows["node"], types.n_nodes)
 
