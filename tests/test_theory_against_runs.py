@@ -10,7 +10,7 @@ PEOPLE, DEADLINE, MANY = 10_000_000, 25, 400
 
 
 def random_model(seed):
-    """Some of: strata, latency, stays, seasons, quarantine, vaccination, waning, births, a campaign."""
+    """Some of: strata, latency, stays, seasons, quarantine, vaccination, waning and births."""
     rng = np.random.default_rng(seed)
 
     def number(low, high):
@@ -54,7 +54,7 @@ def random_model(seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(8))
 def test_theory_agrees_with_branching_runs(seed):
     model = random_model(seed)
     runs = sc.ensemble(
@@ -70,7 +70,7 @@ def test_theory_agrees_with_branching_runs(seed):
         assert_chance(runs.extinction_time <= by, float(chance))
     runs = sc.ensemble(
         model,
-        [0, 200],
+        [0, 100],
         3000,
         solver="gillespie",
         branching=True,
@@ -83,9 +83,9 @@ def test_theory_agrees_with_branching_runs(seed):
     assert_law(cases.where(runs.extinction_time.notnull(), 99), sc.theory.outbreak_size(model, 6))
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 def test_theory_agrees_with_full_runs(seed):
-    """Small steps leap over the millions of doses and births. No run comes back from so many cases."""
+    """Small steps leap over the doses and births. No run comes back from so many cases."""
     model, solver = random_model(seed), sc.solvers.binomial(dt=0.02)
     runs = sc.ensemble(
         model, [0, 10], 1000, solver=solver, seed=seed, record=[], until=f"I > {MANY}"

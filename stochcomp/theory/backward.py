@@ -34,6 +34,7 @@ class Equation:
     log_z: Array | None = None
     reservoirs_only: bool = False
     copies: int = 1
+    tolerance: float = 1e-9  # of each step
 
     def rates(self, setting: Setting) -> tuple[Array, Array, Array | None]:
         rates, entry = self.process.rates(setting)
@@ -53,8 +54,10 @@ class Equation:
             return change(y, *(self.rates(epoch.at(time)) if varies else frozen))
 
         is_plain = y.dtype.kind == "f" and (self.process.rows.rows["factor"] > 0).all()
-        floor = 1e-12 if self.log_z is None else min(1e-12, abs(self.log_z).min() / 100)
-        return integrate(slope, y, times, 1e-22 if is_plain else floor)[1:]
+        floor = 1e-22 if is_plain else 1e-12
+        if self.log_z is not None:  # below the chance of a mark, y does not matter
+            floor = min(1e-12, abs(self.log_z).min() / 1000)
+        return integrate(slope, y, times, floor, self.tolerance)[1:]
 
     def everyone(self) -> Array:
         """Chances of 1 for people, and 0 for reservoirs."""
@@ -92,7 +95,11 @@ def fixed_point(equation: Equation, setting: Setting) -> Array:
 
 # %% ../../nbs/theory/backward.ipynb #a2db18c1
 def integrate(
-    slope: Callable[[float, Array], Array], y: Array, times: Floats, floor: float
+    slope: Callable[[float, Array], Array],
+    y: Array,
+    times: Floats,
+    floor: float,
+    tolerance: float = 1e-9,
 ) -> Array:
     """y at each of some falling times, from its value at the first."""
     from scipy.integrate import odeint, solve_ivp
@@ -110,7 +117,7 @@ def integrate(
                 flat_slope,
                 start.ravel(),
                 backs,
-                rtol=1e-9,
+                rtol=tolerance,
                 atol=floor,
                 tcrit=backs[-1:],
                 h0=min(1e-6, backs[-1]),
@@ -121,8 +128,15 @@ def integrate(
             )
         if report["message"] == "Integration successful.":
             return np.asarray(path.view(y.dtype).reshape(-1, *y.shape))
+    method = "Radau" if start.size <= 100 else "RK45"
     solved = solve_ivp(
-        flat_slope, (0, backs[-1]), start.ravel(), t_eval=backs, rtol=1e-8, atol=max(floor, 1e-14)
+        flat_slope,
+        (0, backs[-1]),
+        start.ravel(),
+        method=method,
+        t_eval=backs,
+        rtol=10 * tolerance,
+        atol=max(floor, 1e-14),
     )
     if not solved.success:
         raise ModelError(

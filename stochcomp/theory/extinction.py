@@ -135,7 +135,9 @@ def outgrowing(process: Process, starts: Floats, chances: Floats) -> list[str]:
         return []
     model, values = process.model, process.course.mean.values
     people = sum(values[state].sum() for state in model.states if state not in model.not_people)
-    minor = extinct_ever(Equation(process, np.full((1, 1), -1 / max(people, 1))), starts, 1e-2)
+    minor = extinct_ever(
+        Equation(process, np.full((1, 1), -1 / max(people, 1)), tolerance=1e-5), starts, 1e-2
+    )
     if (chances - minor).max() < 0.05:
         return []
     return [

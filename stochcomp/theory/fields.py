@@ -103,10 +103,10 @@ class Fields:
         given: Mapping[str, Array],
         changing: Collection[str],
         origin: Calendar | None = None,
-        flowing: Collection[str] = (),
+        flowing: Mapping[str, Array] | None = None,
     ) -> None:
         self.scope, self.support, self.origin = scope, Support(scope), origin
-        self.flowing = flowing  # the changing states that do so continuously
+        self.flowing = flowing or {}  # the initial counts of those that change continuously
         self.blocks: dict[str, Field] = dict(given)
         self.blocks |= {name: operator.itemgetter(name) for name in ("t", *changing)}
 

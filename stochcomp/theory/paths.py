@@ -70,7 +70,7 @@ def weight_steps(process: Process, end: float) -> tuple[Floats, Array]:
     people = sum(
         values[s].sum(1) for s in process.model.states if s not in process.model.not_people
     )
-    equation = Equation(process, -1 / np.maximum(people, 1e6).reshape(-1, 1))
+    equation = Equation(process, -1 / np.maximum(people, 1e6).reshape(-1, 1), tolerance=1e-7)
     try:
         answers = survival(equation, starts, 1e-5)
     except Unsettled as error:

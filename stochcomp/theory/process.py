@@ -38,7 +38,7 @@ from .jacobian import MOST_DENSE, Jacobian
 from .rows import Rows, Types
 
 # %% ../../nbs/theory/process.ipynb #3cd06e79
-ENORMOUS = 1e6
+ENORMOUS = 1e4
 
 
 def coefficients_at(rows: Rows, setting: Setting) -> Array:
@@ -47,8 +47,8 @@ def coefficients_at(rows: Rows, setting: Setting) -> Array:
         return values
     definitions = fields.scope.definitions
     fresh = {n: v for n, v in setting.items() if not isinstance(definitions.get(n), Expression)}
-    fuller = read(rows.terms.coefficients, fresh | {s: setting[s] + 1 for s in fields.flowing})
-    return np.asarray(np.minimum(values, np.maximum(fuller, ENORMOUS)))
+    fuller = read(rows.terms.coefficients, fresh | {s: n + 1 for s, n in fields.flowing.items()})
+    return np.asarray(np.minimum(values, np.maximum(100 * fuller, ENORMOUS)))
 
 # %% ../../nbs/theory/process.ipynb #2ab596f0
 NOT_LINEAR = (
@@ -147,7 +147,7 @@ class Process:
         self.n_cases = max(map(len, values.values()))
         self.varied = [name for name in values if len(values[name]) > 1]
         moved = {state.name for move in changes_by(linear) for state in move.change}
-        flowing = course.mean.states if course else ()
+        flowing = course.mean.initial if course else {}
         changing = {*(moved - self.tangents.carriers), *changing, *flowing}
         self.fields = Fields(self.tangents.scope, values, changing, origin, flowing)
         self.types = Types(linear, self.fields, clocks or {})
