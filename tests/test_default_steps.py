@@ -166,6 +166,8 @@ def test_a_condition_on_a_reservoir_acts_on_time(solver):
 def test_a_run_that_would_never_end_names_the_transition(solver):
     rules = {"slow": "-> A @ 1", "hop": "A -> B @ 1e9 * A", "back": "B -> A @ 1e9 * B"}
     verdict = sc.check(sc.Model({"A": 1000, "B": 0}, {}, rules), 100, solver)
+    with pytest.raises(sc.ModelError, match=r"transition '(hop|back)' needs steps of"):
+        run(sc.Model({"A": 1000, "B": 0}, {}, rules), 100, solver)
     assert verdict.verdict == "refused" and verdict.notes.item().split()[1] in ("'hop'", "'back'")
 
 
@@ -193,6 +195,15 @@ def test_fixed_stays_with_few_people_agree_with_individuals():
     rules = ["S -> E @ 0.8 * S * I / N", "E -> I after Fixed(2)", "I -> R after Fixed(3)"]
     model = sc.Model({"S": 100, "E": 0, "I": 2, "R": 0}, {}, rules)
     assert_as_exact(model, [0, 10, 20], "binomial", 2000, exact="abm")
+
+
+def test_a_fixed_stay_that_changes_as_people_age():
+    """Who ages at time a < 2 has served a / 2 of the stay, and so leaves at 5 - 1.5 a."""
+    rules = ["I -> R after Fixed(m)", "I -> I[age + 1] @ 0.3 * I"]
+    model = sc.Model({"I": [10**12, 0], "R": 0}, {"m": [2, 5]}, rules, dims={"age": [0, 1]})
+    times = np.array([2, 3.2, 4, 5])
+    old = run(model, np.r_[0, 1, times], "binomial").counts.sel(state="R", age=1, time=times)
+    assert_promised(np.diff(old), 1e12 * np.diff(np.exp(-0.2 * (5 - times))))
 
 
 def test_ticks_that_cannot_be_short_enough_are_remarked_on():

@@ -17,6 +17,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from ..compiler.movers import states_with_movers
 from ..compiler.program import Form, Program
 from ..compiler.stages import MAX_STAGES
 from ..model.declaration import Structure
@@ -92,10 +93,12 @@ def fastest_pace(problem: Problem) -> Fastest:
 
 
 def default_tick(problem: Problem) -> float:
-    stay = min(fixed_stays(problem.model.structure))
+    structure = problem.model.structure
+    stay = min(stays := fixed_stays(structure))
     shortest = min(stay, np.median(np.diff(problem.times)) if len(problem.times) > 1 else stay)
     pace = MOST_SHIFT * TICKS_IN_A_STUDY / stay if problem.given else fastest_pace(problem).rate
-    return round_step(MOST_SHIFT / max(pace, 1 / shortest), problem.model.structure)
+    shortest *= stay / max(stays) if states_with_movers(structure) else 1
+    return round_step(MOST_SHIFT / max(pace, 1 / shortest), structure)
 
 
 def tick_notes(problem: Problem, tick: float) -> list[str]:
