@@ -279,6 +279,24 @@ def test_wards_that_are_full_together():
         turned_away(own, overflow)
 
 
+def test_a_count_of_full_wards_is_written_out_or_refused():
+    def days(count):
+        transitions = ["-> H @ 5 * (H < 50)", "H -> @ H / 25", f"-> X @ {count} >= 2"]
+        model = sc.Model({"H": 50, "X": 0}, {}, transitions, dims=AGES)
+        return curve(model, [0, 100]).counts.sel(state="X", time=100)
+
+    close(days('(H["old"] >= 50) + (H["young"] >= 50)'), 36)
+    with pytest.raises(sc.ModelError, match="curved function of a sum"):
+        days("sum(H[j] >= 50 for j in age)")
+
+
+def test_at_least_one_person_is_anyone():
+    transitions = ["A -> V @ 40 * (A >= 1)", "B -> V @ 40 * (B >= 1) * (A < 1)"]
+    close(
+        curve(sc.Model({"A": 300, "B": 600, "V": 0}, {}, transitions), 30).counts[-1], [0, 0, 900]
+    )
+
+
 def test_a_guard_on_a_state_that_only_dwindles_is_noted():
     def notes(first):
         transitions = {"first": f"A -> @ {first}", "second": "B -> @ 40 * (B > 0) * (A == 0)"}

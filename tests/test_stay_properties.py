@@ -13,7 +13,12 @@ import stochcomp as sc
 
 EXACT, Do, TIMES = sc.solvers.ode(dwells="exact"), sc.Intervention, [0, 1.7, 4, 7.3]
 WHOLE = ["Gamma(mean={m}, shape=k)", "Gamma(mean={m}, shape=3)", "Exponential(mean={m})"]
-OTHERS = ["Fixed({m})", "Fixed({m})", "LogNormal(mean={m}, shape=k / 5)", "Weibull(mean={m}, shape=k)"]
+OTHERS = [
+    "Fixed({m})",
+    "Fixed({m})",
+    "LogNormal(mean={m}, shape=k / 5)",
+    "Weibull(mean={m}, shape=k)",
+]
 
 
 def random_model(seed, laws):

@@ -18,6 +18,7 @@ from stochcomp.compiler.guards import (
     guarded_names,
     parts_of,
     slots_named,
+    stocks_in,
     with_sides,
     written_out,
 )
@@ -37,6 +38,7 @@ from stochcomp.model.expressions import (
     Sum,
     apply,
     difference,
+    fraction,
     product,
     rebuilt,
     total,
@@ -54,6 +56,7 @@ class Boundaries(Struct):
     above: SlotVector
     labels: SlotVector
     stocks: IntVector
+    is_averaged: IntVector  # in a sum that some curved function reads
     # By stock. The traffic is all that flows in, plus all that flows out.
     paces: SlotVector  # and then that of the time
     traffic: SlotVector
@@ -170,7 +173,7 @@ def slots_of(boundary: Boundary, lowering: Lowering) -> Integers:
     return np.array([*(lowering.slots(part, points).slots for part in parts), held])
 
 # %% ../../nbs/compiler/boundaries.ipynb #6fc6a83a
-def boundary_tables(program: Program, found: list[Boundary]) -> Boundaries:
+def boundary_tables(program: Program, found: list[Boundary], averaged: set[str]) -> Boundaries:
     lowering, graph = program.lowering, program.lowering.graph
     stocks = Values.joined([lowering.blocks[name].values for name in stock_names(program)]).slots
     paces, traffic = add_paces(program), add_traffic(program, stocks)
@@ -187,6 +190,9 @@ def boundary_tables(program: Program, found: list[Boundary]) -> Boundaries:
         above=above,
         labels=labels,
         stocks=place[held],
+        is_averaged=np.repeat(
+            [b.above.name in averaged for b in found], [each.shape[1] for each in rows]
+        ),
         paces=paces,
         traffic=traffic,
         pace_of_slot=np.where(place < 0, DISCARD, paces[place]),
@@ -204,6 +210,9 @@ def double_cuts(program: Program) -> set[tuple[frozenset[str], float]]:
     cuts = set(filter(None, (cut_of(part, lowering) for part in parts)))
     if not cuts:
         return set()
+    for rule in rules:  # the guard against overdrawing is a cut at 0
+        emptied = (stock for stock in rule.drained if stock not in fraction(rule.rate)[0])
+        cuts |= {(frozenset(stocks_in(stock, lowering)), 0.0, True) for stock in emptied}
     start = np.concatenate(lowering.graph.start)
     has_people = any(start[lowering.inputs[state]].max() > 1 for state in lowering.parts)
     return {
@@ -246,7 +255,9 @@ class SlidingProgram(Program):
         for boundary, reader in found:
             self.guarded += [reader] * len(lowering.blocks[boundary.label.name].values.slots)
         if found:
-            self.boundaries = boundary_tables(self, [boundary for boundary, _ in found])
+            self.boundaries = boundary_tables(
+                self, [boundary for boundary, _ in found], mixer.averaged
+            )
 
     def everywhere(self, name: str) -> Values:
         if name not in self.reported:

@@ -37,6 +37,7 @@ from stochcomp.model.expressions import (
     difference,
     fraction,
     free_variables,
+    names_in,
     product,
     rebuilt,
     total,
@@ -108,6 +109,7 @@ class Mixer:
 
     def __init__(self, lowering: Lowering) -> None:
         self.lowering, self.boundaries = lowering, dict[Expression, Boundary]()
+        self.averaged: set[str] = set()  # the names in a sum that is taken at its mean
         self.done: dict[tuple[Expression, Known], Expression] = {}
 
     def boundary(self, gap: Expression) -> Boundary:
@@ -121,6 +123,12 @@ class Mixer:
         if (key := spelling(gap)) not in self.boundaries:
             self.boundaries[key] = new_boundary(gap, len(self.boundaries), self.lowering)
         return self.boundaries[key]
+
+    def at_its_mean(self, node: Expression, known: Known = ()) -> Expression:
+        """For the argument of a curved function, which is right while no guard in it flickers."""
+        mean = self.mixed(node, known)
+        self.averaged |= {name.name for name in names_in(mean) if has_switch(node)}
+        return mean
 
     def mixed(self, node: Expression, known: Known = ()) -> Expression:
         if not has_switch(node):
@@ -187,7 +195,7 @@ def cases_of(mixer: Mixer, switch: Apply, known: Known) -> list[tuple[float, Exp
             apply(*test) for test in (("<", argument, 0), ("==", argument, 0), ("<", 0, argument))
         )
         return [(-1, below, known), (0, at, known), (1, above, known)]
-    boundary = mixer.boundary(mixer.mixed(argument))
+    boundary = mixer.boundary(mixer.at_its_mean(argument))
     return [
         (side, share_of(boundary, side, known, lowering), (*known, (boundary, side)))
         for side in ((0.0, 1.0) if boundary.is_floor else (-1.0, 0.0, 1.0))
@@ -196,7 +204,9 @@ def cases_of(mixer: Mixer, switch: Apply, known: Known) -> list[tuple[float, Exp
 # %% ../../nbs/compiler/mixing.ipynb #ff20d787
 def by_cases(mixer: Mixer, node: Expression, known: Known) -> Expression:
     if not (switches := free_switches(node)):
-        return rebuilt(node, lambda child: mixer.mixed(child, known))
+        is_choice = getattr(node, "operation", "") == "if" and not has_switch(children(node)[0])
+        mix = mixer.mixed if is_choice else mixer.at_its_mean
+        return rebuilt(node, lambda child: mix(child, known))
     if len(mixer.done) > MOST_CASES + 10 * len(mixer.boundaries):
         raise ModelError(
             "its guards have too many combinations for the ODE. Write it as several transitions "

@@ -69,6 +69,12 @@ def why_stuck(program: SlidingProgram, w: Curve) -> str:
             "depend on how often the runs are on each side of all at once, which the ODE cannot "
             "know. Use a stochastic solver."
         )
+    if boundary := w.sliding.averaged:
+        return (
+            f"from t = {w.here[0]:.6g} the curve stays on the threshold of a guard in "
+            f"{program.guarded[boundary - 1]!r}, and some rate is a curved function of a sum of "
+            "such guards. Write that sum out by its labels, or use a stochastic solver."
+        )
     latest = w.sliding.latest
     guard = f" (the last guard met was in {program.guarded[latest - 1]!r})" if latest else ""
     return (

@@ -208,7 +208,9 @@ def is_stuck(w: Curve) -> bool:
         if w.here[0] - w.checked < 0.01 * (w.batch.times[-1] - w.batch.times[0]):
             return True
         w.work, w.checked = 0, w.here[0]
-    return bool(w.sliding.three_sided or w.sliding.entangled) or not is_finite(w.piece[1])
+    return bool(
+        w.sliding.three_sided or w.sliding.entangled or w.sliding.averaged
+    ) or not is_finite(w.piece[1])
 
 
 @helper

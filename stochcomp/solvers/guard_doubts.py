@@ -152,6 +152,8 @@ def count_undecided(w: Continuous, elapsed: float) -> None:
     s, n_free, everyone = w.sliding, 0, 0.0
     for k in s.on[: s.n_on]:
         n_free += is_free(s, k)
+        if s.boundaries.is_averaged[k] and is_free(s, s.leader[k]):
+            s.averaged = k + 1
     s.undecided += rate_undecided(w) * elapsed if n_free > 1 else 0.0
     for k in range(w.tables.n_stocks):
         everyone += w.point[k + 1]

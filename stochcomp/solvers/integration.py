@@ -50,6 +50,7 @@ class Sliding(Struct):
     most_doubted: int
     undecided: float  # people whose fate depends on how boundaries flicker together
     entangled: int  # one more than the number of such a boundary
+    averaged: int  # likewise, one that flickers inside a curved function of a sum
     latest: int  # likewise, the last that the path came to
     # Scratch.
     drifts: Matrix
