@@ -135,10 +135,9 @@ def add_traffic(program: Program, stocks: Integers) -> Integers:
     graph, (channel, slot, amount) = program.lowering.graph, program.channels.stoichiometry()
     order = np.argsort(slot, kind="stable")
     moving, owners = np.unique(slot[order], return_inverse=True)
-    terms = [
-        graph.share(abs(amount[order])),
-        rates_of(program.flows, program.lowering).take(channel[order]),
-    ]
+    rates = rates_of(program.flows, program.lowering)
+    channel = np.where(channel < len(rates.slots), channel, -1)  # a stay has no rate
+    terms = [graph.share(abs(amount[order])), rates.take(channel[order])]
     traffic = graph.compute(apply("abs", apply("*", Name("0"), Name("1"))), terms, owners)
     return traffic.take(
         np.where(np.isin(stocks, moving), np.searchsorted(moving, stocks), -1)
@@ -230,8 +229,7 @@ class SlidingProgram(Program):
         super().add_channels()
         self.boundaries: Boundaries | None = None
         self.reported, self.guarded = dict[str, Expression](), list[str]()
-        if not self.stays:
-            self.add_boundaries()
+        self.add_boundaries()
 
     def add_boundaries(self) -> None:
         lowering, mixer, readers = self.lowering, Mixer(self.lowering), list[str]()
