@@ -22,7 +22,8 @@ from .uninfected import Mean
 def doubling_times(begin: float, end: float, per_doubling: int = 1) -> Floats:
     """From `begin` to past `end`. A later end only adds times."""
     last = math.floor(per_doubling * math.log2(max(end - begin, 1 / 16))) + 1
-    return begin + np.r_[0, 2 ** (np.arange(-4 * per_doubling, last + 1) / per_doubling)]
+    waits = 2 ** (np.arange(-4 * per_doubling, last + 1) / per_doubling)
+    return np.asarray(begin + np.r_[0, waits])
 
 
 def just_before(times: Floats) -> Floats:

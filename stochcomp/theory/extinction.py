@@ -148,7 +148,10 @@ def outgrowing(process: Process, starts: Floats, chances: Floats) -> list[str]:
 
 
 def chances_from(process: Process, starts: Floats, ends: Floats | None) -> tuple[Floats, list[str]]:
-    chances, notes = np.zeros((len(starts), *np.shape(ends))), list[str]()
+    chances, notes = (
+        np.zeros(len(starts) if ends is None else (len(starts), len(ends))),
+        list[str](),
+    )
     for each, which in by_beginning(process, starts):
         notes += doubts_from(each, starts[which])
         if ends is None:

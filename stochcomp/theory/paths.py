@@ -39,7 +39,9 @@ def joined(kind: str, stretches: list[Stretch]) -> tuple[Schedule, Floats]:
     """One schedule, and the cursor at which each stretch begins."""
     times = np.concatenate([np.r_[-np.inf, times, np.inf] for times, _ in stretches])
     values = np.concatenate([np.vstack([v[:1], v, v[-1:]]) for _, v in stretches])
-    return Schedule(kind, times[1:-1], tuple(values[1:-1])), np.flatnonzero(times == -np.inf) * 1.0
+    return Schedule(kind, times[1:-1], tuple(values[1:-1])), np.flatnonzero(
+        times == -np.inf
+    ).astype(float)
 
 
 def count_stretches(mean: Mean, end: float) -> Iterator[tuple[str, Stretch]]:

@@ -13,7 +13,7 @@ import numpy as np
 from ..compiler.linear import Paths, rows_of, weight_name
 from ..model.calendar import Calendar
 from ..model.model import Model
-from ..model.strata import Floats
+from ..model.strata import Floats, Integers
 from .backward import is_steady
 from .course import Course
 from .epochs import check_actions
@@ -40,7 +40,7 @@ def own_weights(process: Process) -> Floats:
     return least_weights(process)
 
 
-def distinct_values(given: Mapping[str, Floats]) -> tuple[dict[str, Floats], Floats, Floats]:
+def distinct_values(given: Mapping[str, Floats]) -> tuple[dict[str, Floats], Floats, Integers]:
     """The distinct combinations, by name as (cases, cells) and as rows; and each case's own."""
     distinct, which = np.unique(rows_of(given), axis=0, return_inverse=True)
     columns = np.split(distinct, np.cumsum([len(values) for values in given.values()]), axis=1)

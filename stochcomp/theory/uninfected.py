@@ -60,7 +60,7 @@ def uninfected_action(action: Action, tangents: Tangents) -> Action:
 
 @functools.lru_cache(maxsize=16)
 def uninfected_structure(model: Model) -> Structure:
-    structure, rules = model.structure, {}
+    structure, rules = model.structure, dict[str, Transition]()
     tangents = Tangents(structure)
     for name, rule in structure.rules.items():
         changed = {s.name for s in (dict(rule.left + rule.right) if rule.dwell else rule.change)}
