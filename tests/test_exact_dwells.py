@@ -245,10 +245,6 @@ def test_the_mean_of_many_individuals_approaches_it():
 
 def test_a_total_rate_keeps_a_state_empty_and_loses_nobody():
     transitions = ["V -> S after Fixed(4)", "-> S @ 30", "S -> R @ 100 * (S > 0)"]
-    result = sc.simulate(
-        sc.Model({"V": 70, "S": 140, "R": 0}, {}, transitions),
-        8,
-        solver=sc.solvers.ode(tolerance=1e-3),
-    )
+    result = sc.simulate(sc.Model({"V": 70, "S": 140, "R": 0}, {}, transitions), 8, solver="ode")
     assert_close(result.counts.sum("state"), 210 + 30 * np.arange(9))
-    assert_close(result.counts.sel(state="S"), [140, 70, 0, 0, 70, 0, 0, 0, 0], 1e-3)
+    assert_close(result.counts.sel(state="S"), [140, 70, 0, 0, 70, 0, 0, 0, 0])

@@ -64,6 +64,8 @@ class Cohorts(Continuous):
     takings_from: IntVector
     hazards: Vector  # by taking: the rate for each person, integrated over a step
     channels_from: IntVector
+    is_pencilled: int  # stays that end are only added up, since the counts already have them
+    pencilled: Vector  # by channel
     bad_row: int  # one whose mean is not positive, counting from 1; or 0
     awaited: int  # how many channels of an intervention's batch have yet to be announced
 
@@ -237,7 +239,10 @@ def fire_exits(w: Cohorts) -> float:
     count_entrants(w, BY_STAY, 1.0)
     total = 0.0
     for channel in range(w.channels_from[BY_STAY], w.channels_from[BY_STAY + 1]):
-        fire(w, channel, 0, w.drawn[channel])
+        if w.is_pencilled:
+            w.pencilled[channel] += w.drawn[channel]
+        else:
+            fire(w, channel, 0, w.drawn[channel])
         total, w.drawn[channel] = total + w.drawn[channel], 0.0
     return total
 

@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['Outcome', 'PATIENCE', 'FAIR', 'WORK_BETWEEN_PAUSES', 'ENDINGS', 'load_job', 'batch_of_one', 'crossed_clocks',
-           'earlier_edges', 'open_books', 'add_integrator', 'check_size', 'share_before', 'Refinement', 'bad_mean',
-           'too_hard', 'distance', 'extrapolated', 'first_pass', 'estimates', 'refine', 'write_outcome',
-           'run_with_cohorts']
+           'earlier_edges', 'open_books', 'add_integrator', 'add_guards', 'check_size', 'share_before', 'Refinement',
+           'bad_mean', 'stuck', 'too_hard', 'distance', 'extrapolated', 'first_pass', 'estimates', 'refine',
+           'write_outcome', 'run_with_cohorts']
 
 # %% ../../nbs/solvers/refinement.ipynb #6f5f654a
 import itertools
@@ -14,14 +14,17 @@ from typing import Any
 
 import numpy as np
 
+from ..compiler.boundaries import SlidingProgram
 from ..compiler.graph import NOTHING, NOW
 from ..compiler.program import Program
 from ..model.errors import ModelError
 from ..model.strata import Floats, Integers
 from ..sampling.jit import entry
 from .cohort_moves import book_intervention
-from .cohort_steps import MOST_WORK, Stepping, advance
+from .cohort_rates import MOST_WORK
+from .cohort_steps import Stepping, advance
 from stochcomp.solvers.cohorts import (
+    BY_STAY,
     REMEDY,
     SPARE,
     Layout,
@@ -30,8 +33,9 @@ from stochcomp.solvers.cohorts import (
     make_room,
 )
 from .crests import Crest, find_crest, is_too_deep
+from .crossings import new_sliding
 from .driver import drive, start_run
-from .integration import Continuous, Halted
+from .integration import Continuous, Halted, Sliding
 from .pulses import smooth
 from .solver import feature_hooks
 from .survival import LEAST, NEGLIGIBLE
@@ -109,12 +113,20 @@ def add_integrator(w: Stepping, tolerance: float, people: float) -> None:
     w.tableau = np.zeros((7, 7))
     w.tableau[:6, :5], w.tableau[6, :6], w.tableau[:, 6] = RK45.A, RK45.B, [*RK45.C, 1]
     w.error_weights, w.tolerance, w.substep = RK45.E, max(tolerance / 1000, 1e-13), np.inf
-    scale = people or 1e-3
-    w.least_slack, w.most_slack = 1e-12 * min(scale, 1), tolerance * scale / 1000
+    w.slack = 1e-12 * min(people or 1e-3, 1)
     n_stocks, n_rates = w.tables.n_stocks, w.channels_from[1] + w.takings_from[1]
     w.point, w.start = np.zeros(n_stocks + 1), np.zeros(n_stocks)
     w.stage_slopes, w.stage_rates = np.zeros((7, n_stocks)), np.zeros((7, n_rates))
     w.smooth = smooth.address if w.tables.forcings.size else 0
+
+
+def add_guards(w: Stepping, program: SlidingProgram) -> None:
+    w.sliding, n_stocks, n_flowing = Sliding(), w.tables.n_stocks, w.tables.flowing.shape[1]
+    if program.boundaries:
+        w.sliding = new_sliding(program.boundaries, n_flowing, len(w.tables.rates))
+        w.paces, w.ended, w.pencilled = np.zeros((3, w.channels_from[BY_STAY + 1]))
+        w.slopes, w.places = np.zeros(n_flowing), np.full(len(w.values), -1)
+        w.places[w.tables.flowing[0, :n_stocks]] = np.arange(n_stocks)
 
 # %% ../../nbs/solvers/refinement.ipynb #a456ef76
 def check_size(n_steps: float, shares_kept: Floats) -> None:
@@ -131,7 +143,7 @@ def share_before(level: int) -> float:
 class Refinement:
     """Runs the jobs of `outer`, a workspace with no hooks, at any level."""
 
-    def __init__(self, program: Program, outer: Continuous, tolerance: float) -> None:
+    def __init__(self, program: SlidingProgram, outer: Continuous, tolerance: float) -> None:
         self.program, self.outer, self.tolerance = program, outer, tolerance
         self.layout = Layout(program)
 
@@ -179,6 +191,7 @@ class Refinement:
         add_integrator(
             w, self.tolerance, self.values[w.tables.flowing[0, : w.tables.n_stocks]].sum()
         )
+        add_guards(w, self.program)
         open_books(w, self.values[w.means])
         return w
 
@@ -189,6 +202,8 @@ class Refinement:
         while drive(w) and w.work < MOST_WORK and not w.batch.control[HALT]:
             if w.bad_row:
                 raise bad_mean(self.program, w)
+            if w.is_stuck:
+                raise stuck(self.program, w)
             self.show_progress(level, w.values[NOW, 0])
             w.pause_at = min(w.work + WORK_BETWEEN_PAUSES, MOST_WORK)
             if w.newest + SPARE > w.masses.shape[1]:
@@ -212,6 +227,23 @@ def bad_mean(program: Program, w: Stepping) -> ModelError:
     return ModelError(
         f"transition {program.describe(w.exits[w.bad_row - 1])}: its mean is not a positive number "
         f"just before time {w.values[NOW, 0]:.6g}. Keep a mean above 0."
+    )
+
+
+def stuck(program: SlidingProgram, w: Stepping) -> ModelError:
+    cause = "a rate switches back and forth or grows without bound. Write a jump as a comparison"
+    if boundary := w.sliding.three_sided:
+        cause = (
+            f"the rates exactly at the threshold of a guard in {program.guarded[boundary - 1]!r} "
+            "are not those of either side. Write the guards as opposites, such as < and >="
+        )
+    elif boundary := w.sliding.entangled or w.sliding.averaged:
+        cause = (
+            f"the rates depend on how the runs flicker about a guard in "
+            f"{program.guarded[boundary - 1]!r}. Make it an Intervention"
+        )
+    return ModelError(
+        f"the ODE cannot get past t = {w.values[NOW, 0]:.6g}, where {cause}, or use solver='abm'."
     )
 
 
@@ -293,13 +325,14 @@ def write_outcome(refinement: Refinement, outcome: Outcome, job: int) -> None:
             out[job] = value
 
 # %% ../../nbs/solvers/refinement.ipynb #1dbc2d0e
-def run_with_cohorts(program: Program, w: Continuous, tolerance: float) -> None:
+def run_with_cohorts(program: SlidingProgram, w: Continuous, tolerance: float) -> None:
     refinement = Refinement(program, w, tolerance)
     for job in range(len(w.batch.stop_time)):
         refinement.begin(job)
         error, outcome = refine(refinement)
         write_outcome(refinement, outcome, job)
         last = refinement.last
+        w.sliding = max(w.sliding, last.sliding, key=lambda each: each.most_overlooked)
         w.shortfalls, w.skipped = w.shortfalls + last.shortfalls, w.skipped + last.skipped
         w.deepest, w.error = min(w.deepest, last.deepest), max(w.error, error)
         w.active, w.finished = 0, w.finished + 1
