@@ -159,7 +159,11 @@ class Ode(Solver):
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         assert isinstance(program, SlidingProgram)
         size = program.tables.flowing.shape[1]
-        fields = {"point": np.zeros(size + 1), "slopes": np.zeros(size), "sliding": Sliding()}
+        fields: dict[str, Any] = {
+            "point": np.zeros(size + 1),
+            "slopes": np.zeros(size),
+            "sliding": Sliding(),
+        }
         fields |= {} if program.stays else curve_fields(program)
         return new_workspace(Curve, program, batch, 1, deepest=np.inf, **fields)
 
