@@ -62,7 +62,7 @@ WHOLE_SHAPES = {
         [f"E -> I after {GAMMA}", "I -> R after Exponential(mean=5)", "I -> T @ 12 * (I > 0)"],
     ),
     "a threshold on the infected": sc.models.seir(S=9900, I=100)
-    .replace(beta="0.4 if I < 300 else 0.05")
+    .replace(beta="0.4 if I < 1500 else 0.05")
     .extend(transitions={"onset": "E -> I after Gamma(mean=4, shape=3)"}),
 }
 
@@ -91,8 +91,14 @@ def test_a_full_ward_is_exactly_full(stay):
 
 
 def test_doses_in_turn_beside_a_stay():
-    transitions = ["A -> V @ 40 * (A > 0)", "B -> V @ 40 * (B > 0) * (A == 0)", "V -> P after Fixed(3)"]
-    run = sc.simulate(sc.Model({"A": 300, "B": 600, "V": 0, "P": 0}, {}, transitions), [0, 5, 15, 30])
+    transitions = [
+        "A -> V @ 40 * (A > 0)",
+        "B -> V @ 40 * (B > 0) * (A == 0)",
+        "V -> P after Fixed(3)",
+    ]
+    run = sc.simulate(
+        sc.Model({"A": 300, "B": 600, "V": 0, "P": 0}, {}, transitions), [0, 5, 15, 30]
+    )
     np.testing.assert_allclose(run.counts.sel(state="P"), [0, 80, 480, 900], rtol=1e-5)
     assert (run.counts.sel(state="A")[2:] == 0).all() and run.counts.sel(state="V")[3] == 0
 
@@ -105,5 +111,5 @@ def test_it_is_the_limit_of_large_runs(make, law):
     model, times = make(law, scale=20), [0, 20, 45]
     curve = sc.simulate(model, times, solver=EXACT).flows[1:]
     runs = sc.ensemble(model, times, 30, solver="abm", seed=1).flows[:, 1:]
-    for sample, expected in zip(runs.values.reshape(30, -1).T, curve.values.ravel(), strict=True):
+    for sample, expected in zip(runs.values.reshape(30, -1).T, curve.values.round(9).ravel(), strict=True):
         assert_mean(sample, expected)

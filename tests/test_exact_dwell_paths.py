@@ -9,9 +9,9 @@ import stochcomp as sc
 EXACT, Do = sc.solvers.ode(dwells="exact"), sc.Intervention
 
 
-def sir(stay="Gamma(mean=2, shape=3)", *, S=9990, I=10, beta=1.5, **more):
+def sir(stay="Gamma(mean=2, shape=3)", *, S=9990, cases=10, beta=1.5, **more):
     transitions = {"infection": "S -> I @ beta * S * I / N", "recovery": f"I -> R after {stay}"}
-    return sc.Model({"S": S, "I": I, "R": 0}, {"beta": beta}, transitions).extend(**more)
+    return sc.Model({"S": S, "I": cases, "R": 0}, {"beta": beta}, transitions).extend(**more)
 
 
 @pytest.mark.parametrize("times", [[0, 600], np.arange(0, 70, 7)], ids=["ends", "weekly"])
@@ -64,7 +64,7 @@ def test_small_amounts_keep_their_precision():
 
 
 def test_the_infection_comes_back_from_the_tail_of_a_stay():
-    model = sir("Exponential(mean=2)", S=1e6, I=100, beta=sc.steps({0: 0, 150: 1.5}))
+    model = sir("Exponential(mean=2)", S=1e6, cases=100, beta=sc.steps({0: 0, 150: 1.5}))
     with pytest.warns(sc.ValidityWarning, match="rises again"):
         infected = sc.simulate(model, [0, 150, 225], solver=EXACT).counts.sel(state="I")
     np.testing.assert_allclose(infected[1], 100 * np.exp(-75), rtol=1e-5)
@@ -78,7 +78,7 @@ def test_the_infection_comes_back_from_the_tail_of_a_stay():
 
 @pytest.mark.parametrize("when", ["I == 5000", "5000 <= I <= 5100", "I % 5000 == 0"])
 def test_a_value_that_is_passed_fires(when):
-    more = {"S": 1e6, "I": 100, "beta": 0.3}
+    more = {"S": 1e6, "cases": 100, "beta": 0.3}
     model = sir("LogNormal(mean=10, sd=5)", **more)
     passed, exceeded = (
         sc.simulate(model.extend(interventions={"stop": Do(when=text, set={"beta": 0})}), [0, 300])

@@ -88,7 +88,6 @@ def try_substep(w: Integrating, now: float, step: float) -> float:
 @helper
 def accept_substep(w: Integrating, step: float) -> None:
     n_channels, weights = w.channels_from[BY_STAY], w.tableau[-1]
-    check_rates(w, 1e-7)
     for k in range(w.tables.n_stocks):
         w.start[k] = w.point[k + 1]
     for k in range(w.stage_rates.shape[1]):
@@ -182,12 +181,16 @@ def take_substeps(w: Integrating, now: float, end: float) -> None:
         if error > 1 and step > 2 * shortest:
             w.substep = proposal
             continue
+        if error == np.inf and w.sliding.balance:  # no shares were found
+            w.is_stuck = 1
+            return
         w.substep = max(proposal, w.substep) if error < 0.5 else proposal
         if w.sliding.balance:
             now = accept_guarded(w, now, w.target[0])
         else:
             accept_substep(w, step)
             now = w.target[0]
+        check_rates(w, 1e-7)
         w.n_crossings += error > 1
         w.is_stuck |= error == np.inf or w.n_crossings > 100 * MOST_CROSSINGS
 

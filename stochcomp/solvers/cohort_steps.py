@@ -248,6 +248,8 @@ def take_step(w: Stepping, now: float, end: float) -> None:
     if w.sliding.balance:
         doubts = w.sliding.overlooked, w.sliding.undecided
         take_paced_step(w, now, end, True)
+        if w.is_stuck:
+            return
         take_back(w)
         w.sliding.overlooked, w.sliding.undecided = doubts
         take_paced_step(w, now, end, False)
