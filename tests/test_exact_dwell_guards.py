@@ -111,5 +111,7 @@ def test_it_is_the_limit_of_large_runs(make, law):
     model, times = make(law, scale=20), [0, 20, 45]
     curve = sc.simulate(model, times, solver=EXACT).flows[1:]
     runs = sc.ensemble(model, times, 30, solver="abm", seed=1).flows[:, 1:]
-    for sample, expected in zip(runs.values.reshape(30, -1).T, curve.values.round(9).ravel(), strict=True):
+    is_common = curve.values >= 5  # the mean of a rare count is far from normal
+    assert is_common.sum() >= 8
+    for sample, expected in zip(runs.values[:, is_common].T, curve.values[is_common], strict=True):
         assert_mean(sample, expected)

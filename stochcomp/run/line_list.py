@@ -11,13 +11,13 @@ import numpy as np
 import xarray as xr
 
 from ..compiler.people import PeopleProgram
-from ..model.errors import ModelError, check_memory
+from ..model.errors import ModelError, check_memory, warn
 from ..model.model import Model
 from ..model.strata import Floats, Integers
 from .call import Call, checked
 from .dataset import attributes
 from .ensemble import one_run, read_call
-from .execution import compute, warn
+from .execution import compute
 from ..solvers.tracing import COLUMNS, Traced, Tracer
 
 LONG_NAMES = {

@@ -90,7 +90,8 @@ def earlier_edges(w: Stepping, clock: int, means: Floats) -> Floats:
     marks = np.unique(np.minimum(np.r_[times, means[w.laws < 0], mean], mean))
     steps = w.parts * np.ceil(np.diff(marks) / w.base - 1e-6).astype(int)
     check_masses(steps.sum() * len(w.cells))
-    return np.interp(np.arange(steps.sum() + 1), np.r_[0, steps.cumsum()], marks) / mean - 1
+    ends = np.interp(np.arange(steps.sum() + 1), np.r_[0, steps.cumsum()], marks)
+    return np.asarray(ends / mean - 1)
 
 
 def open_books(w: Stepping, means: Floats) -> None:
