@@ -43,6 +43,7 @@ class Agenda(Struct):
     # Actions.
     switch: SlotVector
     expiry: SlotVector
+    fired_at: SlotVector  # the last time, or minus infinity
     lasts: SlotVector
     condition: SlotVector
     awaited: SlotVector
@@ -244,6 +245,7 @@ def add_action(builder: AgendaBuilder, name: str, action: Action, origin: Calend
     builder.append(
         switch=builder.slot(Name(switch)) if switch in builder.staged.scope.axes else DISCARD,
         expiry=builder.variable(np.inf),
+        fired_at=builder.variable(-np.inf),
         lasts=builder.variable(np.inf) if action.lasts is None else builder.slot(action.lasts),
         condition=condition,
         awaited=awaited,

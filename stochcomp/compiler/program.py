@@ -30,6 +30,7 @@ from stochcomp.compiler.graph import (
     Values,
     plan,
 )
+from .layout import layout_of
 from .linear import Paths
 from .lowering import Lowering
 from .machine import machine_code
@@ -113,6 +114,7 @@ class Program:
         ]
         self.flow_names = [*structure.rules, *moving]
         self.tables = build_tables(self)
+        self.layout = layout_of(self.lowering, self.tables)
         self._code: list[Any] = []
         self._unrolled: dict[object, tuple[int, Any]] = {}
         self.tables.one_lane = self._compile(lambda _: True, 1)

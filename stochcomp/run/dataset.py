@@ -18,8 +18,9 @@ import xarray as xr
 from ..model.calendar import clock_times
 from ..model.moments import Moments, date_to_text, moments_to_data, zone_of
 from ..model.storage import encode
-from .call import OF_THE_INFECTED, Call
+from .call import Call
 from .seals import SEAL_NAMES, seals
+from ..solvers.workspace import OF_THE_INFECTED
 from ..version import __version__
 
 FORMAT = 2

@@ -2,8 +2,7 @@
 
 # %% auto #0
 __all__ = ['LIKELY_ENOUGH', 'FEW_PEOPLE', 'MANY_EVENTS', 'MOST_STRATA', 'extreme_models', 'n_people', 'model_notes',
-           'is_in_shares', 'dying_out', 'curve_notes', 'expected_events', 'cost_note', 'may_need_cost_note',
-           'looks_long', 'cost_notes']
+           'is_in_shares', 'dying_out', 'curve_notes', 'expected_events', 'cost_note', 'looks_long', 'cost_notes']
 
 # %% ../../nbs/run/doubts.ipynb #2b0dabd3
 import contextlib
@@ -16,7 +15,7 @@ import xarray as xr
 
 from ..model.errors import ModelError
 from ..model.model import Model
-from .call import Call, checked, new_batch
+from .call import Call, checked, system_of
 from ..solvers.deterministic import Ode
 from ..solvers.pilot import extreme_cases
 from ..solvers.solver import Problem
@@ -109,13 +108,12 @@ def expected_events(call: Call, with_stages: bool = True) -> float:
                     draws={},
                 )
             )
-            w = curve.solver.workspace(curve.program, new_batch(curve), 1)
-            curve.solver.run(curve.program, w)
+            batch = system_of(curve).advance(curve.problem.times, counts=False, keep=False)
         except ModelError:
             return math.nan
         program, rules = curve.program, model.structure.rules
         flows = (
-            w.batch.flows.sum(axis=(0, 1))
+            batch.flows.sum(axis=(0, 1))
             .reshape(len(program.flow_names), model.structure.scope.strata.size)
             .sum(axis=1)
         )
@@ -127,9 +125,7 @@ def expected_events(call: Call, with_stages: bool = True) -> float:
             for rule in rules.values()
         ]
         events.append(
-            math.nan
-            if w.fault
-            else sum(
+            sum(
                 n * stages.get(name, 1)
                 for name, n, counts in zip(rules, flows, is_event, strict=False)
                 if counts
@@ -148,15 +144,13 @@ def cost_note(events: float, n_jobs: int) -> list[str]:
     ]
 
 # %% ../../nbs/run/doubts.ipynb #6e23e246
-def may_need_cost_note(call: Call) -> bool:
-    size, is_exact = call.model.structure.scope.strata.size, call.solver.name == "gillespie"
-    is_worth_it = size <= MOST_STRATA or (size <= 10 * MOST_STRATA and looks_long(call))
-    return is_exact and not call.branching and is_worth_it
-
-
 def looks_long(call: Call) -> bool:
-    people = n_people(call.problem.model)
-    return people >= 1e5 and people * max(call.problem.n_jobs, 10) >= MANY_EVENTS / 2
+    """Whether it is worth solving the ODE to find out, if each person has an event in 50 days."""
+    if call.solver.name != "gillespie" or call.branching:
+        return False
+    each = max((call.problem.times[-1] - call.problem.times[0]) / 50, 2)
+    events, size = each * n_people(call.problem.model), call.model.structure.scope.strata.size
+    return bool(cost_note(events, call.problem.n_jobs)) and size <= 10 * MOST_STRATA
 
 
 def cost_notes(call: Call) -> list[str]:

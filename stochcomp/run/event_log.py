@@ -14,11 +14,10 @@ from ..compiler.structs import call
 from ..model.errors import ModelError, check_memory
 from ..model.model import Model
 from ..model.notes import warn
-from .call import Call, checked, new_batch
+from .call import Call, checked, system_of
 from .dataset import LONG_NAMES, attributes
 from .ensemble import one_run, read_call
 from .execution import intervention_notes
-from .threads import raise_any_fault, work_through
 from ..sampling.jit import entry, helper
 from ..solvers.solver import Solver
 from ..solvers.workspace import NO_EVENT, Log, Workspace, evaluate
@@ -58,7 +57,9 @@ def logged(job: Call, size: int) -> Workspace:
     check_memory(
         8 * size * (len(program.tables.counts) + 6), "Log a shorter time, or use simulate."
     )
-    w = job.solver.workspace(program, new_batch(job), 1)
+    system = system_of(job)
+    system.prepare(job.problem.times, counts=False, keep=False)
+    (w,) = system.workspaces
     shown = [
         np.full(f.points.size, not f.rule.hidden or f.rule.name in program.structure.actions)
         for f in program.channels.families
@@ -70,8 +71,7 @@ def logged(job: Call, size: int) -> Workspace:
     }
     w.log = Log(**rows, is_shown=np.concatenate([[], *shown]), step=w.step, moved=w.moved)
     w.step, w.moved = logging_step.address, logging_moved.address
-    work_through(job.solver, program, [w], None)
-    raise_any_fault(program, [w], job.runs)
+    system.run(progress=None)
     return w
 
 # %% ../../nbs/run/event_log.ipynb #9c2aeae6

@@ -6,25 +6,23 @@ __all__ = ['intervention_notes', 'compute', 'compute_block', 'lazy_arrays', 'exe
 # %% ../../nbs/run/execution.ipynb #67161e0a
 import dataclasses
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import xarray as xr
 
 from ..model.errors import ModelError
 from ..model.notes import warn
-from .call import PER_RUN, Call, check_result_size, checked, new_batch, result_widths
+from .call import Call, check_result_size, checked, result_widths, system_of
 from .dataset import attributes, dataset
 from stochcomp.run.doubts import (
     cost_notes,
     curve_notes,
     looks_long,
-    may_need_cost_note,
     model_notes,
 )
 from .floors import floor_notes
-from .threads import raise_any_fault, work_through, workspaces_for
-from ..solvers.workspace import Workspace
+from ..solvers.workspace import PER_RUN, Workspace
 
 # %% ../../nbs/run/execution.ipynb #49b44adb
 def intervention_notes(call: Call, workspaces: Sequence[Workspace]) -> list[str]:
@@ -48,13 +46,12 @@ def compute(
     call: Call,
     threads: int | None,
     progress: bool | None,
-    when_slow: Callable[[], None] | None = None,
 ) -> tuple[dict[str, Any], list[Workspace], list[str]]:
     """The arrays by case and run, the workspaces that made them, and the notes on what happened."""
-    program, batch = call.program, new_batch(call)
-    workspaces = workspaces_for(call.solver, program, batch, threads)
-    work_through(call.solver, program, workspaces, progress, when_slow)
-    raise_any_fault(program, workspaces, call.runs)
+    system = system_of(call, threads)
+    batch = system.prepare(call.problem.times, "counts" in call.record, keep=False)
+    system.run(progress)
+    program, workspaces = call.program, system.workspaces
     arrays = {name: getattr(batch, name) for name in (*result_widths(call), *PER_RUN)}
     lead = (math.prod(call.cases), len(call.runs))
     notes = intervention_notes(call, workspaces) + call.solver.notes_after(program, workspaces)
@@ -117,14 +114,12 @@ def execute(
     note(model_notes(call))
     note([] if call.solver.is_random else curve_notes(call))
     note(floor_notes(call, lambda probe: compute(probe, threads, False)[0]))
-    figures, when_slow = {}, (lambda: note(cost_notes(call))) if may_need_cost_note(call) else None
-    if when_slow and looks_long(call):
-        note(cost_notes(call))
-        when_slow = None
+    note(cost_notes(call) if looks_long(call) else [])
+    figures = {}
     if chunks:
         arrays = lazy_arrays(call, chunks, threads or 1)
     else:
-        arrays, workspaces, later_notes = compute(call, threads, progress, when_slow)
+        arrays, workspaces, later_notes = compute(call, threads, progress)
         note(later_notes)
         figures = call.solver.attributes(workspaces)
     is_exact = call.solver.is_exact(call.program) and not approximations

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['MOST_ROUNDS', 'FALSE', 'TRUE', 'NEVER', 'EXPIRY', 'draw_count', 'draw_move', 'run_batch', 'empty_lobbies', 'refresh',
            'run_action', 'check_condition', 'end_of', 'as_reported', 'pass_time', 'trigger_time', 'next_on_agenda',
-           'run_round', 'act']
+           'skip_what_is_done', 'run_round', 'act']
 
 # %% ../../nbs/solvers/acting.ipynb #5156a0ca
 import numpy as np
@@ -126,6 +126,7 @@ def run_action(w: Workspace, lane: int, action: int, instant: float, row: int) -
         w.shortfalls[action] += not run_batch(w, lane, batch)
         if row < 0:
             empty_lobbies(w, lane)
+    values[agenda.fired_at[action], lane] = instant
     values[agenda.expiry[action], lane] = instant + values[agenda.lasts[action], lane]
     if agenda.switch[action] != DISCARD:
         values[agenda.firings, lane] += 1
@@ -214,6 +215,21 @@ def next_on_agenda(w: Workspace, lane: int) -> float:
         time = min(time, trigger_time(w, lane, trigger))
     return as_reported(w, time) if time < np.inf else time
 
+# %% ../../nbs/solvers/acting.ipynb #511ae9ee
+@helper
+def skip_what_is_done(w: Workspace, lane: int) -> None:
+    agenda, values = w.tables.agenda, w.values
+    for action in range(agenda.switch.size):
+        fired_at = values[agenda.fired_at[action], lane]
+        if fired_at == -np.inf:
+            continue
+        for trigger in range(agenda.trigger_starts[action], agenda.trigger_starts[action + 1]):
+            while trigger_time(w, lane, trigger) <= end_of(w, fired_at):
+                values[agenda.cursor[trigger], lane] += 1
+        is_set = agenda.switch[action] != DISCARD and values[agenda.switch[action], lane] > 0
+        if is_set or values[agenda.expiry[action], lane] < np.inf:
+            values[agenda.expiry[action], lane] = fired_at + values[agenda.lasts[action], lane]
+
 # %% ../../nbs/solvers/acting.ipynb #2d5d9740
 @helper
 def run_round(w: Workspace, lane: int, instant: float) -> int:
@@ -235,6 +251,8 @@ def run_round(w: Workspace, lane: int, instant: float) -> int:
 @entry
 def act(w: Workspace, lane: int) -> int:
     now, is_start, rounds = w.values[NOW, lane], w.limit[lane] == -np.inf, 0
+    if is_start:
+        skip_what_is_done(w, lane)
     while w.limit[lane] < now:
         pass_time(w, lane, w.limit[lane])
         run_round(w, lane, w.limit[lane])

@@ -252,7 +252,7 @@ def propose_step(w: Chain) -> None:
         scratch(LANES),
         scratch(LANES),
         scratch(LANES),
-        w.batch.times[0],
+        w.batch.began,
         w.dt,
     )
     now, done, horizon = w.values[NOW], w.values[w.own + STEPS_DONE], w.values[w.own + HORIZON]

@@ -24,11 +24,13 @@ from ..model.declaration import Structure
 from ..model.errors import ModelError
 from ..model.evaluation import Evaluator
 from ..model.model import Model
+from ..model.strata import Integers
 from .bulk import bulk_lanes
 from .chain import EXPOSURE, Chain, chain_fields, chain_step, chain_step_alone
 from .halves import Stepper, halved_step, halved_step_alone, stepper_fields
+from .leap import ENDLESS_LEAPS
 from .leap_length import RATES
-from .leaping import pilot_leaps
+from .leaping import endless_fault, pilot_leaps
 from stochcomp.solvers.pilot import (
     Case,
     Fastest,
@@ -276,6 +278,17 @@ class Binomial(Solver):
         if self.dt:
             return given_steps(program, batch, lanes, self.dt)
         return chosen_steps(program, batch, lanes)
+
+    def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
+        return endless_fault(program, w) if w.fault == ENDLESS_LEAPS else None
+
+    def kept_rows(self, program: Program) -> Integers:
+        own = len(program.tables.start)
+        if self.dt:
+            return own + EXPOSURE + np.arange(program.n_events)
+        fields = stepper_fields(program, 1)
+        ticking = np.arange(FIRST_STAGES + 2 * len(fields["first_stages"]))
+        return own + RATES + 3 * int(fields["n_leapt"]) + ticking
 
     def notes_before(self, problem: Problem) -> list[str]:
         if self.dt:

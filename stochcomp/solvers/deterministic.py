@@ -50,7 +50,6 @@ def curve_fields(program: SlidingProgram) -> dict[str, Any]:
         ),
         "infected_piece": np.zeros(N_TERMS),
         "counted": np.zeros(size),
-        "last_job": -1,
     }
 
 # %% ../../nbs/solvers/ode.ipynb #66f36a1d
@@ -86,6 +85,7 @@ def why_stuck(program: SlidingProgram, w: Curve) -> str:
 # %% ../../nbs/solvers/ode.ipynb #0baf682e
 def run_curves(program: SlidingProgram, w: Curve, tolerance: float) -> None:
     w.tolerance, w.most_steps = tolerance, 1000 if needs_only_reports(w) else 20_000
+    w.last_job = -1
     supplier, reason = Supplier(program, w), drive(w)
     if not reason:
         return
@@ -171,6 +171,13 @@ class Ode(Solver):
         assert isinstance(program, SlidingProgram) and isinstance(w, Curve) and self.tolerance
         with contextlib.suppress(Halted):
             (run_with_cohorts if program.stays else run_curves)(program, w, self.tolerance)
+
+    def check_resumable(self, program: Program) -> None:
+        if program.stays:
+            raise ModelError(
+                "the ODE with exact dwell times keeps each cohort's own clock, which a snapshot "
+                "does not hold. Use solvers.ode(dwells='stages'), or make one whole run."
+            )
 
     def attributes(self, workspaces: Sequence[Continuous]) -> dict[str, float]:
         has_cohorts = workspaces[0].tables.dwells.size

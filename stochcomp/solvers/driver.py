@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['lanes_due', 'needing_driver', 'set_due', 'begin_job', 'start_run', 'retire', 'write', 'write_flows', 'report_moving',
-           'has_moving_report', 'report_next', 'report_before', 'stop', 'finish', 'attend', 'drive']
+           'has_moving_report', 'report_next', 'report_before', 'stop', 'keep_state', 'finish', 'attend', 'drive']
 
 # %% ../../nbs/solvers/driver.ipynb #5156a0ca
 import numpy as np
@@ -76,8 +76,10 @@ def begin_job(w: Workspace, lane: int, job: int) -> None:
 @inline
 def start_run(w: Workspace, lane: int) -> bool:
     """Give the lane the next job, if there is one."""
-    job = take_next(w.batch.control[NEXT_JOB:])
-    if job >= w.batch.stop_time.size:
+    stop_time, job = w.batch.stop_time, take_next(w.batch.control[NEXT_JOB:])
+    while job < stop_time.size and not np.isnan(stop_time[job]):
+        job = take_next(w.batch.control[NEXT_JOB:])
+    if job >= stop_time.size:
         return False
     begin_job(w, lane, job)
     return True
@@ -193,7 +195,18 @@ def stop(w: Workspace, lane: int) -> None:
 
 
 @inline
+def keep_state(w: Workspace, lane: int) -> None:
+    batch, job = w.batch, w.job[lane]
+    for k in range(batch.kept_slots.size):
+        batch.kept[job, k] = w.values[batch.kept_slots[k], lane]
+    for word in range(4):
+        batch.kept_streams[job, word] = w.streams[word * LANES + lane]
+
+
+@inline
 def finish(w: Workspace, lane: int) -> None:
+    if w.batch.kept.size:  # first, since the test for extinction runs the reservoirs on
+        keep_state(w, lane)
     if w.tables.outbreak != NOTHING:
         write_outbreak(w, lane)
     w.finished += 1
@@ -212,10 +225,13 @@ def attend(w: Workspace, lane: int) -> bool:
         w.next[lane], w.pending[lane] = now, NO_EVENT
     elif proposed != proposed:
         fail(w, lane, BAD_RATE, 0, 0.0)
-    elif report_before(w, lane, min(proposed, limit)):
-        return True
-    elif proposed > limit:
-        w.next[lane], w.pending[lane] = limit, NO_EVENT
+    else:
+        if w.batch.kept.size and now < w.batch.times[-1]:
+            limit = min(limit, w.batch.times[-1])
+        if report_before(w, lane, min(proposed, limit)):
+            return True
+        if proposed > limit:
+            w.next[lane], w.pending[lane] = limit, NO_EVENT
     set_due(w, lane)
     return False
 

@@ -130,5 +130,11 @@ class Abm(Solver):
             self.make_room(w, 4 * len(w.exit))
             begin_again(w)
 
+    def check_resumable(self, program: Program) -> None:
+        raise ModelError(
+            "solver='abm' keeps each person's own clock, which a snapshot does not hold. Use "
+            "solver='gillespie', 'tau' or 'binomial', or make one whole run."
+        )
+
     def is_exact(self, program: Program) -> bool:
         return not program.flows

@@ -131,6 +131,9 @@ class Tau(Solver):
             **fields,
         )
 
+    def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
+        return endless_fault(program, w) if w.fault == ENDLESS_LEAPS else None
+
     def notes_after(self, program: Program, workspaces: Sequence[Leaper]) -> list[str]:
         return leap_notes(workspaces, self.tolerance)
 

@@ -20,7 +20,9 @@ from .bulk import Bulk
 from .chain import sources_of
 from .driver import drive
 from .solver import Problem, Solver, program_of
-from .workspace import Batch, evaluate_live
+from .state import State
+from .system import new_batch, values_patch
+from .workspace import evaluate_live
 
 # %% ../../nbs/solvers/pilot.ipynb #03252fc3
 class Case(NamedTuple):
@@ -50,24 +52,10 @@ def start_pilot(solver: Solver, case: Case, times: Floats, n_runs: int = 1) -> t
     has_stays = any(rule.dwell for rule in case.model.structure.rules.values())
     form = solver.form() if has_stays else dataclasses.replace(solver.form(), step=None)
     program = program_of(case.model, form, case.request)
-    inputs = program.lowering.inputs
-    values = {
-        name: np.broadcast_to(value, len(inputs[name]))
-        for name, value in case.values
-        if name in inputs
-    }
-    batch = Batch(
-        times=times,
-        streams=stream_starts(0, 0, n_runs),
-        case_slots=np.concatenate([[], *(inputs[name] for name in values)]),
-        case_values=np.concatenate([[], *values.values()])[None],
-        control=np.zeros(16),
-        counts=np.full((n_runs, len(times), len(program.tables.counts)), np.nan),
-        flows=np.zeros((n_runs, len(times), len(program.tables.counters))),
-        expressions=np.zeros((n_runs, len(times), 0)),
-        extinction_time=np.zeros(n_runs),
-        stop_time=np.zeros(n_runs),
-    )
+    values = values_patch(program, {name: np.c_[list(cells)] for name, cells in case.values})
+    state = State(times[0], times[0], stream_starts(0, 0, n_runs), values)
+    batch = new_batch(program, state, times, with_counts=True)
+    batch.counts[:] = np.nan  # a pilot may be cut short
     w = solver.workspace(program, batch, 1)
     assert isinstance(w, Bulk)
     return program, w

@@ -63,7 +63,8 @@ def batch_of_one(program: Program, batch: Batch, job: int) -> Batch:
     batch.control[NEXT_JOB] = 0
     return Batch(
         **{
-            name: getattr(batch, name) for name in ("times", "case_slots", "drawn_slots", "control")
+            name: getattr(batch, name)
+            for name in ("times", "began", "case_slots", "drawn_slots", "control")
         },
         **{name: np.zeros((1, len(batch.times), len(slots))) for name, slots in widths.items()},
         **{name: np.full(1, np.nan) for name in (*ENDINGS, "stop_time", "peak", "peak_time")},

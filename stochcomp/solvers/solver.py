@@ -9,10 +9,12 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from ..compiler.linear import linear_structure
 from ..compiler.program import Form, Program, Request
 from ..model.model import Model
-from ..model.strata import Floats
+from ..model.strata import Floats, Integers
 from ..sampling.streams import LANES
 from .acting import act
 from .driver import drive
@@ -78,6 +80,17 @@ class Solver:
     def run(self, program: Program, w: Workspace) -> None:
         """Work through the batch, on a thread of its own."""
         drive(w)
+
+    def check_resumable(self, program: Program) -> None:
+        """Refuse, if a run's state is not all in its slots."""
+
+    def kept_rows(self, program: Program) -> Integers:
+        """The solver's own rows that are part of a run's state."""
+        return np.empty(0, np.int64)
+
+    def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
+        """What went wrong and the remedy, if the fault is one of this method's own."""
+        return None
 
     def is_exact(self, program: Program) -> bool:
         """Whether the method itself approximates nothing in this program."""

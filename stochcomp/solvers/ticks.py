@@ -65,7 +65,7 @@ def find_ticking(w: Ticking, is_due: Any) -> bool:
     """Note the arrivals at a step's end, and which lanes have reached a tick. False if none has."""
     ticks, lateness, any_due = w.values[tick_row(w, TICKS)], w.values[tick_row(w, LATENESS)], False
     for lane in range(w.active):
-        now = (w.values[NOW, lane] - w.batch.times[0]) / w.dt
+        now = (w.values[NOW, lane] - w.batch.began) / w.dt
         reached = np.floor(now + ROUNDING)
         lateness[lane] = now - reached if now - reached > ROUNDING else 0.0
         is_due[lane] = 1.0 if reached > ticks[lane] and lateness[lane] == 0 else 0.0
@@ -119,7 +119,7 @@ def tick(w: Ticking, half: int) -> int:
 def stop_at_ticks(w: Ticking, stop: Any) -> None:
     ticks = w.values[tick_row(w, TICKS)]
     for lane in range(w.active):
-        time = w.batch.times[0] + (ticks[lane] + 1) * w.dt
+        time = w.batch.began + (ticks[lane] + 1) * w.dt
         stop[lane] = time if stop[lane] > time + ROUNDING / 2 * w.dt else stop[lane]
 
 

@@ -27,7 +27,8 @@ from ..model.structure import Structure
 from ..model.transitions import Transition
 from ..sampling.streams import stream_starts
 from ..solvers.deterministic import Ode
-from ..solvers.workspace import Batch
+from ..solvers.state import State
+from ..solvers.system import new_batch, values_patch
 from .epochs import epochs_of
 from stochcomp.theory.fields import (
     Array,
@@ -144,20 +145,13 @@ def program_for(model: Model, form: Form, origin: Calendar | None) -> Program:
 
 def solve(mean: Mean, times: Floats) -> Array:
     program, n = program_for(mean.model, mean.solver.form(), mean.fields.origin), mean.n_cases
-    inputs, shape = program.lowering.inputs, (n, len(times), len(program.tables.counts))
-    names = [name for name in mean.given if name in inputs]
-    columns = [np.broadcast_to(mean.values[name], (n, len(inputs[name]))) for name in names]
-    check_memory(80 * float(np.prod(shape)), "Ask about a shorter time.", "the uninfected's course")
-    batch = Batch(
-        times=times,
-        streams=stream_starts(0, 0, 1),
-        case_slots=np.concatenate([[], *(inputs[name] for name in names)]),
-        case_values=np.hstack([np.empty((n, 0)), *columns]),
-        control=np.zeros(16),
-        counts=np.full(shape, np.nan),
-        **{name: np.zeros((n, len(times), 0)) for name in ("flows", "expressions")},
-        **{name: np.zeros(n) for name in ("extinction_time", "stop_time")},
-    )
+    size = n * len(times) * len(program.tables.counts)
+    check_memory(80 * size, "Ask about a shorter time.", "the uninfected's course")
+    values = {
+        name: np.broadcast_to(v := mean.values[name], (n, v.shape[-1])).T for name in mean.given
+    }
+    state = State(times[0], times[0], stream_starts(0, 0, 1), values_patch(program, values))
+    batch = new_batch(program, state, times, with_counts=True)
     mean.solver.run(program, w := mean.solver.workspace(program, batch, 1))
     if w.fault or not np.isfinite(batch.counts).all():
         raise ModelError(
