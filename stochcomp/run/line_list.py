@@ -11,8 +11,9 @@ import numpy as np
 import xarray as xr
 
 from ..compiler.people import PeopleProgram
-from ..model.errors import ModelError, check_memory, warn
+from ..model.errors import ModelError, check_memory
 from ..model.model import Model
+from ..model.notes import warn
 from ..model.strata import Floats, Integers
 from .call import Call, checked
 from .dataset import attributes
