@@ -2,7 +2,7 @@ project:
   type: website
   render:
     - nbs/index.ipynb
-    - nbs/*/*.ipynb
+    - nbs/**/*.ipynb
     - docs/*.md
     - docs/*.qmd
 
@@ -37,15 +37,17 @@ website:
       - section: How it works
         contents:
           - docs/architecture.md
-          - {section: The model, contents: nbs/model/*.ipynb}
-          - {section: The compiler, contents: nbs/compiler/*.ipynb}
-          - {section: Random numbers, contents: nbs/sampling/*.ipynb}
-          - {section: Solvers, contents: nbs/solvers/*.ipynb}
-          - {section: Theory, contents: nbs/theory/*.ipynb}
-          - {section: Running, contents: nbs/run/*.ipynb}
-          - {section: Analysis, contents: nbs/analysis/*.ipynb}
-          - {section: Plotting, contents: nbs/plotting/*.ipynb}
-          - {section: Teaching, contents: nbs/teaching/*.ipynb}
+          - {section: The model, contents: "nbs/model/**"}
+          - {section: Machine code, contents: "nbs/native/**"}
+          - {section: Random numbers, contents: "nbs/sampling/**"}
+          - {section: The compiler, contents: "nbs/compiler/**"}
+          - {section: The engine, contents: "nbs/engine/**"}
+          - {section: The methods, contents: "nbs/methods/**"}
+          - {section: Theory, contents: "nbs/theory/**"}
+          - {section: Running, contents: "nbs/run/**"}
+          - {section: Analysis, contents: "nbs/analysis/**"}
+          - {section: Plotting, contents: "nbs/plotting/**"}
+          - {section: Teaching, contents: "nbs/teaching/**"}
 
 format:
   html:

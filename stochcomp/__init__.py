@@ -10,8 +10,8 @@ from stochcomp.analysis.outbreaks import outbreaks
 from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
-from stochcomp.model.sbml import read_sbml
-from stochcomp.model.schedules import linear, steps
+from stochcomp.model.sbml.reader import read_sbml
+from stochcomp.model.inputs.schedules import linear, steps
 from stochcomp.run.check import check
 from stochcomp.run.ensemble import ensemble, simulate
 from stochcomp.run.event_log import event_log

@@ -10,8 +10,8 @@ from sampling_error import ALARM
 from scipy import integrate, optimize, stats
 
 import stochcomp as sc
-from stochcomp.run.threads import runs_done
-from stochcomp.solvers import refinement
+from stochcomp.engine.threads import runs_done
+from stochcomp.methods.ode.exact_dwells import refinement
 
 EXACT, TOLERANCE, Do = sc.solvers.ode(dwells="exact"), 1e-5, sc.Intervention
 LAWS = {

@@ -9,7 +9,7 @@ from sampling_error import ALARM, assert_chance, assert_law, assert_mean, assert
 from scipy import optimize, stats
 
 import stochcomp as sc
-from stochcomp.solvers import individuals
+from stochcomp.methods.abm import solver as individuals
 
 Do = sc.Intervention
 

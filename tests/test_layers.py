@@ -9,34 +9,66 @@ from pathlib import Path
 import stochcomp as sc
 
 ROOT = Path(__file__).parents[1]
-BELOW_RUN = {"model", "sampling", "compiler", "solvers", "theory"}
-MAY_IMPORT = {
-    "model": set(),
-    "sampling": set(),
-    "compiler": {"model"},
-    "solvers": {"model", "compiler", "sampling"},
-    "theory": {"model", "compiler", "sampling", "solvers"},
-    "run": BELOW_RUN,
-    "analysis": BELOW_RUN | {"run"},
-    "plotting": BELOW_RUN | {"run", "analysis", "teaching"},
-    "teaching": {"model"},
-}
+PACKAGE = ROOT / "stochcomp"
+MODULES = [p for p in PACKAGE.glob("*/**/*.py") if p.name != "__init__.py"]
+# Each layer may import those before it, and no others.
+LAYERS = (
+    "model native sampling compiler engine methods theory run inference analysis teaching plotting"
+)
+# What one method may take from another.
+BUILDS_ON = {"abm": {"gillespie"}, "stepping": {"gillespie"}, "tau": {"stepping"}}
+BUILDS_ON["binomial"] = {"stepping", "tau"}
+
+
+def imports_of(path):
+    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            name = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{name}.{each.name}".split(".") for each in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (each.name.split(".") for each in node.names)
+
+
+def may_import(own, wanted):
+    order = LAYERS.split()
+    if wanted[0] != "stochcomp" or wanted[1] == "version":
+        return True
+    if own[0] == wanted[1] == "methods":
+        return wanted[2] in {own[1], *BUILDS_ON.get(own[1], ())}
+    return wanted[1] in order[: order.index(own[0]) + 1]
 
 
 def test_imports_run_one_way():
-    wrong = []
-    for layer, allowed in MAY_IMPORT.items():
-        for path in (ROOT / "stochcomp" / layer).glob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-                if isinstance(node, ast.ImportFrom):
-                    name = importlib.util.resolve_name(
-                        "." * node.level + (node.module or ""), f"stochcomp.{layer}"
-                    )
-                    if name.startswith("stochcomp.") and name.split(".")[
-                        1
-                    ] in MAY_IMPORT.keys() - allowed - {layer}:
-                        wrong.append(f"{layer}/{path.name} imports {name}")
-    assert not wrong
+    wrong = [
+        f"{path.relative_to(PACKAGE)} imports {'.'.join(wanted)}"
+        for path in MODULES
+        for wanted in imports_of(path)
+        if not may_import(path.relative_to(PACKAGE).parts, wanted)
+    ]
+    assert len(MODULES) > 100 and not wrong
+    assert not may_import(("theory", "master"), ["stochcomp", "run", "arguments"])
+
+
+def test_only_native_reaches_inside_numba_and_llvm():
+    inside = {
+        path.relative_to(PACKAGE).parts[0]
+        for path in MODULES
+        for wanted in imports_of(path)
+        if wanted[0] == "llvmlite" or wanted[:2] in (["numba", "core"], ["numba", "extending"])
+    }
+    assert inside == {"native"}
+
+
+def test_a_notebooks_path_is_its_modules():
+    for path in MODULES:
+        notebook = path.relative_to(PACKAGE).with_suffix(".ipynb").as_posix()
+        assert path.read_text("utf-8").partition("\n")[0].endswith(f"/nbs/{notebook}.")
+
+
+def test_no_folder_is_crowded():
+    folders = [path.parent for path in MODULES]
+    assert not {folder for folder in folders if folders.count(folder) > 16}
 
 
 def test_importing_is_light():

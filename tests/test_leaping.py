@@ -12,7 +12,7 @@ from scipy import integrate, stats
 import stochcomp as sc
 from benchmarks import workloads
 from benchmarks.time_dsmts import CASES, score
-from stochcomp.solvers.solver import Problem
+from stochcomp.engine.solver import Problem
 
 tau, binomial = sc.solvers.tau, sc.solvers.binomial
 both = pytest.mark.parametrize("solver", ["tau", "binomial"])

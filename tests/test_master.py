@@ -10,9 +10,14 @@ from scipy import stats
 
 import stochcomp as sc
 from stochcomp.compiler.program import Form, Request
-from stochcomp.master import distribution, final_size, mean_extinction_time, quasi_stationary
-from stochcomp.solvers.exact import tree_for
-from stochcomp.solvers.solver import program_of
+from stochcomp.engine.solver import program_of
+from stochcomp.methods.gillespie.solver import tree_for
+from stochcomp.theory.master.equation import (
+    distribution,
+    final_size,
+    mean_extinction_time,
+    quasi_stationary,
+)
 
 approx = pytest.approx
 

@@ -8,7 +8,12 @@ import pytest
 from scipy import stats
 
 import stochcomp as sc
-from stochcomp.master import distribution, final_size, mean_extinction_time, quasi_stationary
+from stochcomp.theory.master.equation import (
+    distribution,
+    final_size,
+    mean_extinction_time,
+    quasi_stationary,
+)
 
 pytestmark = pytest.mark.filterwarnings("error::stochcomp.ValidityWarning")
 SIR = sc.models.sir(S=24)

@@ -12,8 +12,8 @@ import xarray as xr
 from scipy.optimize import brentq
 
 import stochcomp as sc
-from stochcomp.model.parser import Reader
-from stochcomp.model.transitions import read_sides
+from stochcomp.model.notation.parser import Reader
+from stochcomp.model.notation.transitions import read_sides
 
 INFECT, RECOVER = "S -> I @ b * S * I / N", "I -> R @ g * I"
 SEIR = ["S -> E @ b * S * I / N", "E -> I @ s * E", RECOVER]

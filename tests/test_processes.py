@@ -37,7 +37,7 @@ def test_an_empty_cache_is_shared_and_goes_stale_when_the_driver_changes(tmp_pat
         ROOT / "stochcomp", tmp_path / "stochcomp", ignore=shutil.ignore_patterns("__pycache__")
     )
     # A file where the folder should be stops even root, as a read-only install stops a user.
-    for folder in [package, *(path for path in package.iterdir() if path.is_dir())]:
+    for folder in [package, *(path for path in package.rglob("*") if path.is_dir())]:
         (folder / "__pycache__").touch()
     cache = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
     first, second = map(output, [python(RUN, tmp_path, **cache) for _ in range(2)])
@@ -46,9 +46,9 @@ def test_an_empty_cache_is_shared_and_goes_stale_when_the_driver_changes(tmp_pat
     log = output(python(RUN, tmp_path, **cache, NUMBA_DEBUG_CACHE="1"))
     assert "data loaded" in log and "data saved" not in log and log.endswith(first)
 
-    with (package / "solvers" / "driver.py").open("a") as driver:
+    with (package / "engine" / "driver.py").open("a") as driver:
         driver.write("# changed\n")
-    probe = "from stochcomp.solvers.direct import direct_step; direct_step.address"
+    probe = "from stochcomp.methods.gillespie.step import direct_step; direct_step.address"
     assert "data saved" in output(python(probe, tmp_path, **cache, NUMBA_DEBUG_CACHE="1"))
 
 
@@ -56,10 +56,8 @@ def test_with_nowhere_to_cache_it_compiles(tmp_path):
     package = shutil.copytree(
         ROOT / "stochcomp", tmp_path / "stochcomp", ignore=shutil.ignore_patterns("__pycache__")
     )
-    (package / "solvers" / "__pycache__").touch()
-    probe = (
-        "from stochcomp.solvers.workspace import evaluate_live; print(evaluate_live.address > 0)"
-    )
+    (package / "engine" / "__pycache__").touch()
+    probe = "from stochcomp.engine.workspace import evaluate_live; print(evaluate_live.address > 0)"
     assert (
         output(python(probe, tmp_path, XDG_CACHE_HOME=os.devnull, NUMBA_CACHE_DIR="")) == "True\n"
     )

@@ -5,9 +5,9 @@ import pytest
 from sampling_error import ALARM, assert_law
 from scipy import special, stats
 
+from stochcomp.native.jit import kernel
 from stochcomp.sampling.batches import binomial_counts, poisson_counts
 from stochcomp.sampling.counts import binomial, hypergeometric, poisson
-from stochcomp.sampling.jit import kernel
 from stochcomp.sampling.streams import LANES, stream_starts, uniform
 
 DRAWS = 10**7

@@ -10,10 +10,10 @@ from sampling_error import assert_law, assert_mean, assert_same_law
 from scipy import linalg, sparse, stats
 
 import stochcomp as sc
-from stochcomp.compiler import machine
 from stochcomp.compiler.program import Form, Request
-from stochcomp.solvers.exact import tree_for
-from stochcomp.solvers.solver import program_of
+from stochcomp.engine.solver import program_of
+from stochcomp.methods.gillespie.solver import tree_for
+from stochcomp.native import machine
 
 MIXING = "S -> I @ beta * S * sum(C[age, j] * I[j] / N[j] for j in age)"
 CONTACTS = np.array([[2.0, 0.5, 0], [1, 1, 0.2], [0.1, 0.7, 0.6]])

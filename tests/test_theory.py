@@ -422,7 +422,7 @@ def test_the_master_equation_finds_a_late_pulse_among_many():
 
 
 def test_weekly_rates_in_branching_runs_and_outbreak_sizes():
-    from stochcomp.theory.takeoff import take_off_weights
+    from stochcomp.theory.branching.takeoff import take_off_weights
 
     model, t = sir("beta * S * I / N * (t % 7 >= 5)", gamma=0.01), np.arange(0.5, 7000)
     weights = take_off_weights(model, 0.0, None, {"beta": np.array([[0.05, 0.1, 0.01]])})

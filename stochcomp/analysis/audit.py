@@ -28,7 +28,7 @@ from stochcomp.analysis.selection import (
     unlabelled,
 )
 from ..model.errors import listed
-from ..model.strata import Floats
+from ..model.inputs.strata import Floats
 from ..run.edits import ASK_FIRST, EditError
 from ..run.seals import events_of
 

@@ -15,10 +15,10 @@ import numpy as np
 import xarray as xr
 
 from .selection import Result, initial, starts_from_model, summed, weighted_sum
-from ..model.calendar import in_days
-from ..model.expressions import Expression, Name
-from ..model.strata import Floats
-from ..model.transitions import Transition
+from ..model.inputs.calendar import in_days
+from ..model.inputs.strata import Floats
+from ..model.notation.expressions import Expression, Name
+from ..model.notation.transitions import Transition
 from ..run.seals import by_state, events_of, set_states
 
 Column = tuple[str, str]  # ("counts", a state) or ("flows", a transition)

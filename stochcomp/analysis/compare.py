@@ -18,12 +18,13 @@ from .fates import first_fade_out
 from .outbreaks import outbreaks
 from .selection import Result
 from ..compiler.stages import stage, stage_notes
+from ..engine.solver import Solver
 from ..model.errors import ModelError, ValidityWarning, whole_number
+from ..model.inputs.reporting_times import read_times
 from ..model.model import Model
-from ..run.arguments import read_model, read_seed, read_times
+from ..run.arguments import read_model, read_seed
 from ..run.check import read_solvers
 from ..run.ensemble import ensemble
-from ..solvers.solver import Solver
 
 MEANS, CHANCES = ("peak", "peak_time", "final_size"), ("p_minor", "p_extinct")
 

@@ -28,7 +28,7 @@ from stochcomp.analysis.fates import (
 )
 from .selection import Result, answer, constant
 from ..model.errors import ModelError, ValidityWarning
-from ..model.strata import Floats
+from ..model.inputs.strata import Floats
 
 Z_95 = 1.959963984540054
 

@@ -11,7 +11,7 @@ import xarray as xr
 
 from .balance import Kind, so_far, weights_for
 from .selection import Result, constant, weighted_sum
-from ..model.strata import Floats
+from ..model.inputs.strata import Floats
 
 MOST_MISSED = 0.035
 

@@ -21,23 +21,23 @@ from .audit import audit
 from .selection import Result, answer, stored_sweep
 from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import over_axes
-from ..compiler.per_case import PerCase, Scene, there_name
+from ..methods.ode.solver import Ode
 from ..model.actions import Action, part_name
-from ..model.calendar import in_days
 from ..model.errors import ModelError, listed
-from ..model.expressions import Expression
+from ..model.inputs.calendar import in_days
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import Floats
+from ..model.inputs.times import INSTANT
 from ..model.model import Model
-from ..model.moments import INSTANT
-from ..model.schedules import Schedule
-from ..model.scope import Scope
-from ..model.strata import Floats
+from ..model.notation.expressions import Expression
+from ..model.notation.scope import Scope
 from ..model.structure import Structure
 from ..run.call import Call
 from ..run.rerun import check_one_model
 from ..run.studies import Swept
-from ..solvers.deterministic import Ode
-from ..theory.effective import Effective, Linearised
 from ..theory.fields import Fields, Setting, read, scheduled
+from ..theory.reproduction.effective import Effective, Linearised
+from ..theory.reproduction.per_case import PerCase, Scene, there_name
 
 # %% ../../nbs/analysis/rt.ipynb #a40b4543
 def coordinate(result: Result, name: str) -> xr.Variable:

@@ -18,11 +18,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ..model.errors import ModelError
+from ..model.inputs.strata import Floats, Table
 from ..model.model import Model
 from ..model.network import balanced
 from ..model.notes import warn
 from ..model.storage import decode_value
-from ..model.strata import Floats, Table
 from stochcomp.run.edits import (
     ASK_APART,
     ASK_FIRST,

@@ -16,14 +16,14 @@ from .channels import Channels, Family, existing
 from .conditions import ONE_POINT, Conditions
 from .graph import DISCARD, NOTHING
 from .stages import Rule, Staged, by_stage
-from .structs import IntVector, SlotVector, Struct, Vector
 from ..model.actions import Action, Register, part_name
-from ..model.calendar import Calendar, in_days
-from ..model.declaration import Structure
-from ..model.expressions import ONE, Expression, Index, Name, apply, total
-from ..model.schedules import Schedule
-from ..model.strata import Integers
-from ..model.transitions import Transition
+from ..model.inputs.calendar import Calendar, in_days
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import Integers
+from ..model.notation.expressions import ONE, Expression, Index, Name, apply, total
+from ..model.notation.transitions import Transition
+from ..model.structure import Structure
+from ..native.structs import IntVector, SlotVector, Struct, Vector
 
 COUNT, SHARE, SET = range(3)
 

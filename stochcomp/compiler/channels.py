@@ -14,8 +14,8 @@ from .lowering import Lowering, arranged, sums_factored
 from .stages import Rule
 from .support import Points
 from ..model.errors import ModelError
-from ..model.expressions import Expression, apply, fraction, product
-from ..model.strata import Floats, Integers, check_size
+from ..model.inputs.strata import Floats, Integers, check_size
+from ..model.notation.expressions import Expression, apply, fraction, product
 
 RAMP = 1e-9
 

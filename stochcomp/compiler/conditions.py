@@ -13,7 +13,7 @@ import numpy as np
 from .graph import NOTHING, Kind, Slots, Values, plan
 from .lowering import Block, Lowering
 from .support import Points
-from stochcomp.model.expressions import (
+from stochcomp.model.notation.expressions import (
     COMPARISONS,
     ONE,
     ZERO,
@@ -29,7 +29,7 @@ from stochcomp.model.expressions import (
     free_variables,
     rebuilt,
 )
-from ..model.scope import dim_of
+from ..model.notation.scope import dim_of
 
 ONE_POINT = Points({}, 1)
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from .graph import DISCARD, Entries, Kind
 from .program import Program
-from .structs import SlotVector, Struct
-from ..model.strata import MAX_SIZE, Integers
+from ..model.inputs.strata import MAX_SIZE, Integers
+from ..native.structs import SlotVector, Struct
 
 
 class Dependents(Struct):

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .machine import Formula, Source
-from ..model.expressions import Expression
-from ..model.strata import Floats, Integers
+from ..model.inputs.strata import Floats, Integers
+from ..model.notation.expressions import Expression
+from ..native.machine import Formula, Source
 
 Slots = NDArray[np.uint32]
 

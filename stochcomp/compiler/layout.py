@@ -11,7 +11,7 @@ import numpy as np
 from .graph import DISCARD, WIDTH
 from .lowering import Lowering
 from .tables import FADE_OUTS, Tables
-from ..model.strata import Integers
+from ..model.inputs.strata import Integers
 
 # %% ../../nbs/compiler/layout.ipynb #83b9a36a
 @dataclass(frozen=True)

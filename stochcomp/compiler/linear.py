@@ -14,7 +14,9 @@ import numpy as np
 
 from .stages import add_name
 from ..model.errors import ModelError, listed, within
-from stochcomp.model.expressions import (
+from ..model.inputs.strata import Floats
+from ..model.model import Model
+from stochcomp.model.notation.expressions import (
     COMPARISONS,
     ONE,
     ZERO,
@@ -32,11 +34,9 @@ from stochcomp.model.expressions import (
     rebuilt,
     total,
 )
-from ..model.model import Model
-from ..model.scope import Scope
-from ..model.strata import Floats
+from ..model.notation.scope import Scope
+from ..model.notation.transitions import Side, Transition
 from ..model.structure import Structure
-from ..model.transitions import Side, Transition
 
 # %% ../../nbs/compiler/linear.ipynb #c8f83103
 def tidy(node: Expression) -> Expression:

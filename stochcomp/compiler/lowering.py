@@ -16,7 +16,9 @@ import numpy as np
 from .graph import CLOCK, Graph, Kind, Values, combined
 from .stages import Staged
 from .support import Points, Support, is_matrix
-from stochcomp.model.expressions import (
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import Floats, Integers, Table, check_size, look_up
+from stochcomp.model.notation.expressions import (
     COMPARISONS,
     ONE,
     Apply,
@@ -33,10 +35,8 @@ from stochcomp.model.expressions import (
     product,
     rebuilt,
 )
-from ..model.schedules import Schedule
-from ..model.scope import Scope, Switch
-from ..model.strata import Floats, Integers, Table, check_size, look_up
-from ..model.transitions import Transition
+from ..model.notation.scope import Scope, Switch
+from ..model.notation.transitions import Transition
 
 # %% ../../nbs/compiler/lowering.ipynb #6e5623de
 @dataclass(frozen=True)

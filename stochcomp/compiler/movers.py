@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..model.declaration import Structure
-from ..model.strata import Floats, Integers
+from ..model.inputs.strata import Floats, Integers
+from ..model.structure import Structure
 
 MOST_RUNGS = 200
 

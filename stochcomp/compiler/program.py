@@ -33,17 +33,17 @@ from stochcomp.compiler.graph import (
 from .layout import layout_of
 from .linear import Paths
 from .lowering import Lowering
-from .machine import machine_code
-from .paths import box_plan, horizon_plan, step_plan
 from .selection import choice_plan, event_plan
 from .stages import Rule, stage
+from .stock_steps import box_plan, horizon_plan, step_plan
 from .tables import Tables, outbreak_slots, split_rates
-from .unrolling import unrolled
-from ..model.calendar import Calendar
-from ..model.declaration import Structure
 from ..model.errors import ModelError, within
-from ..model.expressions import COMPARISONS, ONE, Expression, Name, apply
-from ..model.strata import Integers, Table
+from ..model.inputs.calendar import Calendar
+from ..model.inputs.strata import Integers, Table
+from ..model.notation.expressions import COMPARISONS, ONE, Expression, Name, apply
+from ..model.structure import Structure
+from ..native.machine import machine_code
+from ..native.unrolling import unrolled
 
 # %% ../../nbs/compiler/program.ipynb #6e5623de
 @dataclass(frozen=True)

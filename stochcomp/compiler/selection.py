@@ -17,9 +17,9 @@ from stochcomp.compiler.graph import (
     Graph,
     Slots,
 )
-from .machine import COUNT_BELOW
-from ..model.expressions import Name, apply
-from ..model.strata import Floats, Integers
+from ..model.inputs.strata import Floats, Integers
+from ..model.notation.expressions import Name, apply
+from ..native.machine import COUNT_BELOW
 
 MOST_MASKED = 48
 ALL_ONES = float(np.int64(-1).view(float))  # the NaN that a comparison's mask can be or-ed into

@@ -17,11 +17,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from .movers import count_rungs, first_alike, next_rungs, states_with_movers
-from ..model.declaration import Structure
-from ..model.dwell import Dwell
 from ..model.errors import ModelError, within
-from ..model.evaluation import Evaluator
-from stochcomp.model.expressions import (
+from ..model.inputs.strata import Floats, Integers, Table
+from ..model.notation.dwell import Dwell
+from ..model.notation.evaluation import Evaluator
+from stochcomp.model.notation.expressions import (
     ONE,
     Apply,
     Expression,
@@ -35,10 +35,10 @@ from stochcomp.model.expressions import (
     rebuilt,
     total,
 )
-from ..model.rules import dwell_exits
-from ..model.scope import Scope, Value
-from ..model.strata import Floats, Integers, Table
-from ..model.transitions import Transition
+from ..model.notation.rules import dwell_exits
+from ..model.notation.scope import Scope, Value
+from ..model.notation.transitions import Transition
+from ..model.structure import Structure
 
 MAX_STAGES = 1000
 SLACK = 1e-9  # so that a shape of 3 computed as 3.0000000001 is still 3

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model.expressions import ZERO, Apply, Expression, Name
-from ..model.schedules import Schedule
-from ..model.scope import Scope
-from ..model.strata import Integers, Table, check_size, flat_cells
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import Integers, Table, check_size, flat_cells
+from ..model.notation.expressions import ZERO, Apply, Expression, Name
+from ..model.notation.scope import Scope
 
 # %% ../../nbs/compiler/support.ipynb #6e5623de
 @dataclass(frozen=True)

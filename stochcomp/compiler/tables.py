@@ -18,10 +18,10 @@ from stochcomp.compiler.graph import (
     Values,
 )
 from .lowering import Lowering
-from .structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
-from ..model.declaration import Structure
-from ..model.expressions import Name, apply, difference, total
-from ..model.strata import Integers
+from ..model.inputs.strata import Integers
+from ..model.notation.expressions import Name, apply, difference, total
+from ..model.structure import Structure
+from ..native.structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
 
 # %% ../../nbs/compiler/tables.ipynb #2f41a407
 class Tables(Struct):

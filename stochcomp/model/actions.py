@@ -14,8 +14,11 @@ import numpy as np
 import pandas as pd
 
 from .errors import ModelError, listed, unknown, within
-from .evaluation import Evaluator
-from stochcomp.model.expressions import (
+from .inputs.strata import Floats, Integers, Strata, Table, flat_cells, label_key
+from .inputs.times import Moments, is_date_text, read_moments
+from .interventions import Intervention
+from .notation.evaluation import Evaluator
+from stochcomp.model.notation.expressions import (
     Expression,
     Name,
     Number,
@@ -23,13 +26,10 @@ from stochcomp.model.expressions import (
     free_variables,
     product,
 )
-from .interventions import Intervention
-from .moments import Moments, is_date_text, read_moments
-from .parser import Reader, parse, read_name
-from .rules import resolve_transition
-from .scope import Scope, Switch, Value, place_subscripts, with_original
-from .strata import Floats, Integers, Strata, Table, flat_cells, label_key
-from .transitions import Transition, read_sides
+from .notation.parser import Reader, parse, read_name
+from .notation.rules import resolve_transition
+from .notation.scope import Scope, Switch, Value, place_subscripts, with_original
+from .notation.transitions import Transition, read_sides
 
 # %% ../../nbs/model/actions.ipynb #d2b56996
 def part_name(intervention: str, part: str) -> str:

@@ -7,11 +7,11 @@ __all__ = ['PROTECTED', 'ISOLATED', 'arrivals_in', 'Courses', 'parameters_of', '
 import re
 from collections.abc import Collection, Mapping
 
-from .expressions import Name
 from .infected import Link, avoiding, reached, steps_of
+from .notation.expressions import Name
+from .notation.scope import Scope, Switch
+from .notation.transitions import Transition
 from .population import names_the_dead, words_of
-from .scope import Scope, Switch
-from .transitions import Transition
 
 PROTECTED = re.compile(
     "v|vacc.*|vax.*|jabs?|immuni[sz].*|aware.*|protect.*|shield.*|prophyl.*|fear.*"

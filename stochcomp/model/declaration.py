@@ -11,20 +11,19 @@ from types import MappingProxyType
 from typing import Any
 
 from .errors import ModelError, each_read, listed, unknown, within
+from .inputs.schedules import Schedule
+from .inputs.strata import Strata, Table, check_size
+from .inputs.times import date_to_text, is_date_value, read_date
+from .inputs.values import read_value
 from .interventions import Intervention
-from .moments import date_to_text, is_date_value, read_date
 from stochcomp.model.network import (
     check_changes,
     check_counts,
     read_network,
     read_nodes,
 )
-from .schedules import Schedule
-from .scope import axes_of
-from .strata import Strata, Table, check_size
-from .structure import Structure as Structure
-from .structure import Written, build_structure
-from .values import read_value
+from .notation.scope import axes_of
+from .structure import Structure, Written, build_structure
 
 # %% ../../nbs/model/declaration.ipynb #8b73327a
 def named(argument: str, values: Any, example: str) -> dict[str, Any]:

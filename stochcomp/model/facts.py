@@ -11,11 +11,18 @@ import numpy as np
 
 from .declaration import Declaration
 from .errors import listed
-from .evaluation import Evaluator
-from .expressions import COMPARISONS, Apply, Expression, apply, fraction, product
-from .moments import date_to_text
-from .scope import Scope
-from .strata import Strata, Table
+from .inputs.strata import Strata, Table
+from .inputs.times import date_to_text
+from .notation.evaluation import Evaluator
+from stochcomp.model.notation.expressions import (
+    COMPARISONS,
+    Apply,
+    Expression,
+    apply,
+    fraction,
+    product,
+)
+from .notation.scope import Scope
 
 MIDNIGHT = "T00:00:00.000000"
 

@@ -10,8 +10,8 @@ import functools
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from .scope import Scope
-from .transitions import Transition
+from .notation.scope import Scope
+from .notation.transitions import Transition
 from .trends import Trends
 
 Step = tuple[str, str]

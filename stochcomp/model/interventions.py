@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 
 from .errors import ModelError, within
-from .frames import TIME_NAMES, as_numbers, read_columns
-from .moments import is_date, moments_to_data, read_moments
-from .strata import check_size
+from .inputs.frames import TIME_NAMES, as_numbers, read_columns
+from .inputs.strata import check_size
+from .inputs.times import is_date, moments_to_data, read_moments
 
 COLUMNS = {"time": TIME_NAMES, "from": ["from"], "to": ["to"], "count": ["count"]}
 

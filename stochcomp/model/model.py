@@ -16,19 +16,19 @@ from stochcomp.model.declaration import (
     named,
     named_transitions,
 )
-from .display import model_html
 from .errors import ModelError, each_read, unknown
 from .facts import facts, model_text
+from .inputs.strata import Strata
+from .inputs.values import read_value
 from stochcomp.model.network import (
     balanced,
     check_counts,
     network_from_data,
 )
+from .notation.display import model_html
+from .notation.transitions import parse_transition
 from .population import Population
 from .storage import FORMAT, decode_intervention, decode_values, encode
-from .strata import Strata
-from .transitions import parse_transition
-from .values import read_value
 
 # %% ../../nbs/model/model.ipynb #37658f24
 class Model(Declaration):

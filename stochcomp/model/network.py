@@ -19,8 +19,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .errors import ModelError, listed, within
-from .strata import Floats, Integers
-from .transitions import Transition
+from .inputs.strata import Floats, Integers
+from .notation.transitions import Transition
 
 MAX_NODES = 100_000_000
 Node = int | str

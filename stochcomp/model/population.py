@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .errors import listed
 from .infected import Link, leading_to, reached, steps_of
-from .transitions import Transition
+from .notation.transitions import Transition
 
 DEAD = re.compile("dead|deaths?|die[ds]?|dying|deceased|mortality|fatal.*|killed|buri(al|ed)s?")
 

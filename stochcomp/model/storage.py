@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from .inputs.schedules import Schedule, schedule
+from .inputs.strata import Table, label_key
+from .inputs.times import moments_to_data
 from .interventions import Intervention
-from .moments import moments_to_data
 from .network import Network, network_to_data
-from .schedules import Schedule, schedule
-from .strata import Table, label_key
 
 FORMAT = 2
 

@@ -16,26 +16,26 @@ from stochcomp.model.actions import (
     resolve_action,
 )
 from .arrivals import arrivals_of, dead_ends
-from .calendar import in_days
 from .errors import ModelError, each_read, listed
-from .expressions import Name, total
 from .infected import infer_infected, links_of, read_links, reservoirs_of
+from .inputs.calendar import in_days
+from .inputs.schedules import Schedule
+from .inputs.strata import Floats, Strata, Table
+from .inputs.times import is_date_value, read_moments
 from .interventions import Intervention
-from .moments import is_date_value, read_moments
 from .network import Network, Node
-from .parser import parse
-from .population import Population, population_of
-from stochcomp.model.rules import (
+from .notation.expressions import Name, total
+from .notation.parser import parse
+from stochcomp.model.notation.rules import (
     check_drains,
     check_dwell_values,
     check_sign,
     check_stay,
     resolve_transition,
 )
-from .schedules import Schedule
-from .scope import Scope, Value, define
-from .strata import Floats, Strata, Table
-from .transitions import Transition, parse_transition
+from .notation.scope import Scope, Value, define
+from .notation.transitions import Transition, parse_transition
+from .population import Population, population_of
 
 # %% ../../nbs/model/structure.ipynb #769b6342
 class Written:

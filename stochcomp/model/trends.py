@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stochcomp.model.expressions import (
+from stochcomp.model.notation.expressions import (
     COMPARISONS,
     OPERATIONS,
     Apply,
@@ -19,7 +19,7 @@ from stochcomp.model.expressions import (
     Number,
     Sum,
 )
-from .scope import Scope
+from .notation.scope import Scope
 
 # %% ../../nbs/model/trends.ipynb #d37a138d
 class Trend(NamedTuple):

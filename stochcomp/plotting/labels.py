@@ -17,8 +17,8 @@ from matplotlib.axes import Axes
 from matplotlib.legend import Legend
 
 from ..model.errors import ModelError
+from ..model.inputs.strata import Floats
 from ..model.model import Model
-from ..model.strata import Floats
 
 # %% ../../nbs/plotting/labels.ipynb #90723241
 PALETTE = ("#0072B2", "#009E73", "#E69F00", "#56B4E9", "#882255", "#CC79A7", "#D55E00")

@@ -13,7 +13,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgba
 from matplotlib.image import AxesImage
 
-from ..model.strata import Floats
+from ..model.inputs.strata import Floats
 
 MOST_LINES, FEWEST_FOR_BANDS, COUNTABLE = 1_000, 5, 100
 ROWS, COLUMNS, RUNS_AT_ONCE = 300, 500, 256

@@ -21,9 +21,10 @@ from matplotlib.patches import Patch
 
 from ..analysis.fates import check_major
 from ..analysis.selection import Result, Selection, row_labels, summed
+from ..engine.workspace import PER_RUN
 from ..model.errors import ModelError, listed, unknown
+from ..model.inputs.strata import Floats
 from ..model.notes import warn
-from ..model.strata import Floats
 from .comparison import plot_comparison
 from .groups import Group, run_facts, sort_runs
 from stochcomp.plotting.labels import (
@@ -40,7 +41,6 @@ from stochcomp.plotting.labels import (
 )
 from .marks import FEWEST_FOR_BANDS, MOST_LINES, draw_bands, draw_lines
 from .plot_tree import plot_tree
-from ..run.call import PER_RUN
 from ..run.edits import EditError, time_labels
 from ..run.seals import SEAL_NAMES
 

@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from ..model.errors import ModelError, unknown
-from ..model.strata import Floats, Integers
+from ..model.inputs.strata import Floats, Integers
 from .labels import KEY, PALETTE, add_legend, finish_axes, time_axis
 
 MOST_CASES = 100_000

@@ -15,20 +15,20 @@ import numpy as np
 from ..compiler.linear import linear_structure, stop_condition
 from ..compiler.program import Program, Request
 from ..compiler.stages import stage_notes
+from ..engine.solver import Problem, Solver
+from ..engine.state import State
+from ..engine.system import System, report_widths, values_patch
+from ..engine.workspace import PER_RUN
 from ..model.errors import ModelError, check_memory
+from ..model.inputs.serials import check_no_serials
+from ..model.inputs.strata import Floats
+from ..model.inputs.timeline import Timeline, timeline_of
+from ..model.inputs.times import Moments
 from ..model.model import Model
-from ..model.moments import Moments
-from ..model.serials import check_no_serials
-from ..model.strata import Floats
-from ..model.timeline import Timeline, timeline_of
 from .arguments import DEFAULT_RECORD, check_people, read_until
 from .studies import Swept, base_model, case_values
 from ..sampling.streams import stream_starts
-from ..solvers.solver import Problem, Solver
-from ..solvers.state import State
-from ..solvers.system import System, report_widths, values_patch
-from ..solvers.workspace import PER_RUN
-from ..theory.takeoff import branching_notes, mean_paths, take_off_weights
+from ..theory.branching.takeoff import branching_notes, mean_paths, take_off_weights
 
 MOST_CHECKED = 1_000_000
 

@@ -10,14 +10,15 @@ from typing import Any
 
 import xarray as xr
 
+from ..engine.solver import Assessment, Solver
 from ..model.errors import ModelError
+from ..model.inputs.reporting_times import read_times
 from ..model.model import Model
-from .arguments import read_model, read_times, read_until
+from .arguments import read_model, read_until
 from .call import Call, checked
 from .choice import SOLVERS, read_solver
 from .doubts import FEW_PEOPLE, LIKELY_ENOUGH, curve_notes, expected_events
 from .execution import compute
-from ..solvers.solver import Assessment, Solver
 
 CONDITIONS = {
     "gillespie": "every stay is exponential, or a gamma of whole shape",

@@ -4,14 +4,14 @@
 __all__ = ['SOLVERS', 'automatic', 'stochastic_options', 'read_solver', 'check_runs_differ']
 
 # %% ../../nbs/run/choice.ipynb #97985f4e
+from ..engine.solver import Solver
+from ..methods.abm.solver import Abm
+from ..methods.binomial.solver import Binomial
+from ..methods.gillespie.solver import Gillespie
+from ..methods.ode.solver import Ode, stages_are_exact
+from ..methods.tau.solver import Tau
 from ..model.errors import ModelError, unknown
 from ..model.model import Model
-from ..solvers.chain_binomial import Binomial
-from ..solvers.deterministic import Ode, stages_are_exact
-from ..solvers.exact import Gillespie
-from ..solvers.individuals import Abm
-from ..solvers.leaping import Tau
-from ..solvers.solver import Solver
 
 SOLVERS: dict[str, type[Solver]] = {
     solver.name: solver for solver in (Gillespie, Tau, Binomial, Abm, Ode)

@@ -15,12 +15,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.calendar import clock_times
-from ..model.moments import Moments, date_to_text, moments_to_data, zone_of
+from ..engine.workspace import OF_THE_INFECTED
+from ..model.inputs.calendar import clock_times
+from ..model.inputs.times import Moments, date_to_text, moments_to_data, zone_of
 from ..model.storage import encode
 from .call import Call
 from .seals import SEAL_NAMES, seals
-from ..solvers.workspace import OF_THE_INFECTED
 from ..version import __version__
 
 FORMAT = 2

@@ -13,14 +13,14 @@ import math
 import numpy as np
 import xarray as xr
 
+from ..engine.solver import Problem
+from ..methods.ode.solver import Ode
+from ..methods.stepping.pilot import extreme_cases
 from ..model.errors import ModelError
 from ..model.model import Model
 from .call import Call, checked, system_of
-from ..solvers.deterministic import Ode
-from ..solvers.pilot import extreme_cases
-from ..solvers.solver import Problem
-from ..theory.extinction import p_extinct_in_run
-from ..theory.validity import by_mass_action, is_doubted, mass_action_notes
+from ..theory.branching.extinction import p_extinct_in_run
+from ..theory.reproduction.validity import by_mass_action, is_doubted, mass_action_notes
 
 LIKELY_ENOUGH, FEW_PEOPLE, MANY_EVENTS = 0.01, 100, 1e9
 MOST_STRATA = 500  # beyond which a second opinion would cost more than the call

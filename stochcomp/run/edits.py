@@ -16,13 +16,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ..model.calendar import clock_times
 from ..model.errors import ModelError, listed
+from ..model.inputs.calendar import clock_times
+from ..model.inputs.reporting_times import read_times
+from ..model.inputs.strata import Floats, Integers
+from ..model.inputs.timeline import Timeline, timeline_of
+from ..model.inputs.times import read_moments
 from ..model.model import Model
-from ..model.moments import read_moments
-from ..model.strata import Floats, Integers
-from ..model.timeline import Timeline, timeline_of
-from .arguments import read_times
 from .seals import FIELD, time_seals
 
 T = TypeVar("T")

@@ -9,15 +9,16 @@ from typing import Any
 
 import xarray as xr
 
+from ..engine.solver import Solver
 from ..model.errors import ModelError, whole_number
+from ..model.inputs.reporting_times import read_times
+from ..model.inputs.timeline import calendar_of
 from ..model.model import Model
-from ..model.timeline import calendar_of
-from .arguments import DEFAULT_RECORD, read_model, read_record, read_seed, read_times
+from .arguments import DEFAULT_RECORD, read_model, read_record, read_seed
 from .call import Call
 from .choice import check_runs_differ, read_solver
 from .execution import execute
 from .studies import check_study, read_draws, read_sweep
-from ..solvers.solver import Solver
 
 # %% ../../nbs/run/ensemble.ipynb #2a721c84
 def read_call(

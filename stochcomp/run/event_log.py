@@ -10,17 +10,17 @@ import numpy as np
 import xarray as xr
 
 from ..compiler.graph import NOW
-from ..compiler.structs import call
+from ..engine.solver import Solver
+from ..engine.workspace import NO_EVENT, Log, Workspace, evaluate
 from ..model.errors import ModelError, check_memory
 from ..model.model import Model
 from ..model.notes import warn
+from ..native.jit import entry, helper
+from ..native.structs import call
 from .call import Call, checked, system_of
 from .dataset import LONG_NAMES, attributes
 from .ensemble import one_run, read_call
 from .execution import intervention_notes
-from ..sampling.jit import entry, helper
-from ..solvers.solver import Solver
-from ..solvers.workspace import NO_EVENT, Log, Workspace, evaluate
 
 # %% ../../nbs/run/event_log.ipynb #0f44c5a5
 @helper

@@ -11,6 +11,7 @@ from typing import Any
 
 import xarray as xr
 
+from ..engine.workspace import PER_RUN, Workspace
 from ..model.errors import ModelError
 from ..model.notes import warn
 from .call import Call, check_result_size, checked, result_widths, system_of
@@ -22,7 +23,6 @@ from stochcomp.run.doubts import (
     model_notes,
 )
 from .floors import floor_notes
-from ..solvers.workspace import PER_RUN, Workspace
 
 # %% ../../nbs/run/execution.ipynb #49b44adb
 def intervention_notes(call: Call, workspaces: Sequence[Workspace]) -> list[str]:

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..compiler.people import PeopleProgram
+from ..methods.abm.program import PeopleProgram
+from ..methods.abm.tracing import COLUMNS, Traced, Tracer
 from ..model.errors import ModelError, check_memory
+from ..model.inputs.strata import Floats, Integers
 from ..model.model import Model
 from ..model.notes import warn
-from ..model.strata import Floats, Integers
 from .call import Call, checked
 from .dataset import attributes
 from .ensemble import one_run, read_call
 from .execution import compute
-from ..solvers.tracing import COLUMNS, Traced, Tracer
 
 LONG_NAMES = {
     "person": "person, or node of the network",

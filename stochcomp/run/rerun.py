@@ -14,12 +14,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..engine.workspace import PER_RUN
 from ..model.errors import ModelError, listed, whole_number
 from ..model.model import Model
 from ..model.notes import warn
 from ..model.storage import decode_value
 from .arguments import read_record, read_seed, read_until
-from .call import PER_RUN, Call
+from .call import Call
 from .choice import SOLVERS
 from .dataset import FORMAT
 from stochcomp.run.edits import (

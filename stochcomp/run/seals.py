@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from ..model.expressions import Name
+from ..model.inputs.strata import Floats
 from ..model.model import Model
-from ..model.scope import Scope
-from ..model.strata import Floats
-from ..model.transitions import Transition
+from ..model.notation.expressions import Name
+from ..model.notation.scope import Scope
+from ..model.notation.transitions import Transition
 from .call import Call
 from .studies import case_values
 

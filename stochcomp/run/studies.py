@@ -19,23 +19,23 @@ import pandas as pd
 import xarray as xr
 
 from ..compiler.lowering import over_axes
-from ..model.calendar import Calendar, clock_times, in_days
 from ..model.declaration import named
 from ..model.errors import ModelError, check_memory, unknown, within
-from ..model.evaluation import Evaluator
-from ..model.frames import as_numbers
-from ..model.model import Model
-from stochcomp.model.moments import (
+from ..model.inputs.calendar import Calendar, clock_times, in_days
+from ..model.inputs.frames import as_numbers
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import MAX_SIZE, RESULT_NAMES, Floats, Table
+from stochcomp.model.inputs.times import (
     is_date,
     is_date_value,
     is_duration,
     moments_to_data,
     read_moments,
 )
-from ..model.parser import DATES
-from ..model.schedules import Schedule
-from ..model.strata import MAX_SIZE, RESULT_NAMES, Floats, Table
-from ..model.values import read_value
+from ..model.inputs.values import read_value
+from ..model.model import Model
+from ..model.notation.evaluation import Evaluator
+from ..model.notation.parser import DATES
 
 # %% ../../nbs/run/studies.ipynb #6e5623de
 STORED_DATE = r"\d{4}-\d\d-\d\dT[\d:]{8}\.\d{6,9}"

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from ..native.jit import as_bits, as_float, fma, helper, inline, scratch
 from stochcomp.sampling.counts import (
     LARGE_MEAN,
     bracket,
@@ -18,7 +19,6 @@ from stochcomp.sampling.counts import (
     spread,
     tail_depth,
 )
-from .jit import as_bits, as_float, fma, helper, inline, scratch
 from .streams import LANES, Floats, log
 
 UNSETTLED = -1.0

@@ -13,7 +13,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from .jit import fma, helper, inline
+from ..native.jit import fma, helper, inline
 from .streams import Words, log, uniform
 
 LARGE_MEAN = 8.0

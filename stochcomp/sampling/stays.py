@@ -6,7 +6,7 @@ __all__ = ['FAMILIES', 'FIXED', 'EXPONENTIAL', 'GAMMA', 'LOGNORMAL', 'WEIBULL', 
 # %% ../../nbs/sampling/stays.ipynb #b936143a
 import math
 
-from .jit import helper, inline
+from ..native.jit import helper, inline
 from .streams import Words, log, uniform
 
 FAMILIES = ("Fixed", "Exponential", "Gamma", "LogNormal", "Weibull")

@@ -7,7 +7,7 @@ __all__ = ['LANES', 'Words', 'Floats', 'stream_starts', 'next_bits', 'uniform', 
 import numpy as np
 from numpy.typing import NDArray
 
-from .jit import as_bits, as_float, fma, inline
+from ..native.jit import as_bits, as_float, fma, inline
 
 LANES = 64
 Words = NDArray[np.uint64]

@@ -3,8 +3,8 @@
 import importlib
 from typing import Any
 
-from stochcomp.theory.extinction import outbreak_size, p_extinct, p_extinct_now
-from stochcomp.theory.reproduction import growth_rate, next_generation, r0
+from stochcomp.theory.branching.extinction import outbreak_size, p_extinct, p_extinct_now
+from stochcomp.theory.reproduction.basic import growth_rate, next_generation, r0
 
 __all__ = [
     "growth_rate",

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from ..model.errors import ModelError
-from ..model.strata import Floats
+from ..model.inputs.strata import Floats
 
 # %% ../../nbs/theory/clocks.ipynb #6e5623de
 @dataclass(frozen=True)

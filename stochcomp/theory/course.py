@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..model.strata import Floats
+from ..model.inputs.strata import Floats
 from .fields import Array, Setting
 from .forcing import turning_points
 from .uninfected import Mean

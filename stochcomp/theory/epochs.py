@@ -13,13 +13,13 @@ import numpy as np
 
 from ..compiler.conditions import ONE_POINT
 from ..model.actions import Action, part_name
-from ..model.calendar import clock_times, in_days
 from ..model.errors import ModelError
-from ..model.expressions import Expression
-from ..model.schedules import Schedule
-from ..model.strata import Integers
+from ..model.inputs.calendar import clock_times, in_days
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import Integers
+from ..model.inputs.timeline import written_times
+from ..model.notation.expressions import Expression
 from ..model.structure import Structure
-from ..model.timeline import written_times
 from .fields import Array, Fields, Setting, adder, read
 
 # %% ../../nbs/theory/epochs.ipynb #6e5623de

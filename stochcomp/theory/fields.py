@@ -19,8 +19,11 @@ from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import over_axes, spread_over, sums_factored
 from ..compiler.stages import Rule
 from ..compiler.support import Points, Support
-from ..model.calendar import Calendar, in_days
-from stochcomp.model.expressions import (
+from ..model.inputs.calendar import Calendar, in_days
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import Integers, check_size, look_up
+from ..model.model import Model
+from stochcomp.model.notation.expressions import (
     OPERATIONS,
     Apply,
     Expression,
@@ -32,11 +35,8 @@ from stochcomp.model.expressions import (
     names_in,
     product,
 )
-from ..model.model import Model
-from ..model.schedules import Schedule
-from ..model.scope import Scope, Switch
-from ..model.strata import Integers, check_size, look_up
-from ..model.transitions import Transition
+from ..model.notation.scope import Scope, Switch
+from ..model.notation.transitions import Transition
 
 # %% ../../nbs/theory/fields.ipynb #b93ccc2d
 Array = NDArray[Any]

@@ -15,9 +15,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ..compiler.intervals import bounds
 from ..model.errors import ModelError
-from stochcomp.model.expressions import (
+from ..model.inputs.schedules import Schedule
+from ..model.inputs.strata import Floats
+from stochcomp.model.notation.expressions import (
     OPERATIONS,
     Apply,
     Expression,
@@ -25,9 +26,8 @@ from stochcomp.model.expressions import (
     children,
     free_variables,
 )
-from ..model.schedules import Schedule
-from ..model.scope import Scope
-from ..model.strata import Floats
+from ..model.notation.scope import Scope
+from ..native.intervals import bounds
 from .epochs import Epoch
 from .fields import Array, Fields, read, side_by_side
 

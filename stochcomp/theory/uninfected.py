@@ -16,19 +16,19 @@ from ..compiler.linear import Tangents
 from ..compiler.lowering import sums_factored
 from ..compiler.program import Form, Program, Request
 from ..compiler.stages import is_erlang
+from ..engine.state import State
+from ..engine.system import new_batch, values_patch
+from ..methods.ode.solver import Ode
 from ..model.actions import Action
-from ..model.calendar import Calendar
 from ..model.errors import ModelError, check_memory
-from ..model.evaluation import Evaluator
-from ..model.expressions import ZERO, Expression
+from ..model.inputs.calendar import Calendar
+from ..model.inputs.strata import Floats
 from ..model.model import Model
-from ..model.strata import Floats
+from ..model.notation.evaluation import Evaluator
+from ..model.notation.expressions import ZERO, Expression
+from ..model.notation.transitions import Transition
 from ..model.structure import Structure
-from ..model.transitions import Transition
 from ..sampling.streams import stream_starts
-from ..solvers.deterministic import Ode
-from ..solvers.state import State
-from ..solvers.system import new_batch, values_patch
 from .epochs import epochs_of
 from stochcomp.theory.fields import (
     Array,
