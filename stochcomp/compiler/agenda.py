@@ -40,6 +40,7 @@ class Agenda(Struct):
     # Batches, as where each starts among the moves. The first few empty the lobbies.
     batch_starts: IntVector
     lobby_batches: int
+    amount_plan: SlotVector
     # Actions.
     switch: SlotVector
     expiry: SlotVector

@@ -197,7 +197,7 @@ def milestone_plan(memory: Memory, watch: Values) -> Slots:
     parts = [plan(graph.needed_by(watch.slots) if memory.kept else [], bool)]
     for kept, value in memory.kept:
         operands = [watch.slots.repeat(len(kept.slots)), kept.slots, value.slots]
-        parts.append(graph.aside(apply("if", is_up, earlier, now), operands, kept.slots))
+        parts.append(graph.overwrite(apply("if", is_up, earlier, now), operands, kept.slots))
     return np.concatenate(parts)
 
 # %% ../../nbs/compiler/conditions.ipynb #ba1ae152

@@ -81,19 +81,19 @@ def live_entries(program: Program, *roots: Any) -> list[Entries]:
 
 
 def changing_slots(program: Program) -> Integers:
-    changes = np.bincount(program.tables.change_slots.ravel(), minlength=DISCARD + 1)
+    changes = np.bincount(program.tables.channels.change_slots.ravel(), minlength=DISCARD + 1)
     changes[DISCARD] = 0
     return np.flatnonzero(changes)
 
 
 def find_dependents(program: Program, *roots: Any) -> Dependents | None:
     """The dependents among the options and the further slots `roots`."""
-    tables, entries = program.tables, live_entries(program, program.tables.options, *roots)
-    if not (found := inputs_by_slot(entries, changing_slots(program), len(tables.start))):
+    tables, entries = program.tables, live_entries(program, program.tables.choice.options, *roots)
+    if not (found := inputs_by_slot(entries, changing_slots(program), len(tables.tape.start))):
         return None
     strata = np.concatenate([np.empty(0, np.int64), *(family.strata for family in program.events)])
-    options = np.argsort(np.r_[strata, strata[tables.slack_channels]], kind="stable")
-    plans, leaves = found[0].tocsc(), found[1][tables.options[options]].tocsc()
+    options = np.argsort(np.r_[strata, strata[tables.choice.slack_channels]], kind="stable")
+    plans, leaves = found[0].tocsc(), found[1][tables.choice.options[options]].tocsc()
     offsets = np.concatenate([np.empty(0, np.int64), *(each.offsets for each in entries)])
     return Dependents(
         plan_starts=plans.indptr,
@@ -101,18 +101,18 @@ def find_dependents(program: Program, *roots: Any) -> Dependents | None:
         leaf_starts=leaves.indptr,
         leaves=leaves.indices,
         options=options,
-        slots=tables.options[options],
+        slots=tables.choice.options[options],
     )
 
 # %% ../../nbs/compiler/dependents.ipynb #2ec89131
 def work_of_an_event(program: Program) -> tuple[float, float]:
     """The slots that all the rates read, and how many of those an average event makes stale."""
-    tables, entries = program.tables, live_entries(program, program.tables.options)
+    tables, entries = program.tables, live_entries(program, program.tables.choice.options)
     reads = np.concatenate(
         [[], *(np.bincount(e.readers, minlength=len(e.offsets)) for e in entries)]
     )
-    if not (found := inputs_by_slot(entries, changing_slots(program), len(tables.start))):
+    if not (found := inputs_by_slot(entries, changing_slots(program), len(tables.tape.start))):
         return reads.sum(), np.inf
     return reads.sum(), (reads @ found[0])[
-        tables.change_slots[: tables.n_events]
-    ].sum() / tables.n_events
+        tables.channels.change_slots[: tables.channels.n_events]
+    ].sum() / tables.channels.n_events

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Slots', 'NOTHING', 'DISCARD', 'NOW', 'WINDOW_START', 'WINDOW_END', 'NEXT', 'PENDING', 'POINT', 'TOTAL', 'WIDTH',
-           'HORIZON', 'BEGAN', 'LENGTH', 'EXCESS', 'CLOCK', 'Kind', 'Values', 'combined', 'Entries', 'Node',
+           'BOUNDS_END', 'BEGAN', 'STOCK_STEP', 'EXCESS', 'CLOCK', 'Kind', 'Values', 'combined', 'Entries', 'Node',
            'tape_words', 'Graph', 'write_entries', 'plan']
 
 # %% ../../nbs/compiler/graph.ipynb #d2b3d624
@@ -30,8 +30,8 @@ class Kind(enum.IntFlag):
 # %% ../../nbs/compiler/graph.ipynb #e2cc5bce
 NOTHING, DISCARD, NOW, WINDOW_START, WINDOW_END = range(5)
 NEXT, PENDING, POINT, TOTAL = range(5, 9)  # a solver's proposal, and how it was chosen
-WIDTH, HORIZON = range(9, 11)  # of the window, and of the bounds
-BEGAN, LENGTH, EXCESS = range(11, 14)  # a step of the continuous stocks
+WIDTH, BOUNDS_END = range(9, 11)  # of the window, and of the bounds
+BEGAN, STOCK_STEP, EXCESS = range(11, 14)  # a step of the continuous stocks
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ class Graph:
         self.n_slots, self.n_shared, self.n_words = EXCESS + 1, 1, 0
         self.formulas: dict[Formula, int] = {}
         self.nodes: list[Node] = []
-        self.formulas_aside: set[int] = set()
+        self.overwriting: set[int] = set()
         self._known: dict[object, Values] = {}
 
     def allocate(self, start: ArrayLike, kind: Kind = Kind.FIXED) -> Values:
@@ -157,7 +157,7 @@ class Graph:
             self._known[key] = result
         return self._known[key]
 
-    def aside(
+    def overwrite(
         self,
         expression: Expression,
         operands: Sequence[ArrayLike | Values],
@@ -168,7 +168,7 @@ class Graph:
         values = [each if isinstance(each, Values) else Values.exact(each) for each in operands]
         owners = np.zeros_like(values[0].slots) if is_sum else None
         entries = write_entries(self, expression, values, owners, Values.exact(into), False)
-        self.formulas_aside.add(entries.formula)
+        self.overwriting.add(entries.formula)
         return entries.offsets.astype(np.uint32)
 
     def needed_by(self, *slots: ArrayLike) -> list[Node]:

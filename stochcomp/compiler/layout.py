@@ -34,7 +34,7 @@ def layout_of(lowering: Lowering, tables: Tables) -> Layout:
         for state, parts in lowering.parts.items()
     }
     cursors = {name: np.array([slot]) for name, slot in lowering.cursors.items()}
-    outbreak = tables.outbreak + np.arange(FADE_OUTS + 1 if tables.outbreak else 0)
+    outbreak = tables.reports.outbreak + np.arange(FADE_OUTS + 1 if tables.reports.outbreak else 0)
     counts = [slots for parts in stocks.values() for slots in parts.values()]
     state = np.setdiff1d(
         np.concatenate([*counts, *agenda_slots(tables), outbreak, [WIDTH]]), DISCARD

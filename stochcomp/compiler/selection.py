@@ -31,9 +31,11 @@ def choice_plan(graph: Graph, rates: Integers) -> Slots:
     running = apply("+", a, apply("if", apply("<=", 0, b), b, ALL_ONES))
     below = sums[1 : max(len(rates), 2)]
     parts = [
-        graph.aside(running, [sums[:-1], rates], sums[1:]),  # each entry adds to the one before it
-        graph.aside(apply("*", a, b), [POINT, TOTAL], POINT),
-        graph.aside(COUNT_BELOW, [below, np.full(len(below), POINT)], PENDING, is_sum=True),
+        graph.overwrite(
+            running, [sums[:-1], rates], sums[1:]
+        ),  # each entry adds to the one before it
+        graph.overwrite(apply("*", a, b), [POINT, TOTAL], POINT),
+        graph.overwrite(COUNT_BELOW, [below, np.full(len(below), POINT)], PENDING, is_sum=True),
     ]
     return np.concatenate(parts)
 
@@ -42,9 +44,9 @@ def event_plan(graph: Graph, change_slots: Slots, change_by: Floats) -> Slots:
     if len(changes := np.argwhere(change_slots != DISCARD)) > MOST_MASKED:
         return np.empty(0, np.uint32)
     count, pending, number = map(Name, "012")
-    parts = [graph.aside(Name("0"), [NEXT], NOW)]
+    parts = [graph.overwrite(Name("0"), [NEXT], NOW)]
     for channel, column in changes:
         gain = apply("if", apply("is", pending, number), float(change_by[channel, column]), 0)
         slot, bits = change_slots[channel, column], graph.share(np.int64(channel).view(float))
-        parts.append(graph.aside(apply("+", count, gain), [slot, PENDING, bits], slot))
+        parts.append(graph.overwrite(apply("+", count, gain), [slot, PENDING, bits], slot))
     return np.concatenate(parts)

@@ -8,10 +8,10 @@ import numpy as np
 
 from stochcomp.compiler.graph import (
     BEGAN,
+    BOUNDS_END,
     EXCESS,
-    HORIZON,
-    LENGTH,
     NOW,
+    STOCK_STEP,
     WIDTH,
     WINDOW_END,
     Graph,
@@ -51,10 +51,10 @@ def step_plan(
     n_stocks: int,
     drift_plan: Slots,
 ) -> Slots:
-    """Move the time and the `flowing` slots on by LENGTH, keeping where they were in `starts`."""
+    """Move the time and the `flowing` slots on by STOCK_STEP, from where `starts` keeps."""
     start, stocks, counters = Name("0"), np.arange(n_stocks), np.arange(n_stocks, len(flowing))
-    parts = [graph.aside(start, [NOW], BEGAN), graph.aside(start, [flowing], starts)]
-    operands = [starts, np.full(len(flowing), LENGTH)]
+    parts = [graph.overwrite(start, [NOW], BEGAN), graph.overwrite(start, [flowing], starts)]
+    operands = [starts, np.full(len(flowing), STOCK_STEP)]
     for weights in (*STAGES, FIFTH):
         operands.append(graph.allocate(np.zeros(len(flowing))).slots)
         moved, later = (
@@ -63,18 +63,18 @@ def step_plan(
         )
         parts += [
             drift_plan,
-            graph.aside(start, [drifts], operands[-1]),
-            graph.aside(
+            graph.overwrite(start, [drifts], operands[-1]),
+            graph.overwrite(
                 apply("max", 0, moved), [each[stocks] for each in operands], flowing[stocks]
             ),
-            graph.aside(apply("+", start, later), [BEGAN, LENGTH], NOW),
+            graph.overwrite(apply("+", start, later), [BEGAN, STOCK_STEP], NOW),
         ]
-    parts.append(graph.aside(moved, [each[counters] for each in operands], flowing[counters]))
+    parts.append(graph.overwrite(moved, [each[counters] for each in operands], flowing[counters]))
     error = apply("abs", change([a - b for a, b in zip(FIFTH, FOURTH, strict=True)]))
     allowed = apply("+", ABSOLUTE, apply("*", RELATIVE, apply("max", start, Name("8"))))
     terms = [each[stocks] for each in (*operands, flowing)]
     return np.concatenate(
-        [*parts, graph.aside(apply("/", error, allowed), terms, EXCESS, is_sum=True)]
+        [*parts, graph.overwrite(apply("/", error, allowed), terms, EXCESS, is_sum=True)]
     )
 
 # %% ../../nbs/compiler/stock_steps.ipynb #59db4911
@@ -84,12 +84,12 @@ def box_plan(graph: Graph, stocks: Values, drifts: Values) -> Slots:
         apply("+", apply("*", 1.1, width, apply("abs", drift)), apply("*", 1e-15, value)),
         [stocks.slots, drifts.slots, np.full(len(stocks.slots), WIDTH)],
     )
-    floored = graph.aside(
+    floored = graph.overwrite(
         apply("max", 0, value), [stocks.slots], stocks.slots
     )  # an event may have overdrawn it
-    low = graph.aside(apply("max", 0, difference(value, margin)), operands, stocks.rows[1])
+    low = graph.overwrite(apply("max", 0, difference(value, margin)), operands, stocks.rows[1])
     return np.concatenate(
-        [floored, low, graph.aside(apply("+", value, margin), operands, stocks.rows[2])]
+        [floored, low, graph.overwrite(apply("+", value, margin), operands, stocks.rows[2])]
     )
 
 
@@ -103,9 +103,9 @@ def horizon_plan(graph: Graph, stocks: Values, drifts: Values, has_window: bool)
         np.ones_like(stocks.slots),
     )
     first = (
-        graph.aside(Name("0"), [WINDOW_END], HORIZON)
+        graph.overwrite(Name("0"), [WINDOW_END], BOUNDS_END)
         if has_window
-        else graph.aside(apply("+", Name("0"), Name("1")), [NOW, WIDTH], HORIZON)
+        else graph.overwrite(apply("+", Name("0"), Name("1")), [NOW, WIDTH], BOUNDS_END)
     )
-    operands = [*stocks.rows, *drifts.rows[1:], every * NOW, every * HORIZON]
-    return np.concatenate([first, graph.aside(soonest, operands, every * HORIZON)])
+    operands = [*stocks.rows, *drifts.rows[1:], every * NOW, every * BOUNDS_END]
+    return np.concatenate([first, graph.overwrite(soonest, operands, every * BOUNDS_END)])

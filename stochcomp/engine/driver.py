@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['lanes_due', 'needing_driver', 'set_due', 'begin_job', 'start_run', 'retire', 'write', 'write_flows', 'report_moving',
-           'has_moving_report', 'report_next', 'report_before', 'stop', 'keep_state', 'finish', 'attend', 'drive']
+           'has_moving_report', 'report_next', 'report_before', 'stop', 'keep_state', 'finish', 'serve_lane', 'drive']
 
 # %% ../../nbs/engine/driver.ipynb #5156a0ca
 import numpy as np
@@ -30,9 +30,9 @@ from ..sampling.streams import LANES
 @inline
 def lanes_due(w: Workspace, active: int) -> int:
     pass_milestone(w, active)
-    lanes = lanes_beyond(w.next, w.due, active)
-    if w.tables.watch != NOTHING:
-        lanes |= lanes_beyond(w.values[w.tables.watch], w.values[NOTHING], active)
+    lanes = lanes_beyond(w.next, w.lanes.due, active)
+    if w.tables.watch.slot != NOTHING:
+        lanes |= lanes_beyond(w.values[w.tables.watch.slot], w.values[NOTHING], active)
     return lanes
 
 
@@ -43,13 +43,13 @@ def needing_driver(w: Workspace) -> int:
 
 @inline
 def set_due(w: Workspace, lane: int) -> None:
-    due, limit = w.batch.times[w.reported[lane]], w.limit[lane]
-    w.due[lane] = due if due < limit else np.nextafter(limit, -np.inf)
+    due, limit = w.batch.times[w.lanes.reported[lane]], w.lanes.limit[lane]
+    w.lanes.due[lane] = due if due < limit else np.nextafter(limit, -np.inf)
 
 # %% ../../nbs/engine/driver.ipynb #0f44c5a5
 @helper
 def begin_job(w: Workspace, lane: int, job: int) -> None:
-    batch, values, start = w.batch, w.values, w.tables.start
+    batch, values, start = w.batch, w.values, w.tables.tape.start
     case, run = divmod(job, batch.streams.shape[0])
     for slot in range(values.shape[0]):
         values[slot, lane] = start[slot] if slot < start.size else 0.0
@@ -62,14 +62,14 @@ def begin_job(w: Workspace, lane: int, job: int) -> None:
     for word in range(4):
         w.streams[word * LANES + lane] = batch.streams[run, word]
     values[NOW, lane] = w.next[lane] = batch.times[0]
-    w.job[lane], w.reported[lane], w.pending[lane] = job, 0, NO_EVENT
-    w.limit[lane] = -np.inf if w.act else np.inf
+    w.lanes.job[lane], w.lanes.reported[lane], w.pending[lane] = job, 0, NO_EVENT
+    w.lanes.limit[lane] = -np.inf if w.hooks.act else np.inf
     w.changed |= 1 << lane
-    evaluate(w, w.tables.fixed_plan, lane)
-    if w.act:
-        call(w.act, w, lane)
-    elif w.begin:
-        call(w.begin, w, lane)
+    evaluate(w, w.tables.tape.fixed_plan, lane)
+    if w.hooks.act:
+        call(w.hooks.act, w, lane)
+    elif w.hooks.begin:
+        call(w.hooks.begin, w, lane)
     set_due(w, lane)
 
 
@@ -92,9 +92,9 @@ def retire(w: Workspace, lane: int) -> None:
         w.values[slot, lane] = w.values[slot, last]
     for word in range(4):
         w.streams[word * LANES + lane] = w.streams[word * LANES + last]
-    for floats in (w.limit, w.due):
+    for floats in (w.lanes.limit, w.lanes.due):
         floats[lane] = floats[last]
-    for integers in (w.job, w.reported):
+    for integers in (w.lanes.job, w.lanes.reported):
         integers[lane] = integers[last]
     w.changed = (w.changed & ~(1 << lane) | (w.changed >> last & 1) << lane) & ~(1 << last)
 
@@ -102,7 +102,7 @@ def retire(w: Workspace, lane: int) -> None:
 @inline
 def write(w: Workspace, lane: int, out: Cube, slots: SlotVector, first: int, last: int) -> None:
     """The lane's values at `slots`, for each reporting time from `first` to before `last`."""
-    rows, values = out[w.job[lane]], w.values
+    rows, values = out[w.lanes.job[lane]], w.values
     for k in range(rows.shape[1]):
         rows[first, k] = values[slots[k], lane]
     if last > first + 1:
@@ -116,7 +116,7 @@ def write(w: Workspace, lane: int, out: Cube, slots: SlotVector, first: int, las
 
 @inline
 def write_flows(w: Workspace, lane: int, time: int) -> None:
-    out, counters, values = w.batch.flows[w.job[lane]], w.tables.counters, w.values
+    out, counters, values = w.batch.flows[w.lanes.job[lane]], w.tables.reports.counters, w.values
     for k in range(counters.size):
         out[time, k], values[counters[k], lane] = values[counters[k], lane], 0.0
 
@@ -127,10 +127,13 @@ def report_moving(w: Workspace, lane: int, first: int, last: int) -> None:
     remember(w, lane)
     for time in range(first, last):
         drift_to(w, lane, batch.times[time])
-        evaluate(w, tables.report_plan, lane)
-        for k in range(tables.n_stocks, tables.flowing.shape[1]):
-            w.saved[k] -= w.values[tables.flowing[0, k], lane]
-        for out, slots in ((batch.counts, tables.counts), (batch.expressions, tables.expressions)):
+        evaluate(w, tables.reports.plan, lane)
+        for k in range(tables.stocks.size, tables.stocks.flowing.shape[1]):
+            w.scratch.saved[k] -= w.values[tables.stocks.flowing[0, k], lane]
+        for out, slots in (
+            (batch.counts, tables.reports.counts),
+            (batch.expressions, tables.reports.expressions),
+        ):
             write(w, lane, out, slots, time, time + 1)
         write_flows(w, lane, time)
     if last < batch.times.size:
@@ -139,27 +142,29 @@ def report_moving(w: Workspace, lane: int, first: int, last: int) -> None:
 
 @inline
 def has_moving_report(w: Workspace) -> bool:
-    return bool(w.tables.n_stocks | w.tables.expressions.size | w.tables.report_plan.size)
+    return bool(
+        w.tables.stocks.size | w.tables.reports.expressions.size | w.tables.reports.plan.size
+    )
 
 
 @inline
 def report_next(w: Workspace, lane: int) -> bool:
     """The commonest case by far: one plain report is due, and nothing else. False if not so."""
     tables, times, lane = w.tables, w.batch.times, unsigned(lane)
-    time = unsigned(w.reported[lane])
+    time = unsigned(w.lanes.reported[lane])
     later = time + unsigned(1)
     if later == unsigned(times.size) or has_moving_report(w):
         return False
     if (
-        not times[time] < w.next[lane] <= times[later] < w.limit[lane]
-        or w.values[tables.watch, lane]
+        not times[time] < w.next[lane] <= times[later] < w.lanes.limit[lane]
+        or w.values[tables.watch.slot, lane]
     ):
         return False
-    out = w.batch.counts[unsigned(w.job[lane]), time]
+    out = w.batch.counts[unsigned(w.lanes.job[lane]), time]
     for k in range(out.size):
-        out[k] = w.values[tables.counts[k], lane]
+        out[k] = w.values[tables.reports.counts[k], lane]
     write_flows(w, lane, time)
-    w.reported[lane], w.due[lane] = later, times[later]
+    w.lanes.reported[lane], w.lanes.due[lane] = later, times[later]
     return True
 
 
@@ -167,36 +172,36 @@ def report_next(w: Workspace, lane: int) -> bool:
 def report_before(w: Workspace, lane: int, time: float) -> bool:
     """Report the lane's state at each reporting time before `time`. True if that was the last."""
     times = w.batch.times
-    first = last = w.reported[lane]
+    first = last = w.lanes.reported[lane]
     while last < times.size and times[last] < time:
         last += 1
-    w.reported[lane] = last
+    w.lanes.reported[lane] = last
     if last > first:
         if has_moving_report(w):
             report_moving(w, lane, first, last)
         else:
-            write(w, lane, w.batch.counts, w.tables.counts, first, last)
+            write(w, lane, w.batch.counts, w.tables.reports.counts, first, last)
             write_flows(w, lane, first)
     return bool(last == times.size)
 
 # %% ../../nbs/engine/driver.ipynb #e7710e63
 @helper
 def stop(w: Workspace, lane: int) -> None:
-    batch, job, now = w.batch, w.job[lane], w.values[NOW, lane]
+    batch, job, now = w.batch, w.lanes.job[lane], w.values[NOW, lane]
     batch.stop_time[job] = now
-    if w.act and w.tables.outbreak != NOTHING:  # it may just have moved people
+    if w.hooks.act and w.tables.reports.outbreak != NOTHING:  # it may just have moved people
         track_infected(w, w.active)
     if not report_before(w, lane, np.nextafter(now, np.inf)):
-        write_flows(w, lane, w.reported[lane])
+        write_flows(w, lane, w.lanes.reported[lane])
         for out in (batch.counts, batch.expressions):
-            later = flat(out[job][w.reported[lane] :])
+            later = flat(out[job][w.lanes.reported[lane] :])
             for k in range(later.size):
                 later[k] = np.nan
 
 
 @inline
 def keep_state(w: Workspace, lane: int) -> None:
-    batch, job = w.batch, w.job[lane]
+    batch, job = w.batch, w.lanes.job[lane]
     for k in range(batch.kept_slots.size):
         batch.kept[job, k] = w.values[batch.kept_slots[k], lane]
     for word in range(4):
@@ -207,19 +212,19 @@ def keep_state(w: Workspace, lane: int) -> None:
 def finish(w: Workspace, lane: int) -> None:
     if w.batch.kept.size:  # first, since the test for extinction runs the reservoirs on
         keep_state(w, lane)
-    if w.tables.outbreak != NOTHING:
+    if w.tables.reports.outbreak != NOTHING:
         write_outbreak(w, lane)
     w.finished += 1
 
 # %% ../../nbs/engine/driver.ipynb #f5d2cecf
 @inline
-def attend(w: Workspace, lane: int) -> bool:
+def serve_lane(w: Workspace, lane: int) -> bool:
     """Deal with one lane that the solver returned. True if its run is over."""
-    now, proposed, limit = w.values[NOW, lane], w.next[lane], w.limit[lane]
-    if now >= limit or w.values[w.tables.watch, lane]:
-        if w.act:
-            call(w.act, w, lane)
-        if w.values[w.tables.until, lane]:
+    now, proposed, limit = w.values[NOW, lane], w.next[lane], w.lanes.limit[lane]
+    if now >= limit or w.values[w.tables.watch.slot, lane]:
+        if w.hooks.act:
+            call(w.hooks.act, w, lane)
+        if w.values[w.tables.watch.until, lane]:
             stop(w, lane)
             return True
         w.next[lane], w.pending[lane] = now, NO_EVENT
@@ -243,14 +248,14 @@ def drive(w: Workspace, most_steps: int) -> int:
     If `most_steps` is not 0, it also returns after calling the step so many times.
     """
     w.paused = 0
-    while not w.fault and w.active < w.most_active and start_run(w, w.active):
+    while not w.fault.kind and w.active < w.lanes.most_active and start_run(w, w.active):
         w.active += 1
     while w.active and not w.paused and not w.batch.control[HALT]:
-        waiting = call(w.step, w, 0)
-        while waiting and not w.fault:
+        waiting = call(w.hooks.step, w, 0)
+        while waiting and not w.fault.kind:
             lane = highest_bit(waiting)  # from the top, so that `retire` moves a lane that is done
             waiting ^= 1 << lane
-            if not report_next(w, lane) and attend(w, lane):
+            if not report_next(w, lane) and serve_lane(w, lane):
                 finish(w, lane)
                 if not start_run(w, lane):
                     retire(w, lane)

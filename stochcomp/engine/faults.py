@@ -17,10 +17,10 @@ from ..model.errors import ModelError
 # %% ../../nbs/engine/faults.ipynb #8f3dabdf
 def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
     """What went wrong, and the remedy."""
-    tables, lane = w.tables, w.fault_lane
-    if w.fault == BAD_RATE:
+    tables, lane = w.tables, w.fault.lane
+    if w.fault.kind == BAD_RATE:
         evaluate_live(w, lane)
-        rates = w.values[tables.rates, lane]
+        rates = w.values[tables.channels.rates, lane]
         worst = int(np.argmin(np.where(abs(rates) < 1e290, rates, -np.inf)))
         worst = worst if not 0 <= rates[worst] < 1e290 else int(np.argmax(rates))
         kind = (
@@ -35,16 +35,16 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
             f"the rate of transition {program.describe(worst)} is {kind} ({rates[worst]:.6g})",
             remedy,
         )
-    if w.fault == BAD_AMOUNT:
-        channel = int(tables.agenda.members[tables.agenda.first_member[w.fault_subject]])
+    if w.fault.kind == BAD_AMOUNT:
+        channel = int(tables.agenda.members[tables.agenda.first_member[w.fault.subject]])
         remedy = "A share must be from 0 to 1, and a count 0 or more."
-        return f"the amount of {program.describe(channel)} is {w.fault_value:g}", remedy
-    if w.fault == TOO_LARGE:
+        return f"the amount of {program.describe(channel)} is {w.fault.value:g}", remedy
+    if w.fault.kind == TOO_LARGE:
         return (
             "a count has passed 9e15, beyond which whole numbers are not exact",
             "Stop the run earlier with until=.",
         )
-    name = list(program.structure.actions)[w.fault_subject]
+    name = list(program.structure.actions)[w.fault.subject]
     return (
         f"intervention {name!r} fires again and again at one instant",
         "Give it lasts=, or take away repeat=.",
@@ -54,7 +54,7 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
 def raise_any_fault(
     solver: Solver, program: Program, workspaces: Sequence[Workspace], runs: Sequence[int]
 ) -> None:
-    for w in (w for w in workspaces if w.fault):
-        now, run = w.values[NOW, w.fault_lane], runs[w.job[w.fault_lane] % len(runs)]
+    for w in (w for w in workspaces if w.fault.kind):
+        now, run = w.values[NOW, w.fault.lane], runs[w.lanes.job[w.fault.lane] % len(runs)]
         fault, remedy = solver.fault_of(program, w) or fault_of(program, w)
         raise ModelError(f"{fault} at time {now:.6g} in run {run}. {remedy}")

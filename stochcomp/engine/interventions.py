@@ -31,9 +31,9 @@ FALSE, TRUE, NEVER, EXPIRY = 0.0, 1.0, 2.0, 3.0
 @helper
 def draw_count(w: Workspace, lane: int, first: int, last: int, wanted: float, whole: bool) -> bool:
     """Share `wanted` among the members. False if there were too few, and all are taken."""
-    members, sources, rest = w.tables.agenda.members, w.tables.sources, 0.0
+    members, sources, rest = w.tables.agenda.members, w.tables.channels.sources, 0.0
     if sources[members[first]] == NOTHING:
-        w.drawn[members[first]] = wanted
+        w.moves.drawn[members[first]] = wanted
         return True
     for k in range(first, last):
         rest += max(w.values[sources[members[k]], lane], 0.0)
@@ -49,13 +49,13 @@ def draw_count(w: Workspace, lane: int, first: int, last: int, wanted: float, wh
                 if whole
                 else here * min(wanted / rest, 1.0)
             )
-        w.drawn[members[k]], wanted, rest = taken, max(wanted - taken, 0.0), rest - here
+        w.moves.drawn[members[k]], wanted, rest = taken, max(wanted - taken, 0.0), rest - here
     return bool(enough)
 
 # %% ../../nbs/engine/interventions.ipynb #192199aa
 @helper
 def draw_move(w: Workspace, lane: int, move: int) -> bool:
-    agenda, values, sources = w.tables.agenda, w.values, w.tables.sources
+    agenda, values, sources = w.tables.agenda, w.values, w.tables.channels.sources
     first, last, whole = (
         agenda.first_member[move],
         agenda.last_member[move],
@@ -68,7 +68,7 @@ def draw_move(w: Workspace, lane: int, move: int) -> bool:
     if agenda.how[move] == SHARE:
         for channel in agenda.members[first:last]:
             here = max(values[sources[channel], lane], 0.0)
-            w.drawn[channel] = (
+            w.moves.drawn[channel] = (
                 binomial(w.streams, lane, np.floor(here), amount) if whole else here * amount
             )
         return True
@@ -85,29 +85,29 @@ def run_batch(w: Workspace, lane: int, batch: int) -> bool:
     """False if some move found too few people."""
     agenda, enough = w.tables.agenda, True
     moves = range(agenda.batch_starts[batch], agenda.batch_starts[batch + 1])
-    w.batches += 1
+    w.moves.batches += 1
     for move in moves:
         enough &= draw_move(w, lane, move)
     for move in moves:
         for channel in agenda.members[agenda.first_member[move] : agenda.last_member[move]]:
-            if w.drawn[channel] > 0:
-                fire(w, channel, lane, w.drawn[channel])
-                if w.moved:
-                    call(w.moved, w, channel)
-            w.drawn[channel] = 0.0
+            if w.moves.drawn[channel] > 0:
+                fire(w, channel, lane, w.moves.drawn[channel])
+                if w.hooks.moved:
+                    call(w.hooks.moved, w, channel)
+            w.moves.drawn[channel] = 0.0
     return enough
 
 
 @helper
 def empty_lobbies(w: Workspace, lane: int) -> None:
     for batch in range(w.tables.agenda.lobby_batches):
-        evaluate(w, w.tables.amount_plan, lane)
+        evaluate(w, w.tables.agenda.amount_plan, lane)
         run_batch(w, lane, batch)
 
 # %% ../../nbs/engine/interventions.ipynb #9f8f54a5
 @inline
 def refresh(w: Workspace, lane: int) -> None:
-    evaluate(w, w.tables.fixed_plan, lane)
+    evaluate(w, w.tables.tape.fixed_plan, lane)
     w.changed |= 1 << lane
 
 
@@ -118,12 +118,12 @@ def run_action(w: Workspace, lane: int, action: int, instant: float, row: int) -
         (row, row + 1) if row >= 0 else (agenda.first_batch[action], agenda.last_batch[action])
     )
     if instant < w.batch.times[0]:
-        w.skipped[action] += last > first
+        w.moves.skipped[action] += last > first
         last = first
     for batch in range(first, last):
         if row < 0:
-            evaluate(w, w.tables.amount_plan, lane)
-        w.shortfalls[action] += not run_batch(w, lane, batch)
+            evaluate(w, w.tables.agenda.amount_plan, lane)
+        w.moves.shortfalls[action] += not run_batch(w, lane, batch)
         if row < 0:
             empty_lobbies(w, lane)
     values[agenda.fired_at[action], lane] = instant
@@ -138,7 +138,7 @@ def run_action(w: Workspace, lane: int, action: int, instant: float, row: int) -
 def check_condition(w: Workspace, lane: int, action: int) -> bool:
     """Act if the condition has its awaited value."""
     agenda, values = w.tables.agenda, w.values
-    evaluate(w, w.tables.watch_plan, lane)
+    evaluate(w, w.tables.watch.plan, lane)
     awaited = agenda.awaited[action]
     if values[agenda.condition[action], lane] != values[awaited, lane]:
         return False
@@ -250,24 +250,24 @@ def run_round(w: Workspace, lane: int, instant: float) -> int:
 # %% ../../nbs/engine/interventions.ipynb #79bf67ac
 @entry
 def act(w: Workspace, lane: int) -> int:
-    now, is_start, rounds = w.values[NOW, lane], w.limit[lane] == -np.inf, 0
+    now, is_start, rounds = w.values[NOW, lane], w.lanes.limit[lane] == -np.inf, 0
     if is_start:
         skip_what_is_done(w, lane)
-    while w.limit[lane] < now:
-        pass_time(w, lane, w.limit[lane])
-        run_round(w, lane, w.limit[lane])
-        w.limit[lane] = next_on_agenda(w, lane)
-    while not w.fault:
+    while w.lanes.limit[lane] < now:
+        pass_time(w, lane, w.lanes.limit[lane])
+        run_round(w, lane, w.lanes.limit[lane])
+        w.lanes.limit[lane] = next_on_agenda(w, lane)
+    while not w.fault.kind:
         pass_time(w, lane, now)
         if is_start and not rounds:
-            if w.begin:
-                call(w.begin, w, lane)
+            if w.hooks.begin:
+                call(w.hooks.begin, w, lane)
             empty_lobbies(w, lane)
         acted, rounds = run_round(w, lane, now), rounds + 1
         if acted < 0:
             break
         if rounds > MOST_ROUNDS:
             fail(w, lane, ENDLESS_INTERVENTIONS, acted, 0.0)
-    w.limit[lane] = next_on_agenda(w, lane)
-    evaluate(w, w.tables.watch_plan, lane)
+    w.lanes.limit[lane] = next_on_agenda(w, lane)
+    evaluate(w, w.tables.watch.plan, lane)
     return 0

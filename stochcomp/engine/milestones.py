@@ -15,7 +15,7 @@ from ..native.structs import call
 # %% ../../nbs/engine/milestones.ipynb #d3df69d8
 @inline
 def count_fade_out(w: Workspace, lane: int) -> None:
-    kept = w.values[w.tables.outbreak :]
+    kept = w.values[w.tables.reports.outbreak :]
     if not kept[FADE_OUTS, lane]:
         kept[FADE_OUT_TIME, lane] = kept[EMPTY_SINCE, lane]
     kept[FADE_OUTS, lane] += 1
@@ -23,10 +23,13 @@ def count_fade_out(w: Workspace, lane: int) -> None:
 
 @helper
 def begin_or_end_spells(w: Workspace) -> None:
-    infected, since = w.values[w.tables.infected], w.values[w.tables.outbreak + EMPTY_SINCE]
+    infected, since = (
+        w.values[w.tables.reports.infected],
+        w.values[w.tables.reports.outbreak + EMPTY_SINCE],
+    )
     for lane in range(w.active):
         if infected[lane] > 0:
-            if since[lane] < np.inf and not (w.bridged and call(w.bridged, w, lane)):
+            if since[lane] < np.inf and not (w.hooks.bridged and call(w.hooks.bridged, w, lane)):
                 count_fade_out(w, lane)
             since[lane] = np.inf
         elif since[lane] == np.inf:
@@ -35,7 +38,11 @@ def begin_or_end_spells(w: Workspace) -> None:
 # %% ../../nbs/engine/milestones.ipynb #1f21c806
 @inline
 def track_infected(w: Workspace, active: int) -> None:
-    infected, now, kept = w.values[w.tables.infected], w.values[NOW], w.values[w.tables.outbreak :]
+    infected, now, kept = (
+        w.values[w.tables.reports.infected],
+        w.values[NOW],
+        w.values[w.tables.reports.outbreak :],
+    )
     peak, peak_time, since, has_turned = kept[PEAK], kept[PEAK_TIME], kept[EMPTY_SINCE], False
     for lane in range(active):
         cases, most, when, time = infected[lane], peak[lane], peak_time[lane], now[lane]
@@ -48,17 +55,17 @@ def track_infected(w: Workspace, active: int) -> None:
 @inline
 def pass_milestone(w: Workspace, active: int) -> None:
     """Every lane is at a point of its true path."""
-    if w.tables.outbreak != NOTHING:
+    if w.tables.reports.outbreak != NOTHING:
         track_infected(w, active)
-    if w.tables.milestone_plan.size:
-        evaluate_all(w, w.tables.milestone_plan, w.milestone_code)
+    if w.tables.watch.milestone_plan.size:
+        evaluate_all(w, w.tables.watch.milestone_plan, w.hooks.milestone_code)
 
 # %% ../../nbs/engine/milestones.ipynb #9a5aa3d3
 @helper
 def write_outbreak(w: Workspace, lane: int) -> None:
-    batch, job, kept = w.batch, w.job[lane], w.values[w.tables.outbreak :]
+    batch, job, kept = w.batch, w.lanes.job[lane], w.values[w.tables.reports.outbreak :]
     since = kept[EMPTY_SINCE, lane]
-    if since != np.inf and not (w.lingers and call(w.lingers, w, lane)):
+    if since != np.inf and not (w.hooks.may_infect and call(w.hooks.may_infect, w, lane)):
         batch.extinction_time[job] = since if since == since else batch.times[0]
         if since == since:
             count_fade_out(w, lane)

@@ -16,22 +16,22 @@ HIDDEN_AREA, GOLDEN = 1e-4, (5**0.5 - 1) / 2
 # %% ../../nbs/engine/pulses.ipynb #0f44c5a5
 @helper
 def may_hide_a_pulse(w: Workspace, lane: int, start: float, end: float) -> bool:
-    tables, values, forcings = w.tables, w.values, w.tables.forcings
+    tables, values, forcings = w.tables, w.values, w.tables.forcings.slots
     values[WINDOW_START, lane], values[WINDOW_END, lane], values[NOW, lane] = start, end, end
-    evaluate(w, tables.window_plan, lane)
-    evaluate(w, tables.forcing_plan, lane)
-    at_end = w.at_end
+    evaluate(w, tables.forcings.window_plan, lane)
+    evaluate(w, tables.forcings.plan, lane)
+    at_end = w.scratch.at_end
     for k in range(forcings.shape[1]):
         at_end[k] = values[forcings[0, k], lane]
     values[NOW, lane] = start
-    evaluate(w, tables.forcing_plan, lane)
+    evaluate(w, tables.forcings.plan, lane)
     jumps = 0
     for k in range(forcings.shape[1]):
         low, high = values[forcings[1, k], lane], values[forcings[2, k], lane]
         unseen = high - low - abs(at_end[k] - values[forcings[0, k], lane])
         if not unseen * (end - start) <= HIDDEN_AREA * max(-low, high) < np.inf:
             return True
-        jumps += w.tables.is_switch[k] and low != high
+        jumps += w.tables.forcings.is_switch[k] and low != high
     return jumps > 1
 
 
@@ -40,38 +40,38 @@ def smooth(w: Workspace, lane: int) -> int:
     """Pull the lane's `target` back until no pulse can hide before it. This uses the window."""
     now = w.values[NOW, lane]
     shortest = HIDDEN_AREA / 2 + 1e-12 * abs(now)
-    while w.target[lane] - now > shortest:
-        length = w.target[lane] - now
+    while w.lanes.target[lane] - now > shortest:
+        length = w.lanes.target[lane] - now
         # A wave could have a crest at one end and a trough at the other, but not at this cut too.
         part = now + length * GOLDEN
-        if not may_hide_a_pulse(w, lane, now, w.target[lane]) and not may_hide_a_pulse(
+        if not may_hide_a_pulse(w, lane, now, w.lanes.target[lane]) and not may_hide_a_pulse(
             w, lane, now, part
         ):
             break
-        w.target[lane] = now + length / 2
+        w.lanes.target[lane] = now + length / 2
     return 0
 
 # %% ../../nbs/engine/pulses.ipynb #6d1d8d06
 @entry
 def monotone(w: Workspace, lane: int) -> int:
     """As `smooth`, but back only to where some term turns round. This moves the time as well."""
-    values, forcings, headings = w.values, w.tables.forcings, w.headings
-    end, length, has_switched = w.target[lane], np.inf, False
+    values, forcings, headings = w.values, w.tables.forcings.slots, w.scratch.headings
+    end, length, has_switched = w.lanes.target[lane], np.inf, False
     for k in range(headings.size):
         headings[k] = 0.0
     while values[NOW, lane] < end and not w.batch.control[HALT]:
         now = values[NOW, lane]
-        w.target[lane] = min(end, now + 2 * length)
-        call(w.smooth, w, lane)
-        may_hide_a_pulse(w, lane, now, w.target[lane])
+        w.lanes.target[lane] = min(end, now + 2 * length)
+        call(w.hooks.smooth, w, lane)
+        may_hide_a_pulse(w, lane, now, w.lanes.target[lane])
         had_switched = has_switched
         for k in range(headings.size):
-            rise = w.at_end[k] - values[forcings[0, k], lane]
-            switches = w.tables.is_switch[k] != 0 and rise != 0
+            rise = w.scratch.at_end[k] - values[forcings[0, k], lane]
+            switches = w.tables.forcings.is_switch[k] != 0 and rise != 0
             has_switched |= switches
             if rise * headings[k] < 0 or (switches and had_switched):
-                w.target[lane] = now
+                w.lanes.target[lane] = now
                 return 0
             headings[k] = np.sign(rise) or headings[k]
-        values[NOW, lane], length = w.target[lane], w.target[lane] - now
+        values[NOW, lane], length = w.lanes.target[lane], w.lanes.target[lane] - now
     return 0

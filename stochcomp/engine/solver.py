@@ -16,7 +16,7 @@ from ..compiler.program import Form, Program, Request
 from .driver import drive
 from .interventions import act
 from .pulses import smooth
-from .reservoirs import bridged, flow, lingers
+from .reservoirs import bridged, flow, may_infect
 from .workspace import Batch, Workspace
 from ..model.inputs.strata import Floats, Integers
 from ..model.model import Model
@@ -117,12 +117,12 @@ def feature_hooks(program: Program) -> dict[str, Any]:
     tables, fields = program.tables, dict[str, Any]()
     if tables.agenda.switch.size or tables.agenda.pieces.size or tables.agenda.lobby_batches:
         fields["act"] = act.address
-    if tables.n_stocks and not program.form.continuous:
+    if tables.stocks.size and not program.form.continuous:
         fields["flow"] = flow.address
         fields |= (
-            {"lingers": lingers.address, "bridged": bridged.address}
-            if tables.spill_rates.size
+            {"may_infect": may_infect.address, "bridged": bridged.address}
+            if tables.stocks.spill_rates.size
             else {}
         )
-        fields |= {"smooth": smooth.address} if tables.forcings.size else {}
+        fields |= {"smooth": smooth.address} if tables.forcings.slots.size else {}
     return fields

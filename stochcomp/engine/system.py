@@ -38,8 +38,12 @@ def values_patch(program: Program, values: Mapping[str, Floats]) -> Patch:
 def report_widths(program: Program, with_counts: bool) -> dict[str, int]:
     """How many values each array of a batch has at one time."""
     tables = program.tables
-    counts = len(tables.counts) if with_counts else 0
-    return {"counts": counts, "flows": len(tables.counters), "expressions": len(tables.expressions)}
+    counts = len(tables.reports.counts) if with_counts else 0
+    return {
+        "counts": counts,
+        "flows": len(tables.reports.counters),
+        "expressions": len(tables.reports.expressions),
+    }
 
 
 def new_batch(program: Program, state: State, times: Floats, with_counts: bool) -> Batch:

@@ -83,7 +83,7 @@ def ends_at_once(w: Workspace) -> bool:
     deadline, most_steps = time.monotonic() + 0.01, 2
     while time.monotonic() < deadline:
         drive(w, most_steps := 2 * most_steps)
-        if w.fault or not w.active:
+        if w.fault.kind or not w.active:
             return True
     return False
 

@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['NO_EVENT', 'NEXT_JOB', 'HALT', 'BAD_RATE', 'BAD_AMOUNT', 'ENDLESS_INTERVENTIONS', 'TOO_LARGE', 'OF_THE_INFECTED',
-           'PER_RUN', 'Work', 'Batch', 'Log', 'Workspace', 'lane_array', 'new_workspace', 'evaluate', 'evaluate_all',
-           'lanes_beyond', 'fire', 'fail', 'evaluate_live', 'remember', 'drift_to', 'go_back']
+           'PER_RUN', 'Work', 'Batch', 'Log', 'Lanes', 'Hooks', 'Moves', 'Scratch', 'Fault', 'Workspace', 'lane_array',
+           'new_lanes', 'new_hooks', 'new_workspace', 'evaluate', 'evaluate_all', 'lanes_beyond', 'fire', 'fail',
+           'evaluate_live', 'remember', 'drift_to', 'go_back']
 
 # %% ../../nbs/engine/workspace.ipynb #b936143a
 import math
@@ -75,51 +76,70 @@ class Log(Struct):
     moved: int
 
 # %% ../../nbs/engine/workspace.ipynb #5ffce9b1
-class Workspace(Struct):
-    tables: Tables
-    batch: Batch
-    log: Log
-    # By lane. Lanes below `active` hold a run; the driver moves a run to keep it so.
-    values: Matrix  # [slot, lane], and from row `own` on whatever the solver keeps for a run
-    streams: WordVector
-    next: Vector  # the time of the step that the solver has proposed
-    pending: IntVector  # what it is, in the solver's own terms, or NO_EVENT
+class Lanes(Struct):
+    """The driver's own record of each lane."""
+
     limit: Vector  # the next time on the agenda
     due: Vector  # a step that goes past this needs the driver
     job: IntVector
     reported: IntVector
     target: Vector  # the argument of `flow` and `smooth`
-    own: int
-    active: int
     most_active: int
-    changed: int  # a bit for each lane whose fixed values are new; the solver clears it
-    finished: int
-    batches: int  # counts the batches of moves; the moves of one batch happen at once
-    paused: int  # set by a solver that needs Python before it can go on
-    # Hooks.
+
+# %% ../../nbs/engine/workspace.ipynb #c3abc325
+class Hooks(Struct):
     step: int  # make the pending steps, propose the next; return the lanes that need the driver
     begin: int  # (lane): a run starts; its parameters are in force, and nobody has been moved
     act: int  # (lane): do what the agenda and the conditions call for now
     moved: int  # (channel): told after an intervention has fired it `drawn[channel]` times
     flow: int  # (lane, or -1 for all): carry the time and the continuous stocks on to `target`
     smooth: int  # (lane): pull `target` back so that no pulse hides before it
-    lingers: int  # (lane): whether a reservoir may still infect
+    may_infect: int  # (lane): whether a reservoir may still infect
     bridged: int  # (lane): whether a reservoir could infect all through a spell with no case
     renew: int  # (lanes): open new windows for thinning
-    thin: int  # settle the proposals that thinning leaves in doubt
-    # Scratch, and what the notes need.
+    thin: int  # decide the proposals that thinning leaves in doubt
+    step_code: int  # the stocks' step plan, unrolled
+    milestone_code: int
+
+# %% ../../nbs/engine/workspace.ipynb #f554ced2
+class Moves(Struct):
     drawn: Vector  # by channel
+    batches: int  # counts the batches of moves; the moves of one batch happen at once
+    shortfalls: IntVector  # by action: firings that found too few people
+    skipped: IntVector  # by action: firings before the start
+
+
+class Scratch(Struct):
     saved: Vector
     at_end: Vector  # by forcing
     headings: Vector  # by forcing
-    step_code: int  # the step plan, unrolled
-    milestone_code: int
-    shortfalls: IntVector  # by action: firings that found too few people
-    skipped: IntVector  # by action: firings before the start
-    fault: int
-    fault_lane: int
-    fault_subject: int  # a move or an action
-    fault_value: float
+
+
+class Fault(Struct):
+    kind: int
+    lane: int
+    subject: int  # a move or an action
+    value: float
+
+# %% ../../nbs/engine/workspace.ipynb #2b5e58ef
+class Workspace(Struct):
+    tables: Tables
+    batch: Batch
+    values: Matrix  # [slot, lane], and from row `own` on whatever the solver keeps for a run
+    own: int
+    streams: WordVector
+    next: Vector  # the time of the step that the solver has proposed
+    pending: IntVector  # what it is, in the solver's own terms, or NO_EVENT
+    active: int
+    changed: int  # a bit for each lane whose fixed values are new; the solver clears it
+    finished: int
+    paused: int  # set by a solver that needs Python before it can go on
+    lanes: Lanes
+    hooks: Hooks
+    moves: Moves
+    scratch: Scratch
+    fault: Fault
+    log: Log
 
 # %% ../../nbs/engine/workspace.ipynb #6decc765
 Work = TypeVar("Work", bound=Workspace)
@@ -132,37 +152,56 @@ def lane_array(*shape: int, dtype: Any = np.float64) -> Floats:
     return buffer[(offset := -buffer.ctypes.data % 64 // 8) : offset + size].reshape(shape)
 
 
+def new_lanes(lanes: int) -> Lanes:
+    limit, due, target, job, reported = lane_array(5, LANES)
+    return Lanes(
+        limit=limit,
+        due=due,
+        target=target,
+        job=job.view(np.int64),
+        reported=reported.view(np.int64),
+        most_active=lanes,
+    )
+
+
+def new_hooks(program: Program, lanes: int, addresses: dict[str, int]) -> Hooks:
+    hooks, stocks, watch = Hooks(**addresses), program.tables.stocks, program.tables.watch
+    if stocks.step_plan.size:
+        wanted = frozenset(
+            [NOW, BEGAN, EXCESS, *stocks.flowing[0].tolist(), *stocks.starts.tolist()]
+        )
+        hooks.step_code = program.unrolled(stocks.step_plan, lanes, wanted)
+    if watch.milestone_plan.size:
+        hooks.milestone_code = program.unrolled(watch.milestone_plan, lanes)
+    return hooks
+
+# %% ../../nbs/engine/workspace.ipynb #a08069b0
 def new_workspace(
     kind: type[Work], program: Program, batch: Batch, lanes: int, own_rows: int = 0, **fields: Any
 ) -> Work:
+    """`fields` are those of the method's own parts, and its hooks."""
     tables, width = (program.vectorised, ROW) if lanes > 1 else (program.tables, 1)
-    n_actions, by_lane = len(tables.agenda.switch), iter(lane_array(5, LANES))
-    values = lane_array(len(tables.start) + own_rows, width)
+    hooks = {name: fields.pop(name) for name in list(fields) if name in Hooks.type.layout}
+    values = lane_array(len(tables.tape.start) + own_rows, width)
+    shortfalls, skipped = np.zeros((2, len(tables.agenda.switch)), np.int64)
+    at_end, headings = np.zeros((2, tables.forcings.slots.shape[1]))
     return kind(
         tables=tables,
         batch=batch,
         values=values,
+        own=len(tables.tape.start),
         streams=lane_array(4 * LANES, dtype=np.uint64),
         next=values[NEXT],
         pending=values[PENDING].view(np.int64),
-        **{name: next(by_lane) for name in ("limit", "due", "target")},
-        **{name: next(by_lane).view(np.int64) for name in ("job", "reported")},
-        own=len(tables.start),
-        step_code=tables.step_plan.size
-        and program.unrolled(
-            tables.step_plan,
-            lanes,
-            frozenset([NOW, BEGAN, EXCESS, *tables.flowing[0].tolist(), *tables.starts.tolist()]),
+        lanes=new_lanes(lanes),
+        hooks=new_hooks(program, lanes, hooks),
+        moves=Moves(
+            drawn=np.zeros(len(tables.channels.sources)), shortfalls=shortfalls, skipped=skipped
         ),
-        milestone_code=tables.milestone_plan.size
-        and program.unrolled(tables.milestone_plan, lanes),
-        most_active=lanes,
-        drawn=np.zeros(len(tables.sources)),
-        saved=np.zeros(tables.flowing.shape[1] + 1),
-        at_end=np.zeros(tables.forcings.shape[1]),
-        headings=np.zeros(tables.forcings.shape[1]),
-        shortfalls=np.zeros(n_actions),
-        skipped=np.zeros(n_actions),
+        scratch=Scratch(
+            saved=np.zeros(tables.stocks.flowing.shape[1] + 1), at_end=at_end, headings=headings
+        ),
+        fault=Fault(),
         **fields,
     )
 
@@ -172,10 +211,10 @@ def evaluate(w: Workspace, plan: SlotVector, lane: int) -> None:
     tables, values = w.tables, w.values
     first = np.int64(values.ctypes.data) + 8 * lane
     call(
-        tables.one_lane,
+        tables.tape.one_lane,
         first,
-        tables.shared.ctypes.data,
-        tables.tape.ctypes.data,
+        tables.tape.shared.ctypes.data,
+        tables.tape.entries.ctypes.data,
         plan.ctypes.data,
         plan.size,
         values.shape[1],
@@ -190,10 +229,10 @@ def evaluate_all(w: Workspace, plan: SlotVector, code: int = 0) -> None:
         evaluate(w, plan, 0)
     else:
         call(
-            code or tables.all_lanes,
+            code or tables.tape.all_lanes,
             w.values.ctypes.data,
-            tables.shared.ctypes.data,
-            tables.tape.ctypes.data,
+            tables.tape.shared.ctypes.data,
+            tables.tape.entries.ctypes.data,
             plan.ctypes.data,
             plan.size,
             w.active,
@@ -210,7 +249,7 @@ def lanes_beyond(values: Vector, limits: Vector, active: int) -> int:
 # %% ../../nbs/engine/workspace.ipynb #97fb2be5
 @inline
 def fire(w: Workspace, channel: int, lane: int, times: float) -> None:
-    values, slots, by = w.values, w.tables.change_slots, w.tables.change_by
+    values, slots, by = w.values, w.tables.channels.change_slots, w.tables.channels.change_by
     for k in range(slots.shape[1]):
         values[slots[channel, k], lane] += times * by[channel, k]
 
@@ -218,20 +257,20 @@ def fire(w: Workspace, channel: int, lane: int, times: float) -> None:
 @inline
 def fail(w: Workspace, lane: int, fault: int, subject: int, value: float) -> None:
     """Stop every thread. Python then says what went wrong."""
-    w.fault, w.fault_lane, w.fault_subject, w.fault_value = fault, lane, subject, value
+    w.fault.kind, w.fault.lane, w.fault.subject, w.fault.value = fault, lane, subject, value
     w.batch.control[HALT] = 1
 
 
 @entry
 def evaluate_live(w: Workspace, lane: int) -> int:
     """Every rate and condition of a lane, exactly."""
-    evaluate(w, w.tables.live_plan, lane)
+    evaluate(w, w.tables.tape.live_plan, lane)
     return 0
 
 # %% ../../nbs/engine/workspace.ipynb #0f44c5a5
 @helper
 def remember(w: Workspace, lane: int) -> None:
-    flowing, saved = w.tables.flowing, w.saved
+    flowing, saved = w.tables.stocks.flowing, w.scratch.saved
     for k in range(flowing.shape[1]):
         saved[k] = w.values[flowing[0, k], lane]
     saved[flowing.shape[1]] = w.values[NOW, lane]
@@ -239,15 +278,15 @@ def remember(w: Workspace, lane: int) -> None:
 
 @inline
 def drift_to(w: Workspace, lane: int, time: float) -> None:
-    if w.flow:
-        w.target[lane] = time
-        call(w.flow, w, lane)
+    if w.hooks.flow:
+        w.lanes.target[lane] = time
+        call(w.hooks.flow, w, lane)
     w.values[NOW, lane] = time
 
 
 @helper
 def go_back(w: Workspace, lane: int) -> None:
-    flowing, saved = w.tables.flowing, w.saved
+    flowing, saved = w.tables.stocks.flowing, w.scratch.saved
     for k in range(flowing.shape[1]):
         w.values[flowing[0, k], lane] = saved[k]
     w.values[NOW, lane] = saved[flowing.shape[1]]

@@ -27,16 +27,16 @@ from .execution import intervention_notes
 def write_row(w: Workspace, channel: int) -> None:
     log = w.log
     if log.size < log.times.size:
-        evaluate(w, w.tables.report_plan, 0)
+        evaluate(w, w.tables.reports.plan, 0)
         log.times[log.size], log.channels[log.size] = w.values[NOW, 0], channel
-        for k, slot in enumerate(w.tables.counts):
+        for k, slot in enumerate(w.tables.reports.counts):
             log.counts[log.size, k] = w.values[slot, 0]
     log.size += 1
 
 
 @entry
 def logging_step(w: Workspace, _: int) -> int:
-    channel, w.due[0] = w.pending[0], -np.inf  # so that the step returns after one event
+    channel, w.lanes.due[0] = w.pending[0], -np.inf  # so that the step returns after one event
     lanes: int = call(w.log.step, w, 0)
     if channel != NO_EVENT and w.log.is_shown[channel]:
         write_row(w, channel)
@@ -55,7 +55,7 @@ def logging_moved(w: Workspace, channel: int) -> int:
 def logged(job: Call, size: int) -> Workspace:
     program = job.program
     check_memory(
-        8 * size * (len(program.tables.counts) + 6), "Log a shorter time, or use simulate."
+        8 * size * (len(program.tables.reports.counts) + 6), "Log a shorter time, or use simulate."
     )
     system = system_of(job)
     system.prepare(job.problem.times, counts=False, keep=False)
@@ -67,10 +67,12 @@ def logged(job: Call, size: int) -> Workspace:
     rows = {
         "times": np.empty(size),
         "channels": np.empty(size, np.int64),
-        "counts": np.empty((size, len(program.tables.counts))),
+        "counts": np.empty((size, len(program.tables.reports.counts))),
     }
-    w.log = Log(**rows, is_shown=np.concatenate([[], *shown]), step=w.step, moved=w.moved)
-    w.step, w.moved = logging_step.address, logging_moved.address
+    w.log = Log(
+        **rows, is_shown=np.concatenate([[], *shown]), step=w.hooks.step, moved=w.hooks.moved
+    )
+    w.hooks.step, w.hooks.moved = logging_step.address, logging_moved.address
     system.run(progress=None)
     return w
 
@@ -107,7 +109,7 @@ def log_of(job: Call) -> xr.Dataset:
         [family.rule.name for family in families], [family.points.size for family in families]
     )
     start = np.concatenate(
-        [program.tables.start[program.lowering.inputs[state]] for state in scope.states]
+        [program.tables.tape.start[program.lowering.inputs[state]] for state in scope.states]
     )
     days = np.r_[job.problem.times[0], w.log.times]
     moments = job.timeline.label(days)

@@ -28,13 +28,13 @@ from .floors import floor_notes
 def intervention_notes(call: Call, workspaces: Sequence[Workspace]) -> list[str]:
     notes = []
     for k, name in enumerate(call.program.structure.actions):
-        if short := sum(w.shortfalls[k] for w in workspaces):
+        if short := sum(w.moves.shortfalls[k] for w in workspaces):
             notes.append(
                 f"Intervention {name!r} asked for more people than there were {short:,} "
                 f"time{'s' * int(short > 1)}, and took those there were; a smaller count, or a "
                 "share, would not."
             )
-        if any(w.skipped[k] for w in workspaces):
+        if any(w.moves.skipped[k] for w in workspaces):
             notes.append(
                 f"Intervention {name!r} has times before the first, {call.times[0]}, at which it "
                 "moved nobody; an earlier start would include them."

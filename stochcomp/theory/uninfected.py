@@ -145,7 +145,7 @@ def program_for(model: Model, form: Form, origin: Calendar | None) -> Program:
 
 def solve(mean: Mean, times: Floats) -> Array:
     program, n = program_for(mean.model, mean.solver.form(), mean.fields.origin), mean.n_cases
-    size = n * len(times) * len(program.tables.counts)
+    size = n * len(times) * len(program.tables.reports.counts)
     check_memory(80 * size, "Ask about a shorter time.", "the uninfected's course")
     values = {
         name: np.broadcast_to(v := mean.values[name], (n, v.shape[-1])).T for name in mean.given
@@ -153,7 +153,7 @@ def solve(mean: Mean, times: Floats) -> Array:
     state = State(times[0], times[0], stream_starts(0, 0, 1), values_patch(program, values))
     batch = new_batch(program, state, times, with_counts=True)
     mean.solver.run(program, w := mean.solver.workspace(program, batch, 1))
-    if w.fault or not np.isfinite(batch.counts).all():
+    if w.fault.kind or not np.isfinite(batch.counts).all():
         raise ModelError(
             f"with no one infected, the counts cannot be followed past t = {w.values[NOW, 0]:.6g}. "
             "Look for a rate that turns negative, or a count that grows without bound."

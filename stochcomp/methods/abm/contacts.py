@@ -229,7 +229,7 @@ def make_up_numbers(w: Networked) -> None:
     for slot in w.count:
         total += w.values[slot, 0]
     w.values[w.count[w.filler], 0] += w.contacts.placed.size - total
-    evaluate(w, w.tables.fixed_plan, 0)
+    evaluate(w, w.tables.tape.fixed_plan, 0)
 
 
 @helper
@@ -276,6 +276,6 @@ def network_fields(program: PeopleProgram, batch: Batch) -> dict[str, Any]:
         "flaw": np.zeros(n_terms),
         "settings": np.zeros(len(contacts.settings)),
         "nodes": np.empty(network.size + 1, np.uint32),
-        "filler": np.argmax(np.where(is_varied, -1, program.tables.start[slots])),
+        "filler": np.argmax(np.where(is_varied, -1, program.tables.tape.start[slots])),
         **{hook.function.__name__: hook.address for hook in (settle, choose, rewire, review)},
     }

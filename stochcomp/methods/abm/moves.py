@@ -197,11 +197,11 @@ def move_people(w: People, channel: int, person: int) -> None:
 @helper
 def move_by_order(w: People, channel: int) -> None:
     """Move the people that an intervention has moved in the counts."""
-    step, batch = w.roles.first_step[channel], np.uint32(w.batches)
+    step, batch = w.roles.first_step[channel], np.uint32(w.moves.batches)
     if step == w.roles.first_step[channel + 1]:
         return
     origin, destination = w.roles.origin[step], w.roles.destination[step]
-    for _ in range(int(w.drawn[channel]) if w.stream[origin] or w.stream[destination] else 0):
+    for _ in range(int(w.moves.drawn[channel]) if w.stream[origin] or w.stream[destination] else 0):
         if w.rosters.is_full:
             return
         person = pick(w, origin)

@@ -37,9 +37,17 @@ MOST_PEOPLE, BYTES_PER_PERSON, FIRST_ROOM = 500_000_000, 64, 2**20
 @functools.lru_cache(maxsize=8)
 def dependents_for(program: Program) -> Dependents:
     tables = program.tables
-    is_sparse = tables.n_events > 16 and not tables.n_stocks and not program.structure.network
-    found = find_dependents(program, [tables.alarm, tables.infected]) if is_sparse else None
-    return found or Dependents(options=np.arange(len(tables.options)), slots=tables.options)
+    is_sparse = (
+        tables.channels.n_events > 16 and not tables.stocks.size and not program.structure.network
+    )
+    found = (
+        find_dependents(program, [tables.watch.alarm, tables.reports.infected])
+        if is_sparse
+        else None
+    )
+    return found or Dependents(
+        options=np.arange(len(tables.choice.options)), slots=tables.choice.options
+    )
 
 
 def people_fields(program: PeopleProgram, streams: Integers) -> dict[str, Any]:
@@ -53,7 +61,7 @@ def people_fields(program: PeopleProgram, streams: Integers) -> dict[str, Any]:
         **{name: np.full(n_exits, np.nan) for name in ("mean", "spread", "shape")},
         "earlier_notes": np.zeros(len(program.tables.agenda.switch)),
         "dependents": dependents_for(program),
-        "tree": new_tree(len(program.tables.options)),
+        "tree": new_tree(len(program.tables.choice.options)),
         "step": people_step.address,
         "begin": populate.address,
         "moved": people_moved.address if program.structure.actions else 0,
@@ -118,7 +126,7 @@ class Abm(Solver):
         fields = feature_hooks(program) | thinning_hooks(program) | network_fields(program, batch)
         fields |= people_fields(program, streams := self.streams(program))
         w = new_workspace(self.kind, program, batch, 1, **fields)
-        start = program.tables.start[program.count_slots]
+        start = program.tables.tape.start[program.count_slots]
         self.make_room(w, 1024 + int(max(start @ (streams[:-1] > 0), min(start.sum(), FIRST_ROOM))))
         return w
 

@@ -51,9 +51,9 @@ def prepare(w: People) -> None:
             w.streams[word * LANES + stream] = next_bits(w.streams, EVENTS)
     for person in range(w.rosters.n_people):
         w.moved_in[person] = 0
-    for action in range(w.shortfalls.size):
-        w.earlier_notes[action] = w.shortfalls[action]
-    w.batches = 0
+    for action in range(w.moves.shortfalls.size):
+        w.earlier_notes[action] = w.moves.shortfalls[action]
+    w.moves.batches = 0
     empty(w.rosters)
     clear(w.queue)
     follow_means(w)
@@ -102,7 +102,7 @@ def people_moved(w: People, channel: int) -> int:
 @inline
 def end_stays(w: People) -> None:
     queue, now = w.queue, w.values[NOW, 0]
-    instant = end_of(w, now) if now >= w.limit[0] else now
+    instant = end_of(w, now) if now >= w.lanes.limit[0] else now
     while queue.times[ROOT] <= instant and not w.rosters.is_full:
         person = signed(queue.people[ROOT])
         channel = w.roles.channel[w.exit[person]]
@@ -122,8 +122,8 @@ def propose(w: People) -> None:
     else:
         leaf = find_leaf(w.tree, uniform(w.streams, EVENTS) * total)
         w.next[0], w.pending[0] = time, w.dependents.options[leaf] if total > 0 else NO_EVENT
-    if w.thin:
-        call(w.thin, w, 0)
+    if w.hooks.thin:
+        call(w.hooks.thin, w, 0)
 
 
 @entry
@@ -133,7 +133,7 @@ def people_step(w: People, _: int) -> int:
             w.paused = 1
             return 0
         carry_on(w)
-        if w.pending[0] != NO_EVENT and not w.fault:
+        if w.pending[0] != NO_EVENT and not w.fault.kind:
             make_event(w, unsigned(w.pending[0]))
         end_stays(w)
         if w.changed:
@@ -144,15 +144,15 @@ def people_step(w: People, _: int) -> int:
         elif not w.dependents.plan_starts.size:
             refill(w)
         propose(w)
-        if (lanes_due(w, 1) or w.fault) and not (w.rosters.is_full or w.bad_exit):
+        if (lanes_due(w, 1) or w.fault.kind) and not (w.rosters.is_full or w.bad_exit):
             return 1
     return 0
 
 # %% ../../../nbs/methods/abm/step.ipynb #6d1d8d06
 @entry
 def begin_again(w: People, _: int) -> int:
-    for action in range(w.shortfalls.size):
-        w.shortfalls[action] = w.earlier_notes[action]
+    for action in range(w.moves.shortfalls.size):
+        w.moves.shortfalls[action] = w.earlier_notes[action]
     w.active = 1
-    begin_job(w, 0, w.job[0])
+    begin_job(w, 0, w.lanes.job[0])
     return 0

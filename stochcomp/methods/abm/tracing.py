@@ -107,7 +107,7 @@ def identify(w: Traced, person: int, channel: int) -> None:
     is_first = channel == NO_EVENT or w.origin == w.roles.origin[w.roles.first_step[channel]]
     if w.is_infected[w.origin]:
         w.infector, w.next_generation = w.case[person], w.generation[person] + 1
-    elif is_first and not 0 <= channel < w.tables.n_events:
+    elif is_first and not 0 <= channel < w.tables.channels.n_events:
         w.infector, w.next_generation = NOBODY, 0
     if is_infection(w, channel):
         w.case[person], w.generation[person] = w.n_cases, w.next_generation

@@ -291,10 +291,10 @@ class Binomial(Solver):
         return chosen_steps(program, batch, lanes)
 
     def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
-        return endless_fault(program, w) if w.fault == ENDLESS_LEAPS else None
+        return endless_fault(program, w) if w.fault.kind == ENDLESS_LEAPS else None
 
     def kept_rows(self, program: Program) -> Integers:
-        own = len(program.tables.start)
+        own = len(program.tables.tape.start)
         if self.dt:
             return own + EXPOSURE + np.arange(program.n_events)
         fields = stepper_fields(program, 1)

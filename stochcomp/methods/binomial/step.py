@@ -72,14 +72,17 @@ def in_rounds(
 def found_changes(
     program: Program, channels: Integers, sources: Integers, certain_rows: range
 ) -> dict[str, Any]:
-    stage, row_of = np.full((2, len(program.tables.start)), -1)
+    stage, row_of = np.full((2, len(program.tables.tape.start)), -1)
     for k, stock in enumerate(
         stock for stocks in program.staged.parts.values() for stock in stocks
     ):
         stage[program.lowering.blocks[stock].values.slots] = k
     row_of[sources[channels[certain_rows]]] = certain_rows
     by_chance = channels[: certain_rows.start]
-    slots, by = program.tables.change_slots[by_chance], program.tables.change_by[by_chance]
+    slots, by = (
+        program.tables.channels.change_slots[by_chance],
+        program.tables.channels.change_by[by_chance],
+    )
     rows, columns = np.nonzero(
         (row_of[slots] >= 0) & (stage[slots] == stage[sources[by_chance], None])
     )
@@ -123,7 +126,7 @@ def expose(w: Chain) -> None:
         length[lane] = w.next[lane] - values[NOW, lane]
     if w.fit:
         carry_part(w, 0.5)
-        evaluate_all(w, w.tables.live_plan)
+        evaluate_all(w, w.tables.tape.live_plan)
     for row in range(w.certain_rounds[0]):
         rate, count, is_exit = (
             values[w.rate_slots[row]],
@@ -270,7 +273,7 @@ def chain_step(w: Chain, _: int) -> int:
         fire_rows(w, 0, w.change_by.size)
         floor_stocks(w)
         overdrawn_lanes(w)  # for counts that have grown too large
-        evaluate_all(w, w.tables.live_plan)
+        evaluate_all(w, w.tables.tape.live_plan)
         if w.fit:
             call(w.fit, w, 0)
         w.changed = 0

@@ -60,7 +60,7 @@ def worst_shift(coarse: Solver, fine: Solver, case: Case, times: tuple[float, ..
     (first, second), limit = at.reshape(2, -1), 2 * finer - ours
     ours, limit = ours[first], limit[first] + part[:, None] * (limit[second] - limit[first])
     for paths in (ours, limit):
-        flows = paths[:, len(program.tables.counts) :]
+        flows = paths[:, len(program.tables.reports.counts) :]
         flows[1:] = np.diff(flows, axis=0)
     size = np.fmax(limit, np.fmax(LEAST_SHARE * np.fmax.reduce(np.fmax(ours, limit)), 1))
     shares = np.nan_to_num((ours - limit) / size)

@@ -102,7 +102,7 @@ def tick(w: Ticking, half: int) -> int:
         for lane in range(w.active):
             note_arrivals(w, lane, w.values[tick_row(w, LATENESS), lane])
     elif find_ticking(w, is_due):
-        evaluate_all(w, w.tables.live_plan)
+        evaluate_all(w, w.tables.tape.live_plan)
         draw_movers(w, is_due)
         fire_rows(w, w.first_certain_change, w.change_by.size)
         for lane in range(w.active):
@@ -137,7 +137,9 @@ def fixed_stages(program: Program) -> Integers:
     """The slots of the stages of Fixed stays, but for those that are a whole state."""
     sources = sources_of(program)
     slots = [sources[family.channels] for family in program.events if family.rule.certain]
-    return np.setdiff1d(np.concatenate([np.empty(0, np.int64), *slots]), program.tables.counts)
+    return np.setdiff1d(
+        np.concatenate([np.empty(0, np.int64), *slots]), program.tables.reports.counts
+    )
 
 
 def tick_fields(program: Program, chain: dict[str, Any], first_change: int) -> dict[str, Any]:

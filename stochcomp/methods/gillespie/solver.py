@@ -25,32 +25,33 @@ from ...sampling.streams import LANES
 def tree_for(program: Program) -> Dependents | None:
     """What the sum tree needs, if it is the faster kernel."""
     tables = program.tables
-    if tables.n_events < 100 or tables.n_stocks:
+    if tables.channels.n_events < 100 or tables.stocks.size:
         return None
     all_reads, stale_reads = work_of_an_event(program)
-    if 80 + 1.5 * stale_reads > 0.3 * all_reads + 0.6 * tables.n_events:
+    if 80 + 1.5 * stale_reads > 0.3 * all_reads + 0.6 * tables.channels.n_events:
         return None
-    return find_dependents(program, [tables.alarm, tables.infected])
+    return find_dependents(program, [tables.watch.alarm, tables.reports.infected])
 
 
 @functools.lru_cache(maxsize=8)
 def wanted_slots(program: Program, is_thinned: bool) -> frozenset[int]:
     """What is read after the unrolled plan. Thinning reads exact values, but few of the bounds."""
     tables, nodes = program.tables, program.lowering.graph.nodes
-    wanted = [PENDING, TOTAL, tables.watch, tables.until, tables.infected]
+    wanted = [PENDING, TOTAL, tables.watch.slot, tables.watch.until, tables.reports.infected]
     if is_thinned:
-        wanted += [tables.alarm, tables.horizon, *tables.flowing[0].tolist()]
+        wanted += [tables.watch.alarm, tables.choice.horizon, *tables.stocks.flowing[0].tolist()]
         wanted += [slot for node in nodes for slot in node.result.slots.tolist()]
     return frozenset(wanted)
 
 
 def direct_fields(program: Program, lanes: int, is_thinned: bool) -> dict[str, Any]:
     tables = program.tables
-    plan = np.concatenate([tables.bounded_plan, tables.choice_plan])
+    plan = np.concatenate([tables.choice.bounded_plan, tables.choice.plan])
     return {
         "plan": plan,
         "plan_code": program.unrolled(plan, lanes, wanted_slots(program, is_thinned)),
-        "event_code": tables.event_plan.size and program.unrolled(tables.event_plan, lanes),
+        "event_code": tables.choice.event_plan.size
+        and program.unrolled(tables.choice.event_plan, lanes),
         "whole": lane_array(LANES),
         "series": lane_array(LANES),
     }
@@ -58,7 +59,11 @@ def direct_fields(program: Program, lanes: int, is_thinned: bool) -> dict[str, A
 
 def thinning_hooks(program: Program) -> dict[str, Any]:
     tables = program.tables
-    varies = tables.slack_channels.size or tables.n_stocks or tables.alarm != tables.watch
+    varies = (
+        tables.choice.slack_channels.size
+        or tables.stocks.size
+        or tables.watch.alarm != tables.watch.slot
+    )
     return {"renew": renew.address, "thin": thin.address} if varies else {}
 
 # %% ../../../nbs/methods/gillespie/solver.ipynb #6e5623de
@@ -73,7 +78,7 @@ class Gillespie(Solver):
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         fields = feature_hooks(program) | thinning_hooks(program)
-        n_options = len(program.tables.options)
+        n_options = len(program.tables.choice.options)
         if dependents := tree_for(program):
             fields |= {
                 "step": sparse_step.address,

@@ -52,19 +52,19 @@ def propose(w: Direct, active: int) -> None:
 @inline
 def carry_on(w: Workspace) -> None:
     """Bring every lane to the time of its pending step."""
-    now, proposed = w.target if w.flow else w.values[NOW], w.next
+    now, proposed = w.lanes.target if w.hooks.flow else w.values[NOW], w.next
     for lane in range(w.active):
         now[lane] = proposed[lane]
-    if w.flow:
-        call(w.flow, w, -1)
+    if w.hooks.flow:
+        call(w.hooks.flow, w, -1)
 
 
 @inline
 def make_events(w: Direct, active: int) -> None:
-    if w.flow or not w.event_code:
+    if w.hooks.flow or not w.event_code:
         carry_on(w)
-    if w.event_code and not w.fault:
-        evaluate_all(w, w.tables.event_plan, w.event_code)
+    if w.event_code and not w.fault.kind:
+        evaluate_all(w, w.tables.choice.event_plan, w.event_code)
         return
     for lane in range(active):
         if w.pending[lane] != NO_EVENT:
@@ -75,14 +75,14 @@ def make_events(w: Direct, active: int) -> None:
 def take_steps(w: Direct, active: int) -> int:
     for _ in range(STEPS_AT_A_TIME):
         make_events(w, active)
-        if w.renew and w.changed:
-            call(w.renew, w, w.changed)
+        if w.hooks.renew and w.changed:
+            call(w.hooks.renew, w, w.changed)
         w.changed = 0
         propose(w, active)
-        if w.thin:
-            call(w.thin, w, 0)
+        if w.hooks.thin:
+            call(w.hooks.thin, w, 0)
         lanes = lanes_due(w, active)
-        if lanes or w.fault:
+        if lanes or w.fault.kind:
             return lanes
     return 0
 

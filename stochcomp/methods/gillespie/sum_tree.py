@@ -88,7 +88,7 @@ def climb(tree: Vector, node: int, following: int) -> None:
 def update_after(w: Sparse, channel: int) -> None:
     """Recompute all that depends on what the channel changed."""
     dependents, tree, node = w.dependents, w.tree, unsigned(0)
-    for slot in w.tables.change_slots[channel]:
+    for slot in w.tables.channels.change_slots[channel]:
         plan = dependents.plans[dependents.plan_starts[slot] : dependents.plan_starts[slot + 1]]
         if plan.size:
             evaluate(w, plan, 0)
@@ -102,7 +102,7 @@ def update_after(w: Sparse, channel: int) -> None:
 
 @inline
 def refill(w: Sparse) -> None:
-    evaluate(w, w.tables.bounded_plan, 0)
+    evaluate(w, w.tables.choice.bounded_plan, 0)
     slots, leaves = w.dependents.slots, w.tree[w.tree.size // 2 :]
     for leaf in range(slots.size):
         leaves[leaf] = valid(w.values[slots[leaf], 0])
@@ -111,8 +111,8 @@ def refill(w: Sparse) -> None:
 
 @helper
 def rebuild(w: Sparse) -> None:
-    if w.renew:
-        call(w.renew, w, 1)
+    if w.hooks.renew:
+        call(w.hooks.renew, w, 1)
     w.changed = 0
     refill(w)
 
@@ -130,8 +130,8 @@ def propose_from_tree(w: Sparse) -> None:
     w.next[0] = time_from_log(w.values[NOW, 0], total, log(uniform(w.streams, 0)))
     leaf = find_leaf(w.tree, uniform(w.streams, 0) * total)
     w.pending[0] = w.dependents.options[leaf] if total > 0 else NO_EVENT
-    if w.thin:
-        call(w.thin, w, 0)
+    if w.hooks.thin:
+        call(w.hooks.thin, w, 0)
 
 
 @entry
@@ -144,6 +144,6 @@ def sparse_step(w: Sparse, _: int) -> int:
         if w.changed:
             rebuild(w)
         propose_from_tree(w)
-        if needing_driver(w) or w.fault:
+        if needing_driver(w) or w.fault.kind:
             return 1
     return 0

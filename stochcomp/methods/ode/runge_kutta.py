@@ -86,7 +86,7 @@ def take_stages(w: Stepping, first: int, last: int) -> None:
 @helper
 def allow_errors(w: Stepping, y: Vector) -> None:
     """For a step that ends at `y`."""
-    start, n_stocks, infected, largest = w.piece[0], w.tables.n_stocks, 0.0, 0.0
+    start, n_stocks, infected, largest = w.piece[0], w.tables.stocks.size, 0.0, 0.0
     for k in range(n_stocks):
         largest, infected = max(largest, y[k]), max(infected, y[k] * w.is_infected[k])
     for k in range(y.size):
@@ -126,10 +126,10 @@ def is_held_back(w: Stepping) -> bool:
     combine(w, w.tableau[END - 1], change)
     for k in range(change.size):
         change[k] += w.piece[0, k] - w.point[k + 1]
-    moved = in_allowances(w, change[: w.tables.n_stocks])
+    moved = in_allowances(w, change[: w.tables.stocks.size])
     for k in range(change.size):
         change[k] = w.length * (w.stages[END, k] - w.stages[END - 1, k])
-    return in_allowances(w, change[: w.tables.n_stocks]) > 1.5 * moved > 0
+    return in_allowances(w, change[: w.tables.stocks.size]) > 1.5 * moved > 0
 
 # %% ../../../nbs/methods/ode/runge_kutta.ipynb #7778e446
 @helper

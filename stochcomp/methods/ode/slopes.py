@@ -74,24 +74,24 @@ class Continuous(Workspace):
 @helper
 def load(w: Continuous, point: Vector) -> None:
     w.values[NOW, 0] = point[0]
-    for k in range(w.tables.n_stocks):
-        w.values[w.tables.flowing[0, k], 0] = max(point[k + 1], 0.0)
+    for k in range(w.tables.stocks.size):
+        w.values[w.tables.stocks.flowing[0, k], 0] = max(point[k + 1], 0.0)
 
 
 @helper
 def put(w: Continuous, point: Vector) -> None:
     """Put the lane's time and stocks at the point, and evaluate its rates and conditions."""
     load(w, point)
-    evaluate(w, w.tables.live_plan, 0)
+    evaluate(w, w.tables.tape.live_plan, 0)
 
 
 @helper
 def check_rates(w: Continuous, dip: float) -> None:
     tables, values, largest = w.tables, w.values, 1.0
-    for slot in tables.rates:
+    for slot in tables.channels.rates:
         if not 0 <= values[slot, 0] < 1e300:
-            for k in range(tables.n_stocks if largest == 1 else 0):
-                largest = max(largest, values[tables.flowing[0, k], 0])
+            for k in range(tables.stocks.size if largest == 1 else 0):
+                largest = max(largest, values[tables.stocks.flowing[0, k], 0])
             if not -dip * largest <= values[slot, 0] < 1e300:
                 fail(w, 0, BAD_RATE, 0, 0.0)
 
@@ -102,9 +102,9 @@ def find_slopes_here(w: Continuous) -> None:
         call(w.sliding.balance, w, 0)
         return
     load(w, w.point)
-    evaluate(w, w.tables.drift_plan, 0)
+    evaluate(w, w.tables.stocks.drift_plan, 0)
     for k in range(w.slopes.size):
-        w.slopes[k] = w.values[w.tables.drifts[0, k], 0]
+        w.slopes[k] = w.values[w.tables.stocks.drifts[0, k], 0]
 
 
 @helper
@@ -119,7 +119,7 @@ class Halted(Exception):
 # %% ../../../nbs/methods/ode/slopes.ipynb #9f8f54a5
 @inline
 def track_trough(w: Continuous) -> None:
-    infected = w.values[w.tables.infected, 0]
+    infected = w.values[w.tables.reports.infected, 0]
     if w.values[NOW, 0] == w.batch.times[0]:
         w.lowest = np.inf
     if infected >= 1:

@@ -36,11 +36,11 @@ FEW = 5
 # %% ../../../nbs/methods/ode/solver.ipynb #6d1d8d06
 def curve_fields(program: SlidingProgram) -> dict[str, Any]:
     tables, parts, blocks = program.tables, program.staged.parts, program.lowering.blocks
-    size, infected = tables.flowing.shape[1], program.structure.infected
+    size, infected = tables.stocks.flowing.shape[1], program.structure.infected
     fields = method_fields(size) | feature_hooks(program)
     if program.boundaries:
-        fields["sliding"] = new_sliding(program.boundaries, size, len(tables.rates))
-    if tables.forcings.size:
+        fields["sliding"] = new_sliding(program.boundaries, size, len(tables.channels.rates))
+    if tables.forcings.slots.size:
         fields |= {"smooth": smooth.address, "monotone": monotone.address}
     return fields | {
         "step": follow.address,
@@ -99,7 +99,10 @@ def run_curves(program: SlidingProgram, w: Curve, tolerance: float) -> None:
 
 # %% ../../../nbs/methods/ode/solver.ipynb #a6e0efd2
 def dwindling_notes(program: Program, sliding: Sliding) -> list[str]:
-    if sliding.most_overlooked < FEW or program.tables.start[program.tables.flowing[0]].max() <= 1:
+    if (
+        sliding.most_overlooked < FEW
+        or program.tables.tape.start[program.tables.stocks.flowing[0]].max() <= 1
+    ):
         return []
     return [
         f"Transition {program.describe(sliding.most_doubted)} asks whether a state is empty, and "
@@ -158,7 +161,7 @@ class Ode(Solver):
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         assert isinstance(program, SlidingProgram)
-        size = program.tables.flowing.shape[1]
+        size = program.tables.stocks.flowing.shape[1]
         fields: dict[str, Any] = {
             "point": np.zeros(size + 1),
             "slopes": np.zeros(size),
@@ -180,7 +183,7 @@ class Ode(Solver):
             )
 
     def attributes(self, workspaces: Sequence[Continuous]) -> dict[str, float]:
-        has_cohorts = workspaces[0].tables.dwells.size
+        has_cohorts = workspaces[0].tables.stays.slots.size
         return {"estimated_error": max(w.error for w in workspaces)} if has_cohorts else {}
 
     def notes_after(self, program: Program, workspaces: Sequence[Continuous]) -> list[str]:

@@ -93,8 +93,8 @@ def next_turn(w: Curve, early: float) -> float:
 def is_watched(w: Curve, time: float) -> bool:
     point_on_curve(w, time)
     load(w, w.point)
-    evaluate(w, w.tables.watch_plan, 0)
-    return bool(w.values[w.tables.watch, 0])
+    evaluate(w, w.tables.watch.plan, 0)
+    return bool(w.values[w.tables.watch.slot, 0])
 
 
 @helper
@@ -110,13 +110,13 @@ def before_a_condition(w: Curve, now: float, late: float) -> float:
 
 @helper
 def next_stop(w: Curve) -> float:
-    now, times, report = w.here[0], w.batch.times, w.reported[0]
+    now, times, report = w.here[0], w.batch.times, w.lanes.reported[0]
     while times[report] <= now:
         report += 1
     if w.turn <= now:
         w.turn = next_turn(w, now)
     stop = min(w.ended, w.turn, times[report])
-    if w.tables.watch != NOTHING:
+    if w.tables.watch.slot != NOTHING:
         soon = max(now + w.length / N_LOOKS, np.nextafter(now, np.inf))
         stop = before_a_condition(w, now, min(stop, soon))
     return float(stop)
@@ -167,11 +167,11 @@ def cut_at_a_boundary(w: Curve) -> None:
 # %% ../../../nbs/methods/ode/step.ipynb #8a56b30f
 @helper
 def open_stretch(w: Curve) -> None:
-    w.target[0], w.goes_on = min(w.limit[0], w.batch.times[-1]), 0
+    w.lanes.target[0], w.goes_on = min(w.lanes.limit[0], w.batch.times[-1]), 0
     if w.monotone:
         w.values[NOW, 0] = w.here[0]
         call(w.monotone, w, 0)
-    w.stretch_end = w.target[0]
+    w.stretch_end = w.lanes.target[0]
 
 
 @helper
@@ -194,7 +194,7 @@ def write_next_piece(w: Curve) -> bool:
     else:
         w.began = now
         for k in range(w.slopes.size):
-            w.piece[0, k] = w.here[k + 1] if k < w.tables.n_stocks else 0.0
+            w.piece[0, k] = w.here[k + 1] if k < w.tables.stocks.size else 0.0
         w.is_stiff |= w.n_stiff > 30 and w.batch.times[-1] - now > w.most_steps * w.next_length
         if w.is_stiff:
             return False
@@ -228,7 +228,7 @@ def advance(w: Curve) -> int:
         w.counted[k] = w.piece[0, k]
     for term in range(N_TERMS):
         w.infected_piece[term] = 0.0
-        for k in range(w.tables.n_stocks):
+        for k in range(w.tables.stocks.size):
             w.infected_piece[term] += w.piece[term, k] * w.is_infected[k]
     w.turn = -np.inf
     return 0
@@ -238,8 +238,8 @@ def advance(w: Curve) -> int:
 def go_to(w: Curve, time: float) -> None:
     tables, s = w.tables, w.sliding
     point_on_curve(w, time)
-    for k in range(tables.n_stocks, w.counted.size):
-        w.values[tables.flowing[0, k], 0] += max(w.point[k + 1] - w.counted[k], 0.0)
+    for k in range(tables.stocks.size, w.counted.size):
+        w.values[tables.stocks.flowing[0, k], 0] += max(w.point[k + 1] - w.counted[k], 0.0)
         w.counted[k] = max(w.counted[k], w.point[k + 1])
     if s.settle and time >= w.ended:
         if w.is_cut:
@@ -247,20 +247,22 @@ def go_to(w: Curve, time: float) -> None:
         if call(s.settle, w, AFTER_A_STEP):
             w.goes_on = 0
             w.is_stiff &= not w.is_cut
-    elif s.settle and tables.expressions.size:  # they are reported with the shares of this instant
+    elif (
+        s.settle and tables.reports.expressions.size
+    ):  # they are reported with the shares of this instant
         call(s.balance, w, 0)
 
 
 @helper
 def take_over(w: Curve) -> None:
     """Start from the lane's values, since the driver has changed them or begun another run."""
-    is_new_run, w.point[0] = w.job[0] != w.last_job, w.values[NOW, 0]
+    is_new_run, w.point[0] = w.lanes.job[0] != w.last_job, w.values[NOW, 0]
     if is_new_run:
-        w.last_job, w.checked, w.smallest = w.job[0], w.point[0], np.inf
+        w.last_job, w.checked, w.smallest = w.lanes.job[0], w.point[0], np.inf
         w.work = w.n_stiff = w.is_stiff = 0
         w.next_length = 1e-3 * (w.batch.times[-1] - w.batch.times[0])
-    for k in range(w.tables.n_stocks):
-        amount = w.point[k + 1] = w.values[w.tables.flowing[0, k], 0]
+    for k in range(w.tables.stocks.size):
+        amount = w.point[k + 1] = w.values[w.tables.stocks.flowing[0, k], 0]
         if is_new_run or amount != w.here[k + 1]:
             w.is_established[k] = amount > 0
             w.smallest = min(w.smallest, amount) if is_new_run and amount > 0 else w.smallest
@@ -289,14 +291,17 @@ def follow(w: Curve, _: int) -> int:
             go_to(w, w.next[0])
         stop_here(w)
         w.pending[0], w.next[0] = 0, np.inf
-        is_due = w.here[0] >= min(w.limit[0], w.batch.times[-1]) or w.values[w.tables.watch, 0]
-        if is_due or w.fault:
+        is_due = (
+            w.here[0] >= min(w.lanes.limit[0], w.batch.times[-1])
+            or w.values[w.tables.watch.slot, 0]
+        )
+        if is_due or w.fault.kind:
             return needing_driver(w)
     needs_a_piece = w.waiting != 0 or w.here[0] >= w.ended
     w.waiting = w.paused = advance(w) if needs_a_piece else 0
     if w.waiting:
         return 0
     w.next[0] = next_stop(w)
-    if needs_a_piece or w.tables.watch != NOTHING:
+    if needs_a_piece or w.tables.watch.slot != NOTHING:
         put(w, w.here)
     return needing_driver(w)

@@ -44,7 +44,7 @@ def right_hand_side(w: Continuous) -> Callable[[float, Floats], Floats]:
 
 # %% ../../../nbs/methods/ode/stiff.ipynb #8ba16213
 def tolerances(w: Curve) -> dict[str, Any]:
-    y, n_stocks = w.piece[0], w.tables.n_stocks
+    y, n_stocks = w.piece[0], w.tables.stocks.size
     small = 1e-3 * min(w.smallest, y.max())
     sizes = np.where(w.is_established & (y > 1e-200), np.minimum(y, small), small)
     sizes[:n_stocks][(w.is_infected & w.is_established[:n_stocks]) != 0] = 0
@@ -60,7 +60,7 @@ def new_stepper(program: Program, w: Curve) -> Any:
     if len(w.slopes) <= MOST_FOR_LSODA:
         first = min(w.next_length, end - time)
         return integrate.LSODA(*start, first, min(4 * np.spacing(abs(time)), first), **options)
-    flowing, drifts = w.tables.flowing[0], w.tables.drifts[0]
+    flowing, drifts = w.tables.stocks.flowing[0], w.tables.stocks.drifts[0]
     found = inputs_by_slot(live_entries(program, drifts), flowing.astype(np.int64), w.own)
     options["atol"] += 1e-140  # BDF squares what it divides by this
     return integrate.BDF(*start, jac_sparsity=found and found[1][drifts][:, flowing], **options)
@@ -88,7 +88,7 @@ def supply_piece(stepper: Any, w: Curve) -> bool:
 
 # %% ../../../nbs/methods/ode/stiff.ipynb #4453cc22
 def needs_only_reports(w: Curve) -> bool:
-    is_plain = not (w.sliding.settle or w.tables.watch or w.is_infected.any())
+    is_plain = not (w.sliding.settle or w.tables.watch.slot or w.is_infected.any())
     return is_plain and len(w.slopes) <= MOST_FOR_LSODA
 
 

@@ -145,8 +145,8 @@ def fire_rows(w: Bulk, first_change: int, last_change: int) -> None:
 @inline
 def floor_stocks(w: Bulk) -> None:
     """An event may take more of a continuous stock than there is, which then stops at 0."""
-    for k in range(w.tables.n_stocks):
-        stock = w.values[w.tables.flowing[0, k]]
+    for k in range(w.tables.stocks.size):
+        stock = w.values[w.tables.stocks.flowing[0, k]]
         for lane in range(w.active):
             stock[lane] = max(stock[lane], 0.0)
 
@@ -169,11 +169,11 @@ def overdrawn_lanes(w: Bulk) -> int:
 # %% ../../../nbs/methods/stepping/draws.ipynb #68468540
 @inline
 def carry_part(w: Bulk, share: float) -> None:
-    now, proposed, target = w.values[NOW], w.next, w.target
+    now, proposed, target = w.values[NOW], w.next, w.lanes.target
     for lane in range(w.active):
         target[lane] = proposed[lane] - (1 - share) * (proposed[lane] - now[lane])
-    if w.flow:
-        call(w.flow, w, -1)
+    if w.hooks.flow:
+        call(w.hooks.flow, w, -1)
     else:
         for lane in range(w.active):
             now[lane] = target[lane]
@@ -182,7 +182,13 @@ def carry_part(w: Bulk, share: float) -> None:
 @inline
 def find_stops(w: Bulk, after: Floats, stop: Floats) -> None:
     """Each lane's first reporting time later than `after`, or the next on its agenda if sooner."""
-    times, due, limit, reported, lanes = w.batch.times, w.due, w.limit, w.reported, 0
+    times, due, limit, reported, lanes = (
+        w.batch.times,
+        w.lanes.due,
+        w.lanes.limit,
+        w.lanes.reported,
+        0,
+    )
     for lane in range(w.active):
         stop[lane] = due[lane]
         # `due` is a reporting time, unless it is the instant just before the limit.
@@ -202,7 +208,7 @@ def must_return(w: Bulk) -> bool:
     """Count a step, and say whether the driver should have control even if no lane needs it."""
     w.steps += 1
     w.paused = w.steps == w.pause_at
-    return bool(w.paused or w.fault)
+    return bool(w.paused or w.fault.kind)
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #b0140514
 class LoneBulk(Bulk, active=1):
@@ -231,7 +237,7 @@ def sources_of(program: Program) -> Integers:
     """For each event, the whole count that it lowers, or NOTHING."""
     slots, by = (
         table[: program.n_events]
-        for table in (program.tables.change_slots, program.tables.change_by)
+        for table in (program.tables.channels.change_slots, program.tables.channels.change_by)
     )
     return np.asarray(
         np.where((by < 0) & np.isin(slots, whole_stocks(program)), slots, NOTHING).max(axis=1),
@@ -245,12 +251,15 @@ def lane_table(rows: int, lanes: int) -> Floats:
 
 def bulk_fields(program: Program, lanes: int, channels: Integers) -> dict[str, Any]:
     """The fields of a `Bulk` whose rows are these channels."""
-    slots, by = program.tables.change_slots[channels], program.tables.change_by[channels]
+    slots, by = (
+        program.tables.channels.change_slots[channels],
+        program.tables.channels.change_by[channels],
+    )
     rows, columns = np.nonzero(slots != DISCARD)
     return {
         **{name: lane_table(len(channels), lanes) for name in ("trials", "chance", "fired")},
         "channels": channels,
-        "rate_slots": program.tables.rates[channels],
+        "rate_slots": program.tables.channels.rates[channels],
         "change_rows": rows,
         "change_slots": slots[rows, columns],
         "change_by": by[rows, columns],

@@ -65,7 +65,7 @@ def pauses(w: Bulk, every: int, most_steps: int) -> Iterator[None]:
     w.pause_at, goes_on = 1, True
     while goes_on:
         goes_on = bool(drive(w) and w.active and w.steps < most_steps)
-        if w.fault:
+        if w.fault.kind:
             return
         yield
         w.pause_at = w.steps + every
@@ -100,7 +100,7 @@ def rate_slopes(program: Program, w: Bulk, stocks: np.ndarray) -> Floats:
     for row in rates:  # twice, since a guard such as S > 0 jumps at the first nudge
         w.values[:, 0] += nudge
         evaluate_live(w, 0)
-        row[:] = w.values[program.tables.rates[: program.n_events], 0]
+        row[:] = w.values[program.tables.channels.rates[: program.n_events], 0]
     w.values[:] = kept
     return np.asarray(np.diff(np.where(np.isfinite(rates), rates, 0.0), axis=0)[0].clip(0) / by)
 

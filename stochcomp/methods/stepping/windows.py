@@ -28,8 +28,8 @@ class Windowed(Bulk):
 # %% ../../../nbs/methods/stepping/windows.ipynb #9f8f54a5
 @inline
 def outruns_its_box(w: Windowed, lane: int) -> bool:
-    values, drifts = w.values, w.tables.drifts
-    for k in range(w.tables.n_stocks):
+    values, drifts = w.values, w.tables.stocks.drifts
+    for k in range(w.tables.stocks.size):
         if values[drifts[2, k], lane] - values[drifts[1, k], lane] > 16 * abs(
             values[drifts[0, k], lane]
         ):
@@ -42,14 +42,14 @@ def lanes_to_mend(w: Windowed, too_wide: Any) -> int:
     """The lanes whose window is too wide or has run out."""
     tables, values, lanes = w.tables, w.values, 0
     now, width, horizon = values[NOW], values[WIDTH], values[w.own + HORIZON]
-    alarm, watch = values[tables.alarm], values[tables.watch]
+    alarm, watch = values[tables.watch.alarm], values[tables.watch.slot]
     for lane in range(w.active):
-        horizon[lane] = values[tables.horizon, lane]
+        horizon[lane] = values[tables.choice.horizon, lane]
         too_wide[lane] = 1.0 if (alarm[lane] != 0) & (watch[lane] == 0) else 0.0
-    for k in range(tables.slack_channels.size):
+    for k in range(tables.choice.slack_channels.size):
         sure, slack = (
-            values[tables.options[tables.slack_channels[k]]],
-            values[tables.options[tables.n_events + k]],
+            values[tables.choice.options[tables.choice.slack_channels[k]]],
+            values[tables.choice.options[tables.channels.n_events + k]],
         )
         for lane in range(w.active):
             will_do = (slack[lane] <= w.variation * sure[lane]) | (
@@ -67,7 +67,7 @@ def lanes_to_mend(w: Windowed, too_wide: Any) -> int:
 @inline
 def close_window(w: Windowed, lane: int) -> None:
     values, now = w.values, w.values[NOW, lane]
-    for slot in w.tables.rates[w.tables.n_events :]:
+    for slot in w.tables.channels.rates[w.tables.channels.n_events :]:
         if not values[slot, lane] > -1e-3:  # near an equilibrium a flow may dip by the tolerance
             fail(w, lane, BAD_RATE, 0, 0.0)
     used = now - values[WINDOW_START, lane]
@@ -97,9 +97,9 @@ def fit_windows(w: Windowed, _: int) -> int:
         if w.values[NOW, lane] >= w.values[w.own + HORIZON, lane] and not stale >> lane & 1:
             close_window(w, lane)
             stale |= 1 << lane
-    while not w.fault:
-        call(w.renew, w, stale)
-        evaluate_all(w, w.tables.bounded_plan)
+    while not w.fault.kind:
+        call(w.hooks.renew, w, stale)
+        evaluate_all(w, w.tables.choice.bounded_plan)
         lanes, stale = lanes_to_mend(w, too_wide), 0
         while lanes:
             lane = highest_bit(lanes)
@@ -116,5 +116,5 @@ def window_fields(program: Program, variation: float) -> dict[str, Any]:
     return {
         "renew": renew.address,
         "fit": fit_windows.address,
-        "variation": variation * (10 if program.tables.n_stocks else 1),
+        "variation": variation * (10 if program.tables.stocks.size else 1),
     }

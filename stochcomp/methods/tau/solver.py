@@ -62,12 +62,12 @@ def leap_notes(workspaces: Sequence[Leaper], tolerance: float) -> list[str]:
 def endless_fault(program: Program, w: Workspace) -> tuple[str, str]:
     """What went wrong, and the remedy."""
     assert isinstance(w, Leaper)
-    values = w.values[:, w.fault_lane]
+    values = w.values[:, w.fault.lane]
     rows = np.repeat(np.arange(w.n_leapt), np.diff(w.first))
     turnover = values[w.rate_slots[rows]] / values[w.stock_slots[w.members]].clip(1)
     fastest = program.describe(int(w.channels[rows[turnover.argmax()]]))
     return (
-        f"transition {fastest} needs steps of {w.fault_value:.1g}, too short for the run to end,",
+        f"transition {fastest} needs steps of {w.fault.value:.1g}, too short for the run to end,",
         "Slow it, merge the states that it joins, or use solver='ode'.",
     )
 
@@ -79,7 +79,7 @@ def pilot_leaps(solver: Solver, problem: Problem) -> tuple[Leaper, float]:
     assert isinstance(w, Leaper)
     for _ in pauses(w, 1000, MOST_PILOT_WORK // (program.n_events + 10)):
         pass
-    if w.fault == ENDLESS_LEAPS:
+    if w.fault.kind == ENDLESS_LEAPS:
         fault, remedy = endless_fault(program, w)
         raise ModelError(f"{fault} at time {w.values[NOW, 0]:.6g}. {remedy}")
     share_done = (w.values[NOW, 0] - case.start) / (case.end - case.start or 1.0)
@@ -132,7 +132,7 @@ class Tau(Solver):
         )
 
     def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
-        return endless_fault(program, w) if w.fault == ENDLESS_LEAPS else None
+        return endless_fault(program, w) if w.fault.kind == ENDLESS_LEAPS else None
 
     def notes_after(self, program: Program, workspaces: Sequence[Leaper]) -> list[str]:
         return leap_notes(workspaces, self.tolerance)

@@ -54,7 +54,7 @@ LEAPT, SINGLY, CHANGE = range(3)
 def fire_piece(w: Leaper, lane: int, depth: int, sign: float) -> float:
     """Make the events of one piece, or unmake them, and return their number."""
     events = 0.0
-    for channel in range(w.tables.n_events):
+    for channel in range(w.tables.channels.n_events):
         fire(w, channel, lane, sign * w.pieces[depth, channel])
         events += w.pieces[depth, channel]
     return events
@@ -72,7 +72,7 @@ def is_overdrawn(w: Leaper, lane: int) -> bool:
 def split_leap(w: Leaper, lane: int) -> int:
     """Unmake the events that a lane has just fired, and make them in the order of time."""
     pieces, depth = w.pieces, int(np.int64(0))
-    for channel in range(w.tables.n_events):
+    for channel in range(w.tables.channels.n_events):
         pieces[0, channel] = w.fired[channel, lane]
     fire_piece(w, lane, depth, -1.0)
     while depth >= 0:
@@ -80,7 +80,7 @@ def split_leap(w: Leaper, lane: int) -> int:
         if is_overdrawn(w, lane):
             fire_piece(w, lane, depth, -1.0)
             if events > 1 and depth + 1 < MOST_SPLITS:
-                for channel in range(w.tables.n_events):
+                for channel in range(w.tables.channels.n_events):
                     earlier = binomial(w.streams, lane, pieces[depth, channel], 0.5)
                     pieces[depth + 1, channel] = earlier
                     pieces[depth, channel] -= earlier
@@ -131,7 +131,7 @@ def weigh_bends(w: Leaper, length: Any, weight: Any) -> None:
 @inline
 def look_at_middle(w: Leaper, length: Any) -> None:
     """Charge the clock, and replace each rate by its extrapolation to the end of the leap."""
-    evaluate_all(w, w.tables.live_plan)
+    evaluate_all(w, w.tables.tape.live_plan)
     clock, change, weight = w.values[w.own + CLOCK], w.tally[CHANGE], scratch(LANES)
     weigh_bends(w, length, weight)
     for channel in range(w.n_leapt):
@@ -160,7 +160,10 @@ def make_single(w: Leaper, lane: int) -> None:
     w.values[w.own + CLOCK, lane] -= log(uniform(w.streams, lane))
     if chosen == NO_EVENT:
         return
-    slots, by = w.tables.change_slots[w.channels[chosen]], w.tables.change_by[w.channels[chosen]]
+    slots, by = (
+        w.tables.channels.change_slots[w.channels[chosen]],
+        w.tables.channels.change_by[w.channels[chosen]],
+    )
     for k in range(slots.size):  # the leap may have just emptied a count
         if w.is_whole[slots[k]] and w.values[slots[k], lane] + by[k] < 0:
             return
@@ -227,9 +230,9 @@ def check_pace(w: Leaper) -> None:
 @inline
 def prepare_leap(w: Leaper, stop: Any) -> None:
     """Choose the lengths, and find the times that the lanes may not pass."""
-    if w.steps % LEAPS_TO_A_LOOK == 0 and w.tables.until == NOTHING:
+    if w.steps % LEAPS_TO_A_LOOK == 0 and w.tables.watch.until == NOTHING:
         check_pace(w)
-    evaluate_all(w, w.tables.live_plan)
+    evaluate_all(w, w.tables.tape.live_plan)
     if w.fit:
         call(w.fit, w, 0)
     w.changed = 0

@@ -128,7 +128,7 @@ def try_counts(w: Leaper, gained: float, lost: float) -> None:
             moved = length[lane] * flow if flow != 0 else 0.0
             margin = w.is_near[k] * (3 * np.sqrt(abs(moved)) + 2) if flow != 0 else 0.0
             count[lane] = max(kept[lane] + moved + luck * margin, 0.0)
-    evaluate_all(w, w.tables.live_plan)
+    evaluate_all(w, w.tables.tape.live_plan)
 
 # %% ../../../nbs/methods/tau/step_size.ipynb #6b8ef922
 @inline
@@ -145,7 +145,7 @@ def compare_gaps(w: Leaper, too_long: Any, is_before: bool) -> None:
 
 @inline
 def find_surprises(w: Leaper, too_long: Any) -> None:
-    length, watch, most = w.values[w.own + LENGTH], w.values[w.tables.watch], 2.5 * w.tolerance
+    length, watch, most = w.values[w.own + LENGTH], w.values[w.tables.watch.slot], 2.5 * w.tolerance
     for lane in range(w.active):
         too_long[lane] += watch[lane]
     compare_gaps(w, too_long, False)
@@ -192,7 +192,7 @@ def probe(w: Leaper, _: int) -> int:
     for k in range(w.stock_slots.size):
         for lane in range(w.active):
             w.values[w.stock_slots[k], lane] = w.kept[k, lane]
-    evaluate_all(w, w.tables.live_plan)
+    evaluate_all(w, w.tables.tape.live_plan)
     return 0
 
 # %% ../../../nbs/methods/tau/step_size.ipynb #214c65ac
@@ -201,8 +201,8 @@ def length_fields(
 ) -> dict[str, Any]:
     assert isinstance(program, ProbedProgram)
     tables, thresholds = program.tables, thresholds_of(program)
-    slots, by = tables.change_slots[channels], tables.change_by[channels]
-    is_stock = (slots != DISCARD) & ~np.isin(slots, np.r_[tables.counters, pooled])
+    slots, by = tables.channels.change_slots[channels], tables.channels.change_by[channels]
+    is_stock = (slots != DISCARD) & ~np.isin(slots, np.r_[tables.reports.counters, pooled])
     stock_slots, members = np.unique(slots[is_stock], return_inverse=True)
     is_near = np.isin(stock_slots, thresholds.slots)
     approaching = np.flatnonzero(np.isin(slots, stock_slots[is_near]).any(axis=1))
@@ -211,7 +211,7 @@ def length_fields(
         "stock_slots": stock_slots,
         "first": np.r_[0, np.cumsum(is_stock.sum(axis=1))],
         "members": members,
-        "is_whole": np.bincount(whole_stocks(program), minlength=len(tables.start)),
+        "is_whole": np.bincount(whole_stocks(program), minlength=len(tables.tape.start)),
         "member_by": by[is_stock],
         **{name: lane_table(len(stock_slots), lanes) for name in ("gains", "losses", "kept")},
         "tally": lane_table(3, LANES),

@@ -99,7 +99,7 @@ class Layout:
         self.program, self.n_strata = program, program.structure.scope.strata.size
         self.states = dwell_states(program)
         self.stocks = np.concatenate([program.lowering.inputs[name] for name in self.states])
-        cell_of = np.zeros(len(program.tables.start), np.int64)
+        cell_of = np.zeros(len(program.tables.tape.start), np.int64)
         cell_of[self.stocks] = np.arange(len(self.stocks))
         entries, takings = [np.empty((3, 0), np.int64)], [np.empty((4, 0), np.int64)]
         for family in program.channels.families:
@@ -129,7 +129,7 @@ def row_sets(layout: Layout, values: Floats) -> Iterator[tuple[Law | None, dict[
     """For each exit and spread: its law (None if Fixed), and columns with a value for each row."""
     program, size = layout.program, layout.n_strata
     for stay, (means, spreads, shares) in zip(
-        program.stays, program.tables.dwells.reshape(3, -1, size).swapaxes(0, 1), strict=True
+        program.stays, program.tables.stays.slots.reshape(3, -1, size).swapaxes(0, 1), strict=True
     ):
         dwell = stay.rule.transition.dwell
         assert dwell
@@ -221,7 +221,7 @@ def open_cohort(w: Cohorts) -> None:
 
 @helper
 def read_shares(w: Cohorts) -> None:
-    evaluate(w, w.tables.dwell_plan, 0)
+    evaluate(w, w.tables.stays.plan, 0)
     for row in range(w.cells.size):
         w.shares[row] = w.values[w.share_slots[row], 0]
 
@@ -230,7 +230,7 @@ def read_shares(w: Cohorts) -> None:
 def count_entrants(w: Cohorts, sort: int, part: float) -> None:
     entries = w.entries
     for k in range(w.entries_from[sort], w.entries_from[sort + 1]):
-        w.arrived[entries[k, 1]] += part * entries[k, 2] * w.drawn[entries[k, 0]]
+        w.arrived[entries[k, 1]] += part * entries[k, 2] * w.moves.drawn[entries[k, 0]]
 
 
 @helper
@@ -240,10 +240,10 @@ def fire_exits(w: Cohorts) -> float:
     total = 0.0
     for channel in range(w.channels_from[BY_STAY], w.channels_from[BY_STAY + 1]):
         if w.is_pencilled:
-            w.pencilled[channel] += w.drawn[channel]
+            w.pencilled[channel] += w.moves.drawn[channel]
         else:
-            fire(w, channel, 0, w.drawn[channel])
-        total, w.drawn[channel] = total + w.drawn[channel], 0.0
+            fire(w, channel, 0, w.moves.drawn[channel])
+        total, w.moves.drawn[channel] = total + w.moves.drawn[channel], 0.0
     return total
 
 

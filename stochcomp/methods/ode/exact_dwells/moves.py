@@ -180,11 +180,11 @@ def make_atoms_for(w: Cohorts, row: int, to_row: int) -> None:
 def book_takings(w: Cohorts) -> None:
     count_held(w)
     for k in range(w.takings_from[BY_INTERVENTION], w.hazards.size):
-        if w.drawn[w.takings[k, 0]] > 0:
+        if w.moves.drawn[w.takings[k, 0]] > 0:
             make_atoms_for(w, w.takings[k, 1], w.takings[k, 3])
     copy_live(w, w.masses, w.kept_masses, True)
     for k in range(w.takings_from[BY_INTERVENTION], w.hazards.size):
-        people, held = w.drawn[w.takings[k, 0]], w.held[w.cells[w.takings[k, 1]]]
+        people, held = w.moves.drawn[w.takings[k, 0]], w.held[w.cells[w.takings[k, 1]]]
         if people > 0 and held > 0:
             take(w, w.kept_masses, k, 1.0 if people > held * (1 - 1e-12) else people / held)
 
@@ -198,6 +198,6 @@ def book_intervention(w: Cohorts, _: int) -> int:
         count_entrants(w, BY_INTERVENTION, 1.0)
         admit(w)
         for channel in range(w.channels_from[BY_INTERVENTION], w.channels_from[-1]):
-            w.awaited += w.drawn[channel] > 0
+            w.awaited += w.moves.drawn[channel] > 0
     w.awaited -= 1
     return 0

@@ -48,15 +48,15 @@ def take_stage(w: Integrating, stage: int) -> None:
     slopes, rates = w.stage_slopes[stage], w.stage_rates[stage]
     if w.sliding.balance:
         call(w.sliding.balance, w, 0)
-        evaluate(w, tables.live_plan, 0)
-        for k in range(tables.n_stocks):
+        evaluate(w, tables.tape.live_plan, 0)
+        for k in range(tables.stocks.size):
             slopes[k] = w.slopes[k]
     else:
         put(w, w.point)
-        for k in range(tables.n_stocks):
-            slopes[k] = values[tables.drifts[0, k], 0]
+        for k in range(tables.stocks.size):
+            slopes[k] = values[tables.stocks.drifts[0, k], 0]
     for k in range(n_channels):
-        rates[k] = values[tables.rates[k], 0]
+        rates[k] = values[tables.channels.rates[k], 0]
     for k in range(w.takings_from[BY_STAY]):
         count = values[w.stocks[w.cells[w.takings[k, 1]]], 0]
         rates[n_channels + k] = rates[w.takings[k, 0]] / count if count > 0 else np.nan
@@ -65,7 +65,7 @@ def take_stage(w: Integrating, stage: int) -> None:
 @helper
 def try_substep(w: Integrating, now: float, step: float) -> float:
     """Leave the end of the substep in `point`, and return its error as a share of the tolerance."""
-    n_stocks, point, slopes, error = w.tables.n_stocks, w.point, w.stage_slopes, 0.0
+    n_stocks, point, slopes, error = w.tables.stocks.size, w.point, w.stage_slopes, 0.0
     restore_sides(w)
     for stage in range(slopes.shape[0]):
         point[0] = now + step * min(max(w.tableau[stage, -1], 1e-9), 1 - 1e-9)
@@ -88,7 +88,7 @@ def try_substep(w: Integrating, now: float, step: float) -> float:
 @helper
 def accept_substep(w: Integrating, step: float) -> None:
     n_channels, weights = w.channels_from[BY_STAY], w.tableau[-1]
-    for k in range(w.tables.n_stocks):
+    for k in range(w.tables.stocks.size):
         w.start[k] = w.point[k + 1]
     for k in range(w.stage_rates.shape[1]):
         total, known = 0.0, 0.0  # a rate for each person is unknown while there is nobody
@@ -98,7 +98,7 @@ def accept_substep(w: Integrating, step: float) -> None:
                 total, known = total + weights[stage] * rate, known + weights[stage]
         amount = step * total / known if known > 0 else 0.0
         if k < n_channels:
-            w.drawn[k] += amount
+            w.moves.drawn[k] += amount
         else:
             w.hazards[k - n_channels] += amount * w.takings[k - n_channels, 2]
 
@@ -110,14 +110,14 @@ def set_extra_flows(w: Integrating) -> None:
         extra[k] = 0.0
     for channel in range(w.channels_from[BY_STAY], w.channels_from[BY_STAY + 1]):
         if (
-            w.places[tables.sources[channel]] >= 0
-            and w.start[w.places[tables.sources[channel]]] <= 0
+            w.places[tables.channels.sources[channel]] >= 0
+            and w.start[w.places[tables.channels.sources[channel]]] <= 0
         ):
             w.paces[channel] = 0.0
-        for column in range(tables.change_slots.shape[1]):
-            k = w.places[tables.change_slots[channel, column]]
+        for column in range(tables.channels.change_slots.shape[1]):
+            k = w.places[tables.channels.change_slots[channel, column]]
             if k >= 0:
-                extra[k] += w.paces[channel] * tables.change_by[channel, column]
+                extra[k] += w.paces[channel] * tables.channels.change_by[channel, column]
 
 
 @helper
@@ -158,7 +158,7 @@ def accept_guarded(w: Integrating, now: float, end: float) -> float:
     accept_substep(w, end - now)
     for channel in range(w.channels_from[BY_STAY], w.channels_from[BY_STAY + 1]):
         w.ended[channel] += w.paces[channel] * (end - now)
-    if end < w.target[0]:
+    if end < w.lanes.target[0]:
         restore_sides(w)
     settle_at_start(w, end, AFTER_A_STEP)
     w.is_stuck |= (
@@ -172,10 +172,10 @@ def accept_guarded(w: Integrating, now: float, end: float) -> float:
 def take_substeps(w: Integrating, now: float, end: float) -> None:
     while now < end and not (w.batch.control[HALT] or w.is_stuck) and w.work < MOST_WORK:
         shortest = 1e-13 * (abs(now) + w.base)
-        w.values[NOW, 0], w.target[0] = now, min(now + max(w.substep, shortest), end)
-        if w.smooth:
-            call(w.smooth, w, 0)
-        step = w.target[0] - now
+        w.values[NOW, 0], w.lanes.target[0] = now, min(now + max(w.substep, shortest), end)
+        if w.hooks.smooth:
+            call(w.hooks.smooth, w, 0)
+        step = w.lanes.target[0] - now
         error = try_substep(w, now, step)
         proposal = step * min(max(0.9 * error**-0.2, 0.1), 5.0)
         if error > 1 and step > 2 * shortest:
@@ -186,10 +186,10 @@ def take_substeps(w: Integrating, now: float, end: float) -> None:
             return
         w.substep = max(proposal, w.substep) if error < 0.5 else proposal
         if w.sliding.balance:
-            now = accept_guarded(w, now, w.target[0])
+            now = accept_guarded(w, now, w.lanes.target[0])
         else:
             accept_substep(w, step)
-            now = w.target[0]
+            now = w.lanes.target[0]
         check_rates(w, 1e-7)
         w.n_crossings += error > 1
         w.is_stuck |= error == np.inf or w.n_crossings > 100 * MOST_CROSSINGS
@@ -198,13 +198,13 @@ def take_substeps(w: Integrating, now: float, end: float) -> None:
 @helper
 def read_counts(w: Integrating) -> None:
     for k in range(w.start.size):
-        w.start[k] = w.values[w.tables.flowing[0, k], 0]
+        w.start[k] = w.values[w.tables.stocks.flowing[0, k], 0]
 
 
 @helper
 def write_counts(w: Integrating) -> None:
     for k in range(w.start.size):
-        w.values[w.tables.flowing[0, k], 0] = w.start[k]
+        w.values[w.tables.stocks.flowing[0, k], 0] = w.start[k]
 
 
 @helper
@@ -215,7 +215,7 @@ def integrate_rates(w: Integrating, now: float, end: float) -> None:
         settle_at_start(w, now, AFTER_THE_DRIVER)
     take_substeps(w, now, end)
     for channel in range(w.channels_from[BY_STAY]):
-        fire(w, channel, 0, max(w.drawn[channel], 0.0))
+        fire(w, channel, 0, max(w.moves.drawn[channel], 0.0))
     for channel in range(w.channels_from[BY_STAY], w.ended.size):
         fire(w, channel, 0, w.ended[channel])
     write_counts(w)

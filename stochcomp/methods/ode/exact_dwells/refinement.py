@@ -53,13 +53,17 @@ def load_job(w: Continuous, job: int) -> int:
     """Put the job's parameters and initial counts in the lane."""
     w.batch.control[NEXT_JOB] = job
     start_run(w, 0)
-    evaluate(w, w.tables.dwell_plan, 0)
+    evaluate(w, w.tables.stays.plan, 0)
     return 0
 
 
 def batch_of_one(program: Program, batch: Batch, job: int) -> Batch:
     tables, (case, run) = program.tables, divmod(job, len(batch.streams))
-    widths = {"counts": tables.counts, "flows": tables.counters, "expressions": tables.expressions}
+    widths = {
+        "counts": tables.reports.counts,
+        "flows": tables.reports.counters,
+        "expressions": tables.reports.expressions,
+    }
     batch.control[NEXT_JOB] = 0
     return Batch(
         **{
@@ -116,19 +120,23 @@ def add_integrator(w: Stepping, tolerance: float, people: float) -> None:
     w.tableau[:6, :5], w.tableau[6, :6], w.tableau[:, 6] = RK45.A, RK45.B, [*RK45.C, 1]
     w.error_weights, w.tolerance, w.substep = RK45.E, max(tolerance / 1000, 1e-13), np.inf
     w.slack = 1e-12 * min(people or 1e-3, 1)
-    n_stocks, n_rates = w.tables.n_stocks, w.channels_from[1] + w.takings_from[1]
+    n_stocks, n_rates = w.tables.stocks.size, w.channels_from[1] + w.takings_from[1]
     w.point, w.start = np.zeros(n_stocks + 1), np.zeros(n_stocks)
     w.stage_slopes, w.stage_rates = np.zeros((7, n_stocks)), np.zeros((7, n_rates))
-    w.smooth = smooth.address if w.tables.forcings.size else 0
+    w.hooks.smooth = smooth.address if w.tables.forcings.slots.size else 0
 
 
 def add_guards(w: Stepping, program: SlidingProgram) -> None:
-    w.sliding, n_stocks, n_flowing = Sliding(), w.tables.n_stocks, w.tables.flowing.shape[1]
+    w.sliding, n_stocks, n_flowing = (
+        Sliding(),
+        w.tables.stocks.size,
+        w.tables.stocks.flowing.shape[1],
+    )
     if program.boundaries:
-        w.sliding = new_sliding(program.boundaries, n_flowing, len(w.tables.rates))
+        w.sliding = new_sliding(program.boundaries, n_flowing, len(w.tables.channels.rates))
         w.paces, w.ended, w.pencilled = np.zeros((3, w.channels_from[BY_STAY + 1]))
         w.slopes, w.places = np.zeros(n_flowing), np.full(len(w.values), -1)
-        w.places[w.tables.flowing[0, :n_stocks]] = np.arange(n_stocks)
+        w.places[w.tables.stocks.flowing[0, :n_stocks]] = np.arange(n_stocks)
 
 # %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #a456ef76
 def check_size(n_steps: float, shares_kept: Floats) -> None:
@@ -185,20 +193,25 @@ class Refinement:
         batch = batch_of_one(self.program, self.outer.batch, self.job)
         fields = self.books | feature_hooks(self.program)
         w = new_workspace(Stepping, self.program, batch, 1, step=advance.address, **fields)
-        w.moved, w.deepest, w.base, w.parts = book_intervention.address, np.inf, self.base, 2**level
+        w.hooks.moved, w.deepest, w.base, w.parts = (
+            book_intervention.address,
+            np.inf,
+            self.base,
+            2**level,
+        )
         w.pause_at = WORK_BETWEEN_PAUSES
         w.arrived, w.held = self.values[w.stocks], np.zeros(len(w.stocks))
         w.shares, w.hazards = np.zeros(len(w.cells)), np.zeros(len(w.takings))
         w.kept_values, w.trail = np.zeros(len(w.values)), np.empty((8192, 2))
         add_integrator(
-            w, self.tolerance, self.values[w.tables.flowing[0, : w.tables.n_stocks]].sum()
+            w, self.tolerance, self.values[w.tables.stocks.flowing[0, : w.tables.stocks.size]].sum()
         )
         add_guards(w, self.program)
         open_books(w, self.values[w.means])
         return w
 
     def at_level(self, level: int) -> Outcome:
-        if self.program.tables.until == NOTHING:
+        if self.program.tables.watch.until == NOTHING:
             check_size(self.n_steps * 2 ** max(level, 2), self.shares_kept)
         self.last = w = self.workspace(level)
         while drive(w) and w.work < MOST_WORK and not w.batch.control[HALT]:
@@ -213,9 +226,8 @@ class Refinement:
             if w.n_trail + SPARE > len(w.trail):
                 w.trail = np.vstack([w.trail, w.trail])
         if w.batch.control[HALT]:
-            self.outer.values[:], self.outer.job[0] = w.values, self.job
-            for name in ("fault", "fault_subject", "fault_value"):
-                setattr(self.outer, name, getattr(w, name))
+            self.outer.values[:], self.outer.lanes.job[0] = w.values, self.job
+            self.outer.fault = w.fault
             raise Halted
         if not w.finished:
             raise too_hard("one pass is too long")
@@ -335,6 +347,9 @@ def run_with_cohorts(program: SlidingProgram, w: Continuous, tolerance: float) -
         write_outcome(refinement, outcome, job)
         last = refinement.last
         w.sliding = max(w.sliding, last.sliding, key=lambda each: each.most_overlooked)
-        w.shortfalls, w.skipped = w.shortfalls + last.shortfalls, w.skipped + last.skipped
+        w.moves.shortfalls, w.moves.skipped = (
+            w.moves.shortfalls + last.moves.shortfalls,
+            w.moves.skipped + last.moves.skipped,
+        )
         w.deepest, w.error = min(w.deepest, last.deepest), max(w.error, error)
         w.active, w.finished = 0, w.finished + 1

@@ -64,7 +64,7 @@ def speed(w: Stepping, clock: int) -> float:
 def wind_clocks(w: Stepping, now: float, step: float) -> None:
     for point in (0.5 - 3**0.5 / 6, 0.5 + 3**0.5 / 6):
         w.values[NOW, 0] = now + point * step
-        evaluate(w, w.tables.dwell_plan, 0)
+        evaluate(w, w.tables.stays.plan, 0)
         for clock in range(w.means.size):
             w.readings[clock, w.newest + 1] += speed(w, clock) * step / 2
         for row in range(w.cells.size):
@@ -95,7 +95,7 @@ def weigh(w: Stepping, clock: int) -> None:
 def end_half(w: Stepping) -> float:
     for row in range(w.cells.size):
         if w.exits[row] >= 0:
-            w.drawn[w.exits[row]] += max(weighted(w, row, w.halves), 0.0)
+            w.moves.drawn[w.exits[row]] += max(weighted(w, row, w.halves), 0.0)
     for clock in range(w.means.size):
         first, last = w.oldest[clock], w.newest + 1
         weights, halves = w.weights[clock, first:last], w.halves[clock, first:last]
@@ -110,7 +110,7 @@ def end_short_stays(w: Stepping, first_round: float) -> None:
         for row in range(w.cells.size):
             if w.exits[row] >= 0:
                 gone = 1 - w.weights[w.clocks[row], w.newest]
-                w.drawn[w.exits[row]] += gone * w.shares[row] * w.arrived[w.cells[row]]
+                w.moves.drawn[w.exits[row]] += gone * w.shares[row] * w.arrived[w.cells[row]]
         admit(w)
         if fire_exits(w) <= 1e-16 * first_round:
             break
@@ -132,7 +132,7 @@ def follow_rates(w: Stepping) -> None:
     for k in range(n_takings):
         w.hazards[k] = 0.0
     for channel in range(w.channels_from[BY_STAY]):
-        w.drawn[channel] = 0.0
+        w.moves.drawn[channel] = 0.0
 
 
 @helper
@@ -158,7 +158,7 @@ def settle(w: Stepping, time: float) -> None:
         if not w.sliding.balance or abs(count - w.held[cell]) > 1e-12 * count:  # stay on a boundary
             w.values[w.stocks[cell], 0] = max(w.held[cell], 0.0)
     w.values[NOW, 0] = time
-    evaluate(w, w.tables.live_plan, 0)
+    evaluate(w, w.tables.tape.live_plan, 0)
 
 
 @helper
@@ -168,10 +168,10 @@ def leave_mark(w: Stepping) -> None:
         read_counts(w)
         settle_at_start(w, w.values[NOW, 0], AFTER_THE_DRIVER if w.n_trail else AT_THE_START)
         write_counts(w)
-        evaluate(w, w.tables.live_plan, 0)
+        evaluate(w, w.tables.tape.live_plan, 0)
     pass_milestone(w, 1)
     track_trough(w)
-    time, infected, n = w.values[NOW, 0], w.values[w.tables.infected, 0], w.n_trail
+    time, infected, n = w.values[NOW, 0], w.values[w.tables.reports.infected, 0], w.n_trail
     if not n or time != w.trail[n - 1, 0] or infected != w.trail[n - 1, 1]:
         w.trail[n, 0], w.trail[n, 1], w.n_trail = time, infected, n + 1
 
@@ -268,12 +268,12 @@ def retake_step(w: Stepping, now: float, end: float) -> None:
 
 @helper
 def step_watching(w: Stepping, now: float, end: float) -> None:
-    watch, early = w.tables.watch, now
+    watch, early = w.tables.watch.slot, now
     if watch or w.sliding.balance:
         keep(w)
     take_step(w, now, end)
     if w.values[watch, 0]:
-        while np.nextafter(early, end) < end - 1e-20 * w.base and not w.fault:
+        while np.nextafter(early, end) < end - 1e-20 * w.base and not w.fault.kind:
             middle = (early + end) / 2
             retake_step(w, now, middle)
             early, end = (early, middle) if w.values[watch, 0] else (middle, end)
@@ -304,7 +304,7 @@ def release_atoms(w: Stepping) -> None:
             if edges[w.newest + 1] - edges[c + 1] < w.longest[clock] - INSTANT:
                 break
             if w.exits[row] >= 0:
-                w.drawn[w.exits[row]] += w.masses[row, c] * w.weights[clock, c]
+                w.moves.drawn[w.exits[row]] += w.masses[row, c] * w.weights[clock, c]
     for clock in range(w.means.size):
         edges, over = w.readings[clock], w.longest[clock] - INSTANT
         while (
@@ -339,23 +339,25 @@ def end_of_step(w: Stepping, now: float, goal: float) -> float:
     if not w.steps_left:
         w.stretch_end = next_release(w, now, goal)
         w.steps_left = w.parts * max(math.ceil((w.stretch_end - now) / w.base - 1e-6), 1)
-    end = w.target[0] = w.stretch_end - (w.stretch_end - now) * (1 - 1 / w.steps_left)
-    if w.smooth and w.tables.alarm != w.tables.watch:  # a condition on the time may be brief
-        call(w.smooth, w, 0)
-    w.steps_left -= w.target[0] == end
-    return float(max(w.target[0], np.nextafter(now, np.inf)))
+    end = w.lanes.target[0] = w.stretch_end - (w.stretch_end - now) * (1 - 1 / w.steps_left)
+    if (
+        w.hooks.smooth and w.tables.watch.alarm != w.tables.watch.slot
+    ):  # a condition on the time may be brief
+        call(w.hooks.smooth, w, 0)
+    w.steps_left -= w.lanes.target[0] == end
+    return float(max(w.lanes.target[0], np.nextafter(now, np.inf)))
 
 # %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #85ac9d70
 @entry
 def advance(w: Stepping, _: int) -> int:
-    values, goal = w.values, min(w.limit[0], w.batch.times[w.reported[0]])
+    values, goal = w.values, min(w.lanes.limit[0], w.batch.times[w.lanes.reported[0]])
     if not must_pause(w):
         read_shares(w)
         admit(w)
-        evaluate(w, w.tables.live_plan, 0)
+        evaluate(w, w.tables.tape.live_plan, 0)
         leave_mark(w)
     now = values[NOW, 0]
-    while now < goal and not values[w.tables.watch, 0] and not must_pause(w):
+    while now < goal and not values[w.tables.watch.slot, 0] and not must_pause(w):
         step_watching(w, now, end_of_step(w, now, goal))
         leave_mark(w)
         release_atoms(w)
@@ -363,7 +365,7 @@ def advance(w: Stepping, _: int) -> int:
     if must_pause(w):
         w.paused = 1
         return 0
-    if (now >= w.limit[0] or values[w.tables.watch, 0]) and not newest_is_atom(w):
+    if (now >= w.lanes.limit[0] or values[w.tables.watch.slot, 0]) and not newest_is_atom(w):
         open_cohort(w)  # for those whom an intervention brings
     w.steps_left, w.next[0] = 0, np.nextafter(now, np.inf)
     return 1

@@ -151,7 +151,7 @@ def forget(w: Continuous) -> None:
         s.mode[k], s.gain[k], s.flux[k], s.arrived[k] = OFF, 0.0, 0.0, -np.inf
     s.padding, s.overlooked, s.overlooked_rate = NEAR, 0.0, 0.0
     s.undecided, s.latest = 0.0, 0
-    for amount in w.point[1 : w.tables.n_stocks + 1]:
+    for amount in w.point[1 : w.tables.stocks.size + 1]:
         s.padding = min(s.padding, NEAR * amount) if amount > 0 else s.padding
     w.values[s.boundaries.padding, 0] = s.padding
 

@@ -21,7 +21,7 @@ def rates_at(w: Continuous, k: int, side: float, out: Vector) -> None:
     w.sliding.side[k] = side
     gap_slopes(w, w.sliding.amounts, False)
     for channel in range(out.size):
-        out[channel] = w.values[w.tables.rates[channel], 0]
+        out[channel] = w.values[w.tables.channels.rates[channel], 0]
 
 
 @helper
@@ -38,10 +38,10 @@ def moves_gap(w: Continuous, k: int, channel: int) -> float:
     b, tables, values = w.sliding.boundaries, w.tables, w.values
     for slot in b.paces:
         values[slot, 0] = 0.0
-    for column in range(tables.change_slots.shape[1]):
-        slot = tables.change_slots[channel, column]
+    for column in range(tables.channels.change_slots.shape[1]):
+        slot = tables.channels.change_slots[channel, column]
         if slot < b.pace_of_slot.size:
-            values[b.pace_of_slot[slot], 0] = tables.change_by[channel, column]
+            values[b.pace_of_slot[slot], 0] = tables.channels.change_by[channel, column]
     evaluate(w, b.slope_plan, 0)
     return float(values[b.slopes[k], 0])
 
@@ -62,7 +62,7 @@ def has_three_sides(w: Continuous, k: int) -> bool:
 # %% ../../../../nbs/methods/ode/guards/limits.ipynb #4e94dd0a
 @helper
 def rate_overlooked(w: Continuous) -> float:
-    s, b, rates = w.sliding, w.sliding.boundaries, w.tables.rates
+    s, b, rates = w.sliding, w.sliding.boundaries, w.tables.channels.rates
     n_dwindling, most = 0, 0.0
     for k in range(b.n_floors):
         if s.mode[k] == OFF and 0 < w.point[b.stocks[k] + 1] < 0.5 and w.slopes[b.stocks[k]] <= 0:
@@ -101,7 +101,7 @@ def shift_share(s: Sliding, k: int, heading: float) -> None:
 
 @helper
 def rate_undecided(w: Continuous) -> float:
-    s, n_stocks, most = w.sliding, w.tables.n_stocks, 0.0
+    s, n_stocks, most = w.sliding, w.tables.stocks.size, 0.0
     slopes, bend, extra = s.drifts[0], s.drifts[1], s.drifts[2]
     for k in range(n_stocks):
         slopes[k], bend[k], extra[k] = w.slopes[k], -2 * w.slopes[k], s.extra[k]
@@ -155,7 +155,7 @@ def count_undecided(w: Continuous, elapsed: float) -> None:
         if s.boundaries.is_averaged[k] and is_free(s, s.leader[k]):
             s.averaged = k + 1
     s.undecided += rate_undecided(w) * elapsed if n_free > 1 else 0.0
-    for k in range(w.tables.n_stocks):
+    for k in range(w.tables.stocks.size):
         everyone += w.point[k + 1]
     if s.undecided > MOST_UNDECIDED * everyone > 0:
         s.entangled, s.undecided = first_entangled(w), 0.0

@@ -36,10 +36,10 @@ def gap_slopes(w: Continuous, drifts: Vector, only_shares: bool) -> None:
     write_sides(w)
     if only_shares:  # have changed since the last call; the drift plan ends with the sums of rates
         evaluate(w, b.share_plan, 0)
-    evaluate(w, tables.drift_plan[-drifts.size if only_shares else 0 :], 0)
+    evaluate(w, tables.stocks.drift_plan[-drifts.size if only_shares else 0 :], 0)
     for k in range(drifts.size):
-        drifts[k] = values[tables.drifts[0, k], 0]
-    for k in range(tables.n_stocks):
+        drifts[k] = values[tables.stocks.drifts[0, k], 0]
+    for k in range(tables.stocks.size):
         drifts[k] += s.extra[k]
         values[b.paces[k], 0] = drifts[k]
     values[b.paces[-1], 0] = 1.0
@@ -56,8 +56,10 @@ def add_curvature(w: Continuous) -> None:
             s.residual[k] = damping * (2 * s.residual[k] + damping * values[b.gaps[k], 0])
     for nudge in (-s.nudge, s.nudge):
         values[NOW, 0] = w.point[0] + nudge
-        for k in range(w.tables.n_stocks):
-            values[w.tables.flowing[0, k], 0] = max(w.point[k + 1] + nudge * w.slopes[k], 0.0)
+        for k in range(w.tables.stocks.size):
+            values[w.tables.stocks.flowing[0, k], 0] = max(
+                w.point[k + 1] + nudge * w.slopes[k], 0.0
+            )
         gap_slopes(w, s.amounts, False)
         for k in s.on[: s.n_on]:
             s.residual[k] += values[b.slopes[k], 0] / (2 * nudge) if s.mode[k] == CURVED else 0.0
@@ -80,7 +82,7 @@ def probe(w: Continuous, amounts: Vector, time: float, out: Matrix) -> None:
     """Each gap's slope, for each set of weights on these paces of the stocks and the time."""
     s, b, values = w.sliding, w.sliding.boundaries, w.values
     for row in range(out.shape[0]):
-        for k in range(w.tables.n_stocks):
+        for k in range(w.tables.stocks.size):
             values[b.paces[k], 0] = amounts[k] * s.weights[row, k]
         values[b.paces[-1], 0] = time * s.weights[row, -1]
         evaluate(w, b.slope_plan, 0)
@@ -101,7 +103,7 @@ def measure(w: Continuous, amounts: Vector, time: float, sizes: Vector) -> None:
 def measure_flux(w: Continuous) -> None:
     s, b = w.sliding, w.sliding.boundaries
     evaluate(w, b.traffic_plan, 0)
-    for k in range(w.tables.n_stocks):
+    for k in range(w.tables.stocks.size):
         s.amounts[k] = w.values[b.traffic[k], 0] + abs(s.extra[k])
     measure(w, s.amounts, 1.0, s.flux)
 
