@@ -6,7 +6,8 @@ __all__ = ['there_name', 'Scene', 'HeadCounts', 'falls', 'driven_product', 'chor
 # %% ../../../nbs/theory/reproduction/per_case.ipynb #be642d06
 from dataclasses import replace
 
-from ...compiler.linear import Tangents, linear_rule, over
+from ...compiler.linear import Tangents, linear_rule
+from ...model.notation.calculus import over
 from stochcomp.model.notation.expressions import (
     COMPARISONS,
     ZERO,
