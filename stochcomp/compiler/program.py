@@ -4,7 +4,6 @@
 __all__ = ['Form', 'Request', 'Program']
 
 # %% ../../nbs/compiler/program.ipynb #9f377a69
-import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -123,7 +122,7 @@ class Program:
             )
         return self._code[width][0]
 
-    @functools.cached_property
+    @property
     def vectorised(self) -> Tables:
         """The tables, with the code for many lanes as well."""
         self.tables.tape.all_lanes = self._compile(bool, 16)

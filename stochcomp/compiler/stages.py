@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['MAX_STAGES', 'SLACK', 'stage_count', 'is_wide', 'stage_means', 'chance_to_go_on', 'count_stages', 'Rule', 'Staged',
            'chain', 'ladder', 'with_factor', 'by_stage', 'at_stratum', 'by_branch', 'add_name', 'KeptSpread', 'Way',
-           'ways_by_spread', 'ways_of', 'add_way', 'stage', 'ordinary_rules', 'is_erlang', 'check_spreads_alike',
-           'stage_notes']
+           'ways_by_spread', 'ways_of', 'add_way', 'stages_needed', 'stage_pattern', 'stage', 'ordinary_rules',
+           'is_erlang', 'check_spreads_alike', 'check_same_stages', 'stage_notes']
 
 # %% ../../nbs/compiler/stages.ipynb #e914c038
 import copy
@@ -300,18 +300,12 @@ def ways_by_spread(way: Way, alike: Integers, scope: Scope) -> Iterator[Way]:
         yield Way(way.name, label, stay, way.counts[first])
 
 
-def ways_of(
-    name: str, stay: Transition, staged: Staged, has_movers: bool, step: float | None
-) -> list[Way]:
-    assert stay.dwell
-    evaluate, dims = Evaluator(staged.scope), staged.scope.strata.dims
+def ways_of(name: str, stay: Transition, staged: Staged) -> list[Way]:
+    way = Way(name, repr(name), stay, staged.counts[name])
+    if name not in staged.alike or not staged.alike[name].any():
+        return [way]
     with within(f"transition {name!r}"):
-        staged.counts[name] = count_stages(stay.dwell, evaluate, step)
-        way = Way(name, repr(name), stay, staged.counts[name])
-        if not has_movers:
-            return [way]
-        staged.alike[name] = alike = first_alike(evaluate(stay.dwell.spread, dims)[:, 0])
-        return list(ways_by_spread(way, alike, staged.scope)) if alike.any() else [way]
+        return list(ways_by_spread(way, staged.alike[name], staged.scope))
 
 
 def add_way(
@@ -329,16 +323,39 @@ def add_way(
     return list((ladder if is_ladder else chain)(way.name, way.stay, stocks, way.counts, step))
 
 # %% ../../nbs/compiler/stages.ipynb #97011e47
+def stages_needed(
+    structure: Structure, step: float | None
+) -> tuple[dict[str, Floats], dict[str, Integers]]:
+    """All that staging reads from the numbers: the `counts` and `alike` of a `Staged`."""
+    evaluate, dims = Evaluator(structure.scope), structure.scope.strata.dims
+    counts, alike = {}, {}
+    for state, exits in dwell_exits(structure.rules).items():
+        has_movers = state in states_with_movers(structure)
+        for name, stay in exits.items():
+            assert stay.dwell
+            with within(f"transition {name!r}"):
+                counts[name] = count_stages(stay.dwell, evaluate, step)
+            if has_movers:
+                alike[name] = first_alike(evaluate(stay.dwell.spread, dims)[:, 0])
+    return counts, alike
+
+
+def stage_pattern(structure: Structure, step: float | None) -> tuple[bytes, ...]:
+    """Equal for two structures of one shape if they have the same stages."""
+    return tuple(
+        each.tobytes() for part in stages_needed(structure, step) for each in part.values()
+    )
+
+# %% ../../nbs/compiler/stages.ipynb #9a1866e4
 def stage(structure: Structure, stages: bool = True, step: float | None = None) -> Staged:
     scope = copy.copy(structure.scope)
     scope.axes, scope.inputs = dict(scope.axes), dict(scope.inputs)
     scope.definitions = dict(scope.definitions)
     staged = Staged(scope, {state: [state] for state in scope.states})
-    chains, moving = dict[str, list[Rule]](), states_with_movers(structure)
+    staged.counts, staged.alike = stages_needed(structure, step) if stages else ({}, {})
+    chains = dict[str, list[Rule]]()
     for state, exits in dwell_exits(structure.rules).items() if stages else ():
-        ways = [
-            way for one in exits.items() for way in ways_of(*one, staged, state in moving, step)
-        ]
+        ways = [way for name, stay in exits.items() for way in ways_of(name, stay, staged)]
         staged.parts[state] = [add_name(scope, f"lobby of {state}").name] if len(ways) > 1 else []
         for way in ways:
             chains.setdefault(way.name, []).extend(add_way(way, state, len(ways) > 1, staged, step))
@@ -384,6 +401,16 @@ def check_spreads_alike(spreads: Floats, alike: Integers) -> None:
         )
 
 
+def check_same_stages(swept: Floats, counts: Floats) -> None:
+    if (changed := swept != counts).any():
+        was = np.broadcast_to(counts, swept.shape)[changed][0]
+        raise ModelError(
+            f"the sweep or draws would change its number of stages from {was:.0f} to "
+            f"{swept[changed][0]:.0f}, and all runs share one set. Vary the mean beside a "
+            "constant shape, make a call for each value, or use solver='abm'."
+        )
+
+# %% ../../nbs/compiler/stages.ipynb #fb72860e
 def stage_notes(
     structure: Structure, staged: Staged, given: Mapping[str, Floats], step: float | None
 ) -> list[str]:
@@ -392,17 +419,12 @@ def stage_notes(
     for name, counts in staged.counts.items():
         dwell = structure.rules[name].dwell
         assert dwell
-        with within(f"transition {name!r}"):
-            if (changed := (swept := count_stages(dwell, evaluate, step)) != counts).any():
-                was = np.broadcast_to(counts, swept.shape)[changed][0]
-                raise ModelError(
-                    f"the sweep or draws would change its number of stages from {was:.0f} to "
-                    f"{swept[changed][0]:.0f}, and all runs share one set. Vary the mean beside a "
-                    "constant shape, make a call for each value, or use solver='abm'."
-                )
-            if name in staged.alike:
-                spreads = evaluate(dwell.spread, structure.scope.strata.dims)
-                check_spreads_alike(spreads, staged.alike[name])
+        if given:
+            with within(f"transition {name!r}"):
+                check_same_stages(count_stages(dwell, evaluate, step), counts)
+                if name in staged.alike:
+                    spreads = evaluate(dwell.spread, structure.scope.strata.dims)
+                    check_spreads_alike(spreads, staged.alike[name])
         if not is_erlang(dwell, evaluate) and dwell.family != "Fixed":
             notes.append(
                 f"The {dwell.family} stay of {name!r} ran as {counts.max():.0f} exponential stages "

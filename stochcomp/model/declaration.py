@@ -62,6 +62,8 @@ def some_states(
 
 # %% ../../nbs/model/declaration.ipynb #3bfd499e
 def read_parameter(value: Any, strata: Strata) -> float | str | Table | Schedule:
+    if isinstance(value, float):
+        return read_value(value, strata)
     if isinstance(value, Schedule):
         values = tuple(read_value(each, strata) for each in value.values)
         if len({axes_of(each) for each in values} - {()}) > 1:

@@ -232,6 +232,8 @@ def aligned(value: Any, strata: Strata, counts: bool) -> Table:
 # %% ../../../nbs/model/inputs/values.ipynb #6a76e4eb
 def read_value(value: Any, strata: Strata, counts: bool = False) -> float | Table:
     """A finite number or a table of them. `counts` may leave labels out, and are not negative."""
+    if isinstance(value, float) and 0 <= value < math.inf:
+        return float(value)
     if callable(value):
         raise ModelError(
             "a Python function cannot be compiled. Write it as text, such as 'R0 * gamma'."

@@ -24,7 +24,17 @@ class Index:
 
 @dataclass(frozen=True)
 class Number:
+    """NaN equals itself here, so that a formula which has one is known when it is met again."""
+
     value: float
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Number) and (
+            self.value == other.value or math.isnan(self.value) and math.isnan(other.value)
+        )
+
+    def __hash__(self) -> int:
+        return 0 if math.isnan(self.value) else hash(self.value)
 
 
 @dataclass(frozen=True)

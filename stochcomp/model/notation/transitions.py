@@ -4,7 +4,9 @@
 __all__ = ['Side', 'Transition', 'read_term', 'read_side', 'read_sides', 'read_transition', 'parse_transition']
 
 # %% ../../../nbs/model/notation/transitions.ipynb #14bac050
+import functools
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..errors import ModelError
@@ -35,10 +37,11 @@ class Transition:
     share: Expression = ONE
     loops: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def change(self) -> dict[Name, int]:
-        net = Counter(dict(self.right))
-        net.subtract(dict(self.left))
+    @functools.cached_property
+    def change(self) -> Mapping[Name, int]:
+        net = dict(self.right)
+        for state, n in dict(self.left).items():
+            net[state] = net.get(state, 0) - n
         return {state: n for state, n in net.items() if n}
 
     @property
