@@ -17,7 +17,9 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler_lock import global_compiler_lock
 
 from ..model.notation.expressions import Apply, Expression, Name, Number
+from .elementary import ELEMENTARY
 from .intervals import Interval, bounds
+from .traced import ATTRIBUTES, definition
 
 Source = Literal["slot", "shared", "interval"]
 ROW = 64
@@ -38,6 +40,7 @@ class Code:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.declarations: set[str] = set()
+        self.definitions: set[str] = set()
         self.flags: dict[str, str] = {}
         self.width = 1
 
@@ -53,12 +56,17 @@ class Code:
         return bits if self.width == 1 else f"splat (double {bits})"
 
     def call(self, function: str, *arguments: str) -> str:
-        name = f"@llvm.{function}.{f'v{self.width}' * (self.width > 1)}f64"
+        """One of the elementary functions, or an instruction that LLVM has by that name."""
+        name = f"{function}.{f'v{self.width}' * (self.width > 1)}f64"
+        if function in ELEMENTARY:
+            self.definitions.add(definition(ELEMENTARY[function], name, self.width))
+        else:
+            name = f"llvm.{name}"
         self.declarations.add(
-            f"declare {self.of()} {name}({', '.join([self.of()] * len(arguments))})"
+            f"declare {self.of()} @{name}({', '.join([self.of()] * len(arguments))})"
         )
         return self.emit(
-            f"call {self.of()} {name}({', '.join(f'{self.of()} {a}' for a in arguments)})"
+            f"call {self.of()} @{name}({', '.join(f'{self.of()} {a}' for a in arguments)})"
         )
 
     def select(self, flag: str, a: str, b: str) -> str:
@@ -285,11 +293,11 @@ def machine_code(
 
 def compiled(code: Code) -> tuple[int, Any]:
     """The address of the code's function `evaluate`, and the object that keeps it alive."""
-    attributes = 'attributes #0 = { nounwind alignstack=64 "min-legal-vector-width"="512" }'
     with global_compiler_lock:
-        return finalised(
-            llvm.parse_assembly("\n".join([*code.lines, *code.declarations, attributes]))
-        )
+        module = llvm.parse_assembly("\n".join([*code.lines, *code.declarations, ATTRIBUTES]))
+        for text in sorted(code.definitions):
+            module.link_in(llvm.parse_assembly(text))
+        return finalised(module)
 
 
 def finalised(module: Any) -> tuple[int, Any]:

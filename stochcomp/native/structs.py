@@ -2,12 +2,15 @@
 
 # %% auto #0
 __all__ = ['Vector', 'Matrix', 'Cube', 'IntVector', 'SlotVector', 'SlotMatrix', 'WordVector', 'WordMatrix', 'WORD', 'call',
-           'flat', 'StructType', 'numba_type', 'Struct', 'StructAttributes', 'word_at', 'get_field', 'set_field',
-           'StructModel', 'call_typer', 'flat_typer']
+           'flat', 'StructType', 'numba_type', 'address_of', 'Struct', 'StructAttributes', 'word_at', 'get_field',
+           'set_field', 'StructModel', 'call_typer', 'flat_typer']
 
 # %% ../../nbs/native/structs.ipynb #660c3070
+import ctypes
+import inspect
 import typing
 from collections.abc import Mapping
+from struct import pack_into
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -48,46 +51,53 @@ def numba_type(hint: Any) -> Any:
         return types.Array(from_dtype(np.dtype(hint.__metadata__[0])), hint.__metadata__[1], "C")
     return {int: types.int64, float: types.float64}.get(hint) or hint.type
 
+
+def address_of(array: NDArray[Any]) -> int:
+    if array.size and array.flags.writeable:  # three times as quick as asking the array
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
+    return array.ctypes.data
+
 # %% ../../nbs/native/structs.ipynb #483940de
 class Struct:
     type: ClassVar[StructType] = StructType("Struct", {})
     n_words: ClassVar[int] = 0
+    # The layout again in NumPy's terms, since asking numba's types is slow.
+    _places: ClassVar[dict[str, tuple[int, Any, int]]] = {}
 
     def __init_subclass__(cls, **known: int) -> None:
-        layout = dict(cls.type.layout)
-        for name, hint in cls.__annotations__.items():
+        layout, cls._places = dict(cls.type.layout), dict(cls._places)
+        for name, hint in inspect.get_annotations(cls).items():
             layout[name] = (cls.n_words, field := numba_type(hint))
-            cls.n_words += 1 + getattr(field, "ndim", 0)
+            element, ndim = getattr(field, "dtype", field), getattr(field, "ndim", 0)
+            dtype = np.dtype(element.name) if isinstance(element, types.Number) else None
+            cls._places[name] = cls.n_words, dtype, ndim
+            cls.n_words += 1 + ndim
         cls.type = StructType(cls.__name__, layout)
         cls.type.known = known
 
     def __init__(self, **fields: Any) -> None:
         # The padding keeps two threads' structs off one cache line.
         vars(self)["words"] = words = np.zeros(self.n_words + 8, np.int64)
-        vars(self)["address"] = words.ctypes.data
+        vars(self)["address"] = address_of(words)
         for name, value in fields.items():
             setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        (first, field), words = self.type.layout[name], vars(self)["words"]
-        if isinstance(field, types.Number):
-            words.view(field.name)[first] = value
-            return
-        if isinstance(field, types.Array):
-            value = np.ascontiguousarray(value, field.dtype.name)
-            words[first : first + 1 + field.ndim] = (value.ctypes.data, *value.shape)
+        (first, dtype, ndim), words = self._places[name], vars(self)["words"]
+        if ndim:
+            vars(self)[name] = value = np.ascontiguousarray(value, dtype)  # kept alive
+            pack_into("q" * (1 + ndim), words, 8 * first, address_of(value), *value.shape)
+        elif dtype is None:
+            vars(self)[name], words[first] = value, value.address
         else:
-            words[first] = value.address
-        vars(self)[name] = value  # keeps it alive
+            words.view(dtype)[first] = value
 
     def __getattr__(self, name: str) -> Any:
         """Numbers are read from the shared memory, since compiled code may have changed them."""
-        if name not in self.type.layout:
+        first, dtype, ndim = self._places.get(name, (0, None, 0))
+        if dtype is None:
             raise AttributeError(name)
-        first, field = self.type.layout[name]
-        if isinstance(field, types.Array):
-            return np.empty((0,) * field.ndim, field.dtype.name)
-        return vars(self)["words"].view(field.name)[first].item()
+        return np.empty((0,) * ndim, dtype) if ndim else vars(self)["words"].view(dtype).item(first)
 
 # %% ../../nbs/native/structs.ipynb #2a9b66ff
 class StructAttributes(AttributeTemplate):  # type: ignore[misc]
