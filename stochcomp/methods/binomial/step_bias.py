@@ -13,7 +13,7 @@ import numpy as np
 
 from ...compiler.program import Program
 from ...engine.solver import Solver
-from ..stepping.pilot import Case, pauses, start_pilot, take_means
+from ..stepping.pilot import Trial, pauses, start_pilot, take_means
 from ...model.inputs.strata import Floats
 
 LEAST_SHARE = 0.01
@@ -27,10 +27,10 @@ class Shift(NamedTuple):
     is_worst: bool = True  # if not, only the start of the run was tried
 
 
-def mean_paths(solver: Solver, case: Case, times: Floats) -> tuple[Program, Floats]:
+def mean_paths(solver: Solver, trial: Trial, times: Floats) -> tuple[Program, Floats]:
     """By time: each count, and then each flow since the start."""
-    case = case._replace(request=dataclasses.replace(case.request, flows=True))
-    program, w = start_pilot(solver, case, times)
+    trial = trial._replace(request=dataclasses.replace(trial.request, flows=True))
+    program, w = start_pilot(solver, trial, times)
     take_means(w)
     for _ in pauses(w, 10**7 // (program.n_events + 10) + 1, 2**62):
         pass
@@ -48,14 +48,14 @@ def series_name(program: Program, column: int) -> str:
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #08f8203d
 @functools.lru_cache(maxsize=64)
-def worst_shift(coarse: Solver, fine: Solver, case: Case, times: tuple[float, ...]) -> Shift:
+def worst_shift(coarse: Solver, fine: Solver, trial: Trial, times: tuple[float, ...]) -> Shift:
     """The greatest relative error that the coarse solver's step makes in a reported mean."""
     dt = coarse.form().step
     assert dt
-    before, part = np.divmod((np.array(times) - case.start) / dt + 1e-6, 1)
+    before, part = np.divmod((np.array(times) - trial.start) / dt + 1e-6, 1)
     steps, at = np.unique([before, before + (part > 2e-6)], return_inverse=True)
     (program, ours), (_, finer) = (
-        mean_paths(s, case, case.start + dt * steps) for s in (coarse, fine)
+        mean_paths(s, trial, trial.start + dt * steps) for s in (coarse, fine)
     )
     (first, second), limit = at.reshape(2, -1), 2 * finer - ours
     ours, limit = ours[first], limit[first] + part[:, None] * (limit[second] - limit[first])
@@ -68,9 +68,9 @@ def worst_shift(coarse: Solver, fine: Solver, case: Case, times: tuple[float, ..
     return Shift(float(shares[row, column]), series_name(program, int(column)), times[row])
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #a93c5ff5
-def shift_of(coarse: Solver, fine: Solver, case: Case, times: Floats, work: float) -> Shift:
+def shift_of(coarse: Solver, fine: Solver, trial: Trial, times: Floats, work: float) -> Shift:
     if work > LONG_PILOT and len(early := times[: len(times) // FIRST_PART]) > 1:
-        shift = worst_shift(coarse, fine, case, tuple(early.tolist()))
+        shift = worst_shift(coarse, fine, trial, tuple(early.tolist()))
         if abs(shift.share) >= GLARING_SHIFT:
             return shift._replace(is_worst=False)
-    return worst_shift(coarse, fine, case, tuple(times.tolist()))
+    return worst_shift(coarse, fine, trial, tuple(times.tolist()))
