@@ -17,7 +17,7 @@ LAYERS = (
 )
 # What one method may take from another.
 BUILDS_ON = {"abm": {"gillespie"}, "stepping": {"gillespie"}, "tau": {"stepping"}}
-BUILDS_ON["binomial"] = {"stepping", "tau"}
+BUILDS_ON["binomial"] = {"stepping"}
 
 
 def imports_of(path):
