@@ -118,6 +118,7 @@ def test_zeros_infinities_and_nan_are_as_in_numpy_at_every_width(name):
 
 @pytest.mark.parametrize("name", [*ARGUMENTS, "**"])
 def test_every_width_gives_the_same_bits(name):
-    arguments = [spread(-9, 9), either_sign(spread(-2, 1))] if name == "**" else [ARGUMENTS[name]]
+    powers = [spread(-19, 19), either_sign(spread(-2, 1.25))]  # on both sides of the short cut
+    arguments = powers if name == "**" else [ARGUMENTS[name]]
     results = [compiled(name, *arguments, width=width).tobytes() for width in (1, 8, 16, 32)]
     assert len(set(results)) == 1

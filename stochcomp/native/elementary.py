@@ -2,16 +2,17 @@
 
 # %% auto #0
 __all__ = ['ROUNDER', 'LOG_2', 'LOG_2_HEAD', 'LOG_2_TAIL', 'EXP_SERIES', 'SIGN', 'LOG_SERIES', 'ONE', 'ROOT_HALF', 'TWO_TO_52',
-           'QUARTER_TURN', 'SINE_SERIES', 'COSINE_SERIES', 'ELEMENTARY', 'polynomial', 'exp_of_sum', 'exp',
-           'small_expm1', 'exp_parts', 'tanh', 'exponent_and_fraction', 'quick_log_parts', 'quick_log_from_parts',
-           'quick_log', 'log_as_sum', 'log', 'power', 'wave']
+           'QUARTER_TURN', 'SINE_SERIES', 'COSINE_SERIES', 'ELEMENTARY', 'polynomial', 'reduced_exp', 'power_of_two',
+           'exp_of_sum', 'exp', 'small_expm1', 'exp_parts', 'tanh', 'exponent_and_fraction', 'quick_log_parts',
+           'quick_log_from_parts', 'quick_log', 'log_of_product', 'log_as_sum', 'log', 'times', 'power',
+           'power_with_short_cut', 'wave', 'sin', 'cos']
 
 # %% ../../nbs/native/elementary.ipynb #f05b0f3c
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .traced import Traced, floor, fma, where
+from .traced import Traced, floor, fma, if_all, where
 
 # %% ../../nbs/native/elementary.ipynb #600c2b5a
 ROUNDER = 1.5 * 2.0**52
@@ -33,20 +34,26 @@ LOG_2, LOG_2_HEAD, LOG_2_TAIL = 0.6931471805599453, 0.6931471803691238, 1.908214
 EXP_SERIES = [1 / math.factorial(j) for j in range(2, 14)]
 
 
-def exp_of_sum(head: Traced, tail: Traced | float) -> Traced:
-    """exp(head + tail), where the tail is at most a hundredth of the head."""
-    is_in_range, limit = abs(head) < 760, where(head < 0, 0.0, head + math.inf)
-    head, tail = where(is_in_range, head, 0.0), where(is_in_range, tail, 0.0)
-    rounded = fma(head + tail, 1 / LOG_2, ROUNDER + 2 * 1023)
-    n = rounded - (ROUNDER + 2 * 1023)
+def reduced_exp(head: Traced, tail: Traced | float) -> tuple[Traced, Traced]:
+    """exp(r), and bits that end in n + 1023. The tail is at most a hundredth of the head."""
+    rounded = fma(head + tail, 1 / LOG_2, ROUNDER + 1023)
+    n = rounded - (ROUNDER + 1023)
     r_head, r_tail = fma(n, -LOG_2_HEAD, head), fma(n, -LOG_2_TAIL, tail)
     r = r_head + r_tail
     leading = r + 1
     lost = (r_head - (leading - 1)) + r_tail
-    reduced = leading + fma(r * r, polynomial(r, EXP_SERIES), lost)
-    half = rounded.as_bits() >> 1
-    scaled = reduced * (half << 52).as_float() * ((rounded.as_bits() - half) << 52).as_float()
-    return where(is_in_range, scaled, limit)
+    return leading + fma(r * r, polynomial(r, EXP_SERIES), lost), rounded.as_bits()
+
+
+def power_of_two(biased: Traced) -> Traced:
+    return (biased << 52).as_float()
+
+# %% ../../nbs/native/elementary.ipynb #9e31ee8d
+def exp_of_sum(head: Traced, tail: Traced | float) -> Traced:
+    is_in_range, limit = abs(head) < 760, where(head < 0, 0.0, head + math.inf)
+    reduced, biased = reduced_exp(where(is_in_range, head, 0.0), where(is_in_range, tail, 0.0))
+    half = (both := biased + 1023) >> 1
+    return where(is_in_range, reduced * power_of_two(half) * power_of_two(both - half), limit)
 
 
 def exp(x: Traced) -> Traced:
@@ -66,7 +73,7 @@ def exp_parts(x: Traced) -> tuple[Traced, Traced]:
     rounded = fma(x, 1 / LOG_2, ROUNDER + 1023)
     n = rounded - (ROUNDER + 1023)
     r = fma(n, -LOG_2_TAIL, fma(n, -LOG_2_HEAD, x))
-    return (rounded.as_bits() << 52).as_float(), small_expm1(r)
+    return power_of_two(rounded.as_bits()), small_expm1(r)
 
 
 def tanh(x: Traced) -> Traced:
@@ -101,19 +108,23 @@ def quick_log(x: Traced) -> Traced:
     return quick_log_from_parts(*quick_log_parts(x))
 
 # %% ../../nbs/native/elementary.ipynb #21b9825b
-def log_as_sum(x: Traced) -> tuple[Traced, Traced]:
-    """The head and tail of log |x|."""
-    x = abs(x)
-    is_subnormal = x < 2.0**-1022
-    k, m = exponent_and_fraction(x * where(is_subnormal, 2.0**54, 1.0))
-    k, f = k - where(is_subnormal, 54.0, 0.0), m - 1
-    inverse = Traced(x.builder, x.operand(1.0)) / (m + 1)
+def log_of_product(k: Traced, m: Traced) -> tuple[Traced, Traced]:
+    """The head and tail of log(2**k * m)."""
+    f, inverse = m - 1, Traced(m.builder, m.operand(1.0)) / (m + 1)
     s = f * inverse
     square, lost_from_s = s * s, fma(-s, f, fma(s, -2.0, f)) * inverse
     head = fma(k, LOG_2_HEAD, s + s)
     lost = fma(k, LOG_2_TAIL, fma(s, 2.0, fma(k, LOG_2_HEAD, -head)))
     lost = fma(lost_from_s, fma(square, 2.0, 2.0), lost)
-    tail = fma(s * square, polynomial(square, LOG_SERIES), lost)
+    return head, fma(s * square, polynomial(square, LOG_SERIES), lost)
+
+# %% ../../nbs/native/elementary.ipynb #33f39d93
+def log_as_sum(x: Traced) -> tuple[Traced, Traced]:
+    """The head and tail of log |x|."""
+    x = abs(x)
+    is_subnormal = x < 2.0**-1022
+    k, m = exponent_and_fraction(x * where(is_subnormal, 2.0**54, 1.0))
+    head, tail = log_of_product(k - where(is_subnormal, 54.0, 0.0), m)
     return where(x.equals(0), -math.inf, where(x < math.inf, head, x)), tail
 
 
@@ -122,15 +133,26 @@ def log(x: Traced) -> Traced:
     return where(x < 0, math.nan, head + tail)
 
 # %% ../../nbs/native/elementary.ipynb #66ed0c68
-def power(x: Traced, y: Traced) -> Traced:
-    head, tail = log_as_sum(x)
+def times(y: Traced, head: Traced, tail: Traced) -> tuple[Traced, Traced]:
     product = y * head
-    size = exp_of_sum(product, fma(y, tail, fma(y, head, -product)))
+    return product, fma(y, tail, fma(y, head, -product))
+
+
+def power(x: Traced, y: Traced) -> Traced:
+    size = exp_of_sum(*times(y, *log_as_sum(x)))
     is_whole, is_even = floor(y).equals(y), floor(y * 0.5).equals(y * 0.5)
     sign = where(is_whole & (is_even ^ True), x, 0.0).as_bits() & SIGN
     has_no_value = (x < 0) & (x > -math.inf) & (is_whole ^ True)
     is_one = y.equals(0) | x.equals(1) | (x.equals(-1) & is_whole & is_even)
     return where(is_one, 1.0, where(has_no_value, math.nan, (size.as_bits() | sign).as_float()))
+
+# %% ../../nbs/native/elementary.ipynb #bd7bf10d
+def power_with_short_cut(x: Traced, y: Traced) -> Traced:
+    def modest() -> Traced:
+        reduced, biased = reduced_exp(*times(y, *log_of_product(*exponent_and_fraction(x))))
+        return reduced * power_of_two(biased)
+
+    return if_all((x > 2.0**-60) & (x < 2.0**60) & (abs(y) < 16), modest, lambda: power(x, y))
 
 # %% ../../nbs/native/elementary.ipynb #f9d8bf7c
 QUARTER_TURN = 1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33
@@ -150,11 +172,19 @@ def wave(x: Traced, quarters_ahead: int) -> Traced:
     return where(abs(x) < 2.0**50, value.as_float(), math.nan)
 
 
+def sin(x: Traced) -> Traced:
+    return wave(x, 0)
+
+
+def cos(x: Traced) -> Traced:
+    return wave(x, 1)
+
+
 ELEMENTARY: dict[str, Callable[..., Traced]] = {
     "exp": exp,
     "log": log,
-    "pow": power,
+    "**": power_with_short_cut,
     "tanh": tanh,
-    "sin": lambda x: wave(x, 0),
-    "cos": lambda x: wave(x, 1),
+    "sin": sin,
+    "cos": cos,
 }
