@@ -19,6 +19,7 @@ from stochcomp.analysis.fates import (
     doubt,
     fates,
     large_minors,
+    leg_notes,
     needs_no_line,
     remedy_for,
     runs_in,
@@ -136,4 +137,10 @@ def extinction(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
         "p_ongoing": share(result, fate.ongoing),
         "p_extinct_by": extinct_by(result, fate.end),
     }
-    return answer(result, values, MEANINGS, unseen_fade_outs(result) + notes, has_runs=False)
+    return answer(
+        result,
+        values,
+        MEANINGS,
+        leg_notes(result) + unseen_fade_outs(result) + notes,
+        has_runs=False,
+    )

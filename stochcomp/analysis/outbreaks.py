@@ -14,6 +14,7 @@ from stochcomp.analysis.fates import (
     doubt,
     fates,
     large_minors,
+    leg_notes,
     needs_no_line,
     remedy_for,
     runs_in,
@@ -112,7 +113,11 @@ def outbreaks(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
     over periods. What the record cannot tell is left out, with a note, and other edits are refused.
     """
     result = checked_result(ds, major)
-    fate, values, notes = fates(result, major, with_cases=True), dict[str, xr.Variable](), []
+    fate, values, notes = (
+        fates(result, major, with_cases=True),
+        dict[str, xr.Variable](),
+        leg_notes(result),
+    )
     for more, said in (sizes(result, fate), heights(result), kinds(result, fate, major)):
         values |= {name: for_each_run(result, each, fate.end) for name, each in more.items()}
         notes += said

@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['ALONG', 'constant', 'summed', 'weighted_sum', 'Selection', 'Result', 'by_chance', 'stop_times', 'selected_strata',
-           'sums_all_strata', 'over_strata', 'values_by_label', 'stored_sweep', 'model_start', 'has_own_start',
-           'unlabelled', 'has_first_counts', 'first_count', 'starts_from_model', 'initial', 'row_labels', 'as_labels',
-           'labelled', 'audited', 'answer']
+           'sums_all_strata', 'over_strata', 'snapshot_start', 'model_start', 'has_own_start', 'unlabelled',
+           'has_first_counts', 'first_count', 'starts_from_model', 'initial', 'row_labels', 'as_labels', 'labelled',
+           'audited', 'answer']
 
 # %% ../../nbs/analysis/selection.ipynb #5051a036
 import functools
@@ -22,7 +22,8 @@ from ..model.inputs.strata import Floats, Table
 from ..model.model import Model
 from ..model.network import balanced
 from ..model.notes import warn
-from ..model.storage import decode_value
+from ..run.continuing.reading import stored_start
+from ..run.continuing.snapshot import SNAPSHOT_DIMS, state_columns
 from stochcomp.run.edits import (
     ASK_APART,
     ASK_FIRST,
@@ -34,6 +35,7 @@ from stochcomp.run.edits import (
     read_runs,
     seal_in,
     stored_model,
+    stored_sweep,
     time_labels,
     timeline_in,
     with_notes,
@@ -77,8 +79,9 @@ class Selection:
         ]  # with tallies
         self.branching = is_branching(ds)
         self.random = read_attr(ds, "solver", str) != "ode"
+        self.is_continued = "start" in ds.attrs
         self.until = read_attr(ds, "until", str)
-        self.inner = ("time", "state", "transition", *self.strata)
+        self.inner = ("time", "state", "transition", *self.strata, *SNAPSHOT_DIMS)
         self.swept = [str(dim) for dim in ds.sizes if dim not in ("run", *self.inner)]
 
     def labels(self, dim: str) -> list[Any]:
@@ -113,6 +116,7 @@ class Result(Selection):
             self.ds = ds.isel(time=rows.kept)
         if rows.kind == "summed":
             self.ds = self.ds.drop_vars("counts", errors="ignore")
+        self.start = stored_start(ds, self.model) if self.is_continued else None
         self.late_audit: Any = None  # a Dask task, which a lazy answer waits for
         self.t, self.stop = self.line.t[rows.position], stop_times(self)
         self.by_chance = by_chance(self)
@@ -160,7 +164,7 @@ def stop_times(result: Result) -> xr.Variable | None:
         return stop
     if stop is None:
         return None
-    is_late = stop > result.line.t[0]
+    is_late = stop.notnull() if result.is_continued else stop > result.line.t[0]
     return stop.where(is_late) if stop.chunks or is_late.values.any() else None
 
 # %% ../../nbs/analysis/selection.ipynb #02837740
@@ -192,21 +196,20 @@ def over_strata(model: Model, value: float | Table, inside: Mapping[str, Any]) -
     copies = math.prod(kept[dim].sum() for dim in kept if dim not in dims)
     return float(copies * np.asarray(value)[np.ix_(*(kept[dim] for dim in dims))].sum())
 
-
-@functools.lru_cache(maxsize=8)
-def values_by_label(text: str) -> dict[str, dict[Any, float | Table]]:
-    return {
-        name: dict(zip(swept["labels"], map(decode_value, swept["values"]), strict=True))
-        for name, swept in json.loads(text).items()
-    }
-
-
-def stored_sweep(ds: xr.Dataset) -> dict[str, dict[Any, float | Table]]:
-    """Each swept name's values, by label."""
-    return read_attr(ds, "sweep", values_by_label)
-
 # %% ../../nbs/analysis/selection.ipynb #63981e23
+def snapshot_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Variable:
+    assert result.start
+    (contents, lines), dims = result.start, result.model.dims
+    kept = (inside.get(dim, np.ones(len(labels), bool)) for dim, labels in dims.items())
+    columns = state_columns(contents, state)[
+        :, functools.reduce(np.outer, kept, np.ones(1, bool)).ravel()
+    ]
+    return xr.Variable(lines.dims[:-1], lines.values[..., columns.ravel()].sum(axis=-1))
+
+# %% ../../nbs/analysis/selection.ipynb #6ec6c372
 def model_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Variable:
+    if result.start:
+        return snapshot_start(result, state, inside)
     model, ds = result.model, result.ds
     varied = [s for s in result.whole if s in ds.coords]
     heads = {s: model.states[s] for s in result.whole}
@@ -226,6 +229,8 @@ def model_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Var
 
 
 def has_own_start(result: Result) -> bool:
+    if result.is_continued and not result.start:
+        return False
     if (sealed := result.runs.start) is None:
         return not unlabelled(result).keys() & set(result.model.states)
     expected = start_seal({s: model_start(result, s, {}) for s in sealed_states(result.model)})

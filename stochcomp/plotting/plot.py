@@ -41,6 +41,7 @@ from stochcomp.plotting.labels import (
 )
 from .marks import FEWEST_FOR_BANDS, MOST_LINES, draw_bands, draw_lines
 from .plot_tree import plot_tree
+from ..run.continuing.snapshot import SNAPSHOT_NAMES
 from ..run.edits import EditError, time_labels
 from ..run.seals import SEAL_NAMES
 
@@ -57,7 +58,14 @@ def choose_series(
 ) -> dict[str, tuple[str, str | None]]:
     """For each name to draw, its variable and its label there."""
     counts, flows = result.recorded("counts"), result.recorded("flows")
-    own = {"counts", "flows", *SEAL_NAMES, *PER_RUN, *(f"{name}_" for name in PER_RUN)}
+    own = {
+        "counts",
+        "flows",
+        *SEAL_NAMES,
+        *SNAPSHOT_NAMES,
+        *PER_RUN,
+        *(f"{name}_" for name in PER_RUN),
+    }
     others = [str(name) for name, v in result.ds.items() if "time" in v.dims and v.dtype == float]
     sources: dict[str, tuple[str, str | None]] = {
         name: (name, None) for name in others if name not in own or name in result.model.params

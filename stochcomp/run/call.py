@@ -25,7 +25,15 @@ from ..model.inputs.strata import Floats
 from ..model.inputs.timeline import Timeline, timeline_of
 from ..model.inputs.times import Moments
 from ..model.model import Model
-from .arguments import DEFAULT_RECORD, check_people, read_until
+from .arguments import DEFAULT_RECORD, RECORDS, check_people, read_until
+from stochcomp.run.continuing.resuming import (
+    check_fit,
+    grid_notes,
+    leg_streams,
+    pilot_starts,
+    resumed,
+)
+from .continuing.snapshot import Snapshot
 from .studies import Swept, base_model, case_values
 from ..sampling.streams import stream_starts
 from ..theory.branching.takeoff import branching_notes, mean_paths, take_off_weights
@@ -45,6 +53,7 @@ class Call:
     record: tuple[str, ...] = DEFAULT_RECORD
     sweep: dict[str, Swept] = dataclasses.field(default_factory=dict)
     draws: dict[str, Floats] = dataclasses.field(default_factory=dict)  # for each of `runs`
+    start: Snapshot | None = None
 
     @property
     def cases(self) -> tuple[int, ...]:
@@ -52,7 +61,7 @@ class Call:
 
     @property
     def expressions(self) -> tuple[str, ...]:
-        return tuple(name for name in self.record if name not in DEFAULT_RECORD)
+        return tuple(name for name in self.record if name not in RECORDS)
 
     @functools.cached_property
     def timeline(self) -> Timeline:
@@ -70,6 +79,12 @@ class Call:
         """The same call for some of its runs, by position."""
         draws = {name: samples[first:last] for name, samples in self.draws.items()}
         return dataclasses.replace(self, runs=self.runs[first:last], draws=draws)
+
+    def with_solver(self, solver: Solver) -> "Call":
+        """The same call with its solver's options filled in, which leaves the problem as it is."""
+        call = dataclasses.replace(self, solver=solver)
+        vars(call).update(timeline=self.timeline, problem=self.problem)
+        return call
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
@@ -90,14 +105,15 @@ def varied_values(call: Call, model: Model) -> dict[str, Floats]:
 def problem_of(call: Call) -> Problem:
     times, calendar, n_cases = call.timeline.t, call.timeline.calendar, math.prod(call.cases)
     model = base_model(call.model, call.sweep, call.draws, calendar)
-    until, given, paths = read_until(call.until, call.model), varied_values(call, model), None
+    until, given, paths = read_until(call.until, model), varied_values(call, model), None
     if call.branching and call.solver.is_random:
         until = stop_condition(linear_structure(model), until)
         paths = mean_paths(model, times, calendar, given)
     request = Request(
         "flows" in call.record, call.expressions, until, calendar, call.branching, paths=paths
     )
-    return Problem(model, times, request, given, n_cases * len(call.runs), n_cases)
+    starts = functools.partial(pilot_starts, call.start, model) if call.start else tuple
+    return Problem(model, times, request, given, n_cases * len(call.runs), n_cases, starts)
 
 # %% ../../nbs/run/call.ipynb #933438c7
 def check_call(call: Call) -> None:
@@ -106,7 +122,7 @@ def check_call(call: Call) -> None:
         raise ModelError(
             f"{clash.pop()!r} is already a coordinate of the result. Leave it out of record."
         )
-    until = read_until(call.until, call.model) if call.timeline.calendar else None
+    until = read_until(call.until, problem.model) if call.timeline.calendar else None
     check_no_serials(problem.model, call.timeline, problem.given, until)
     if problem.given:
         problem.model.structure.check_values(problem.given)
@@ -127,8 +143,13 @@ def checked(call: Call) -> tuple[Call, list[str]]:
     start = (problem.model, problem.times[0], problem.request.origin, problem.given)
     doubts = branching_notes(*start) if call.branching else []
     if (solver := call.solver.settled(problem)) != call.solver:
-        call = dataclasses.replace(call, solver=solver)
+        call = call.with_solver(solver)
     program = call.program
+    if call.start or "snapshot" in call.record:
+        solver.check_resumable(program)
+    if call.start:
+        check_fit(call.start, program)
+        doubts += grid_notes(call.start, solver)
     return call, doubts + stage_notes(
         program.structure, program.staged, problem.given, program.form.step
     )
@@ -140,6 +161,8 @@ def result_widths(call: Call) -> dict[str, int]:
 
 def check_result_size(call: Call, n_runs: int) -> None:
     per_job = 8 * (len(call.times) * sum(result_widths(call).values()) + len(PER_RUN))
+    n_states = bool(call.start) + ("snapshot" in call.record)
+    per_job += 16 * n_states * len(call.program.layout.state)  # by slot, and by name
     remedy = "Ask for fewer times or runs, record less, or compute it in pieces with chunks=."
     check_memory(n_runs * (math.prod(call.cases) * per_job + 32), remedy)
 
@@ -163,10 +186,10 @@ def system_of(call: Call, threads: int | None = None) -> System:
     """The call's runs at its first time."""
     check_result_size(call, len(call.runs))
     swept, drawn = (values_patch(call.program, values) for values in starting_values(call))
-    start, streams = (
-        call.problem.times[0],
-        stream_starts(call.seed, call.runs.start, len(call.runs)),
-    )
-    return System(
-        call.solver, call.program, State(start, start, streams, swept, drawn), threads, call.runs
-    )
+    time, runs = call.problem.times[0], call.runs
+    if call.start:
+        fresh = State(time, time, leg_streams(call.seed, time, runs), swept, drawn)
+        state = resumed(call.start, fresh, call.program, call.solver, runs)
+    else:
+        state = State(time, time, stream_starts(call.seed, runs.start, len(runs)), swept, drawn)
+    return System(call.solver, call.program, state, threads, runs)

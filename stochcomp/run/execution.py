@@ -15,6 +15,7 @@ from ..engine.workspace import PER_RUN, Workspace
 from ..model.errors import ModelError
 from ..model.notes import warn
 from .call import Call, check_result_size, checked, result_widths, system_of
+from .continuing.taking import contents_of, date_extinctions, snapshot_of
 from .dataset import attributes, dataset
 from stochcomp.run.doubts import (
     cost_notes,
@@ -49,10 +50,14 @@ def compute(
 ) -> tuple[dict[str, Any], list[Workspace], list[str]]:
     """The arrays by case and run, the workspaces that made them, and the notes on what happened."""
     system = system_of(call, threads)
-    batch = system.prepare(call.problem.times, "counts" in call.record, keep=False)
+    batch = system.prepare(call.problem.times, "counts" in call.record, "snapshot" in call.record)
     system.run(progress)
+    if call.start:
+        date_extinctions(call, batch)
     program, workspaces = call.program, system.workspaces
     arrays = {name: getattr(batch, name) for name in (*result_widths(call), *PER_RUN)}
+    if "snapshot" in call.record:
+        arrays["snapshot"] = snapshot_of(call, batch)
     lead = (math.prod(call.cases), len(call.runs))
     notes = intervention_notes(call, workspaces) + call.solver.notes_after(program, workspaces)
     return (
@@ -79,6 +84,8 @@ def lazy_arrays(call: Call, chunks: int, threads: int) -> dict[str, Any]:
     shapes: dict[str, tuple[int, ...]] = {
         name: (len(call.times), width) for name, width in result_widths(call).items()
     }
+    if "snapshot" in call.record:
+        shapes["snapshot"] = (contents_of(call).width,)
     blocks: dict[str, list[Any]] = {name: [] for name in (*shapes, *PER_RUN)}
     common = delayed(call.part(0, 1), traverse=False)
     for first in range(0, len(call.runs), chunks):
@@ -92,9 +99,10 @@ def lazy_arrays(call: Call, chunks: int, threads: int) -> dict[str, Any]:
                     float,
                 )
             )
-    return {name: da.concatenate(parts, axis=1) for name, parts in blocks.items()}
+    arrays = {name: da.concatenate(parts, axis=1) for name, parts in blocks.items()}
+    return arrays | ({"start": da.from_array(call.start.values)} if call.start else {})
 
-# %% ../../nbs/run/execution.ipynb #9cc4d3c0
+# %% ../../nbs/run/execution.ipynb #e81c69af
 def execute(
     call: Call,
     is_single: bool,
@@ -112,7 +120,7 @@ def execute(
 
     note(approximations + call.solver.notes_before(call.problem))
     note(model_notes(call))
-    note([] if call.solver.is_random else curve_notes(call))
+    note([] if call.solver.is_random or call.start else curve_notes(call))
     note(floor_notes(call, lambda probe: compute(probe, threads, False)[0]))
     note(cost_notes(call) if looks_long(call) else [])
     figures = {}
@@ -120,7 +128,9 @@ def execute(
         arrays = lazy_arrays(call, chunks, threads or 1)
     else:
         arrays, workspaces, later_notes = compute(call, threads, progress)
+        arrays |= {"start": call.start.values} if call.start else {}
         note(later_notes)
         figures = call.solver.attributes(workspaces)
     is_exact = call.solver.is_exact(call.program) and not approximations
+    is_exact &= call.start is None or call.start.is_exact
     return dataset(call, arrays, attributes(call, is_exact, notes) | figures, is_single)
