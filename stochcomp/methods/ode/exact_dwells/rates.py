@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MOST_WORK', 'MOST_CROSSINGS', 'Integrating', 'take_stage', 'try_substep', 'accept_substep', 'set_extra_flows',
-           'settle_at_start', 'is_past', 'cut_at_a_boundary', 'accept_guarded', 'take_substeps', 'read_counts',
+           'update_modes_at', 'is_past', 'cut_at_a_boundary', 'accept_guarded', 'take_substeps', 'read_counts',
            'write_counts', 'integrate_rates']
 
 # %% ../../../../nbs/methods/ode/exact_dwells/rates.ipynb #0ee1d3aa
@@ -14,7 +14,7 @@ from ....compiler.graph import NOW
 from ....engine.workspace import HALT, evaluate, fire
 from .cohorts import BY_STAY, Cohorts
 from ..guards.crossings import AFTER_A_STEP, AFTER_THE_DRIVER
-from ..slopes import check_rates, put, restore_sides
+from ..slopes import check_rates, load, restore_sides
 from ....native.jit import helper, inline
 from ....native.structs import IntVector, Matrix, Vector, call
 
@@ -25,7 +25,7 @@ MOST_CROSSINGS = 1000  # of boundaries in one step, beyond a few for each
 class Integrating(Cohorts):
     base: float  # the longest step at the coarsest level
     work: float
-    # The Runge-Kutta method: for each stage, the earlier stages' weights and then its time.
+    # The Runge-Kutta method: for each stage and the end, the slopes' weights and then the time.
     tableau: Matrix
     error_weights: Vector
     tolerance: float
@@ -52,7 +52,8 @@ def take_stage(w: Integrating, stage: int) -> None:
         for k in range(tables.stocks.size):
             slopes[k] = w.slopes[k]
     else:
-        put(w, w.point)
+        load(w, 0)
+        evaluate(w, tables.tape.live_plan, 0)
         for k in range(tables.stocks.size):
             slopes[k] = values[tables.stocks.drifts[0, k], 0]
     for k in range(n_channels):
@@ -67,14 +68,17 @@ def try_substep(w: Integrating, now: float, step: float) -> float:
     """Leave the end of the substep in `point`, and return its error as a share of the tolerance."""
     n_stocks, point, slopes, error = w.tables.stocks.size, w.point, w.stage_slopes, 0.0
     restore_sides(w)
-    for stage in range(slopes.shape[0]):
+    for stage in range(w.tableau.shape[0]):
         point[0] = now + step * min(max(w.tableau[stage, -1], 1e-9), 1 - 1e-9)
         for k in range(n_stocks):
             rise = 0.0
             for earlier in range(stage):
                 rise += w.tableau[stage, earlier] * slopes[earlier, k]
             point[k + 1] = w.start[k] + step * rise
-        take_stage(w, stage)
+        if stage < slopes.shape[0]:
+            take_stage(w, stage)
+        if not stage:  # the others are only trials
+            check_rates(w, 0)
     for k in range(n_stocks):
         miss, size = 0.0, max(abs(w.start[k]), abs(point[k + 1]))
         for stage in range(slopes.shape[0]):
@@ -92,7 +96,7 @@ def accept_substep(w: Integrating, step: float) -> None:
         w.start[k] = w.point[k + 1]
     for k in range(w.stage_rates.shape[1]):
         total, known = 0.0, 0.0  # a rate for each person is unknown while there is nobody
-        for stage in range(weights.size - 1):
+        for stage in range(w.stage_rates.shape[0]):
             rate = w.stage_rates[stage, k]
             if not math.isnan(rate):
                 total, known = total + weights[stage] * rate, known + weights[stage]
@@ -121,13 +125,13 @@ def set_extra_flows(w: Integrating) -> None:
 
 
 @helper
-def settle_at_start(w: Integrating, time: float, occasion: int) -> None:
+def update_modes_at(w: Integrating, time: float, occasion: int) -> None:
     """Find where the path stands with each boundary. That may move `start` onto one."""
     set_extra_flows(w)
     w.point[0] = time
     for k in range(w.start.size):
         w.point[k + 1] = w.start[k]
-    call(w.sliding.settle, w, occasion)
+    call(w.sliding.update, w, occasion)
     for k in range(w.start.size):
         w.start[k] = w.point[k + 1]
 
@@ -160,7 +164,7 @@ def accept_guarded(w: Integrating, now: float, end: float) -> float:
         w.ended[channel] += w.paces[channel] * (end - now)
     if end < w.lanes.target[0]:
         restore_sides(w)
-    settle_at_start(w, end, AFTER_A_STEP)
+    update_modes_at(w, end, AFTER_A_STEP)
     w.is_stuck |= (
         w.sliding.three_sided + w.sliding.entangled + w.sliding.averaged > 0
         or w.n_crossings > MOST_CROSSINGS + 4 * w.sliding.side.size
@@ -190,7 +194,6 @@ def take_substeps(w: Integrating, now: float, end: float) -> None:
         else:
             accept_substep(w, step)
             now = w.lanes.target[0]
-        check_rates(w, 1e-7)
         w.n_crossings += error > 1
         w.is_stuck |= error == np.inf or w.n_crossings > 100 * MOST_CROSSINGS
 
@@ -212,7 +215,7 @@ def integrate_rates(w: Integrating, now: float, end: float) -> None:
     read_counts(w)
     w.n_crossings = 0
     if w.sliding.balance:
-        settle_at_start(w, now, AFTER_THE_DRIVER)
+        update_modes_at(w, now, AFTER_THE_DRIVER)
     take_substeps(w, now, end)
     for channel in range(w.channels_from[BY_STAY]):
         fire(w, channel, 0, max(w.moves.drawn[channel], 0.0))

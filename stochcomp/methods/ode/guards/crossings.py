@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['AFTER_A_STEP', 'AFTER_THE_DRIVER', 'AT_THE_START', 'ROUNDING', 'NEAR', 'QUICK', 'MOST_QUICK_SWINGS', 'N_LESSONS',
            'gap_of', 'leeway', 'find_margins', 'arrive', 'update_mode', 'is_near', 'are_parallel', 'list_boundaries',
-           'let_go', 'forget', 'settle', 'new_sliding']
+           'let_go', 'forget', 'update_modes', 'new_sliding']
 
 # %% ../../../../nbs/methods/ode/guards/crossings.ipynb #08df7315
 import numpy as np
@@ -49,7 +49,7 @@ def leeway(s: Sliding, k: int) -> float:
 def find_margins(w: Continuous, row: int) -> int:
     """Fill in that row of the margins, at the point. True if one is negative."""
     s, margins, is_past = w.sliding, w.sliding.margins[row], False
-    load(w, w.point)
+    load(w, 0)
     evaluate(w, s.boundaries.gap_plan, 0)
     for k in range(margins.size):
         gap, side, anchor = gap_of(w, k), s.first_side[k], s.anchor[k]
@@ -157,14 +157,14 @@ def forget(w: Continuous) -> None:
 
 
 @entry
-def settle(w: Continuous, occasion: int) -> int:
+def update_modes(w: Continuous, occasion: int) -> int:
     """Bring the modes up to date at the point, which may move a little. True if any changed."""
     s, b, has_changed = w.sliding, w.sliding.boundaries, occasion != AFTER_A_STEP
     if occasion == AT_THE_START:
         forget(w)
     for k in range(b.n_floors):
         w.point[b.stocks[k] + 1] = max(w.point[b.stocks[k] + 1], 0.0)
-    load(w, w.point)
+    load(w, 0)
     evaluate(w, b.gap_plan, 0)
     measure(w, w.point[1:], 0.0, s.size)
     for k in range(b.gaps.size):
@@ -182,7 +182,7 @@ def settle(w: Continuous, occasion: int) -> int:
         list_boundaries(w)
     for k in range(b.gaps.size):
         s.first_side[k] = s.side[k]
-    elapsed, s.settled = w.point[0] - s.settled if occasion == AFTER_A_STEP else 0.0, w.point[0]
+    elapsed, s.updated = w.point[0] - s.updated if occasion == AFTER_A_STEP else 0.0, w.point[0]
     call(s.balance, w, 0)
     count_overlooked(w, elapsed)
     count_undecided(w, elapsed)
@@ -204,6 +204,6 @@ def new_sliding(boundaries: Boundaries, n_flowing: int, n_rates: int) -> Sliding
         amounts=np.zeros(n_flowing),
         rates=np.zeros((3, n_rates)),
         balance=balance.address,
-        settle=settle.address,
+        update=update_modes.address,
         find_margins=find_margins.address,
     )

@@ -63,7 +63,7 @@ def add_curvature(w: Continuous) -> None:
         gap_slopes(w, s.amounts, False)
         for k in s.on[: s.n_on]:
             s.residual[k] += values[b.slopes[k], 0] / (2 * nudge) if s.mode[k] == CURVED else 0.0
-    load(w, w.point)
+    load(w, 0)
 
 
 @helper
@@ -229,7 +229,7 @@ def all_at_rest(s: Sliding) -> bool:
 def balance(w: Continuous, _: int) -> int:
     """Fill in the slopes at the point. False if no shares were found, and then they are NaN."""
     s, stocks = w.sliding, w.sliding.boundaries.stocks
-    load(w, w.point)
+    load(w, 0)
     respond(w, False)
     for attempt in range(30):
         correct_together(w)
