@@ -84,7 +84,7 @@ def schedule_numbers(schedule: Schedule, cells: Integers) -> Floats:
     """By cell, the value at each time, with the first and the last repeated."""
     pieces = (schedule.values[0], *schedule.values, schedule.values[-1])
     if not any(isinstance(value, Table) for value in pieces):
-        return np.tile(pieces, len(cells))
+        return np.broadcast_to(np.array(pieces).T, (len(cells), len(pieces))).ravel()
     return np.array([spread_over(value, cells) for value in pieces]).T.ravel()
 
 # %% ../../nbs/compiler/lowering.ipynb #c0cc52f9

@@ -31,6 +31,7 @@ from stochcomp.model.network import (
 )
 from .notation.display import model_html
 from .notation.expressions import Expression
+from .notation.parser import parse
 from .notation.transitions import parse_transition
 from .population import Population
 from .shape import keeps_structure, per_shape, shape_of, with_numbers
@@ -59,7 +60,7 @@ class Model(Declaration):
     run, but for those that `nodes` names, as in `nodes={"I": [0, 5]}`.
 
     `origin` is the date at which `t` is 0, such as "2024-01-01". With it, a parameter may be a
-    date. `net_rates` and `floors` are the marks that `read_sbml` leaves.
+    date, or one for each stratum. `net_rates` and `floors` are the marks that `read_sbml` leaves.
 
     With `dims`, one number for a count or a rate holds in each stratum, and is not their total.
     """
@@ -169,18 +170,26 @@ def value_texts(values: Mapping[str, Any]) -> dict[str, str]:
 
 
 def with_values(model: Model, states: Mapping[str, Any], params: Mapping[str, Any]) -> Model:
-    dated = {name: value for name, value in params.items() if is_date_value(value)}
-    numbers = {name: value for name, value in params.items() if not isinstance(value, str)}
-    numbers |= {name: definition_of(date, model.origin) for name, date in dated.items()}
+    numbers = {
+        name: definition_of(value, model.origin)
+        for name, value in params.items()
+        if not isinstance(value, str) or is_date_value(value)
+    }
     structure = dataclasses.replace(
         model.structure, scope=with_numbers(model.structure.scope, numbers)
     )
+    vars(structure.scope)["initial"] = counts = MappingProxyType({**model.states, **states})
+    if model.dims:  # whether a condition may add up the strata depends on their numbers
+        whens = {name: it.when for name, it in model.interventions.items() if it.when}
+        each_read(
+            "intervention", whens, lambda _, w: structure.scope.resolve(parse(w), "condition")
+        )
     if not checked_names(model).isdisjoint(numbers):
         structure.check_values({})
     other, texts = object.__new__(Model), model._value_texts | value_texts({**states, **params})
     vars(other).update(vars(model), shape=model.shape, _other_texts=model._other_texts)
     vars(other).update(structure=structure, _value_texts=texts)
-    vars(other)["states"] = MappingProxyType({**model.states, **states})
+    vars(other)["states"] = counts
     vars(other)["params"] = MappingProxyType({**model.params, **params})
     for stale in ("_json", "_identity"):
         vars(other).pop(stale, None)

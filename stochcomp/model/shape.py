@@ -14,6 +14,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from .declaration import Declaration
 from .inputs.calendar import clock_times
+from .inputs.dates import Dates
 from .inputs.schedules import Schedule
 from .inputs.strata import Table
 from .inputs.times import is_date_value, zone_of
@@ -32,7 +33,9 @@ def is_over_pairs(value: Numbers) -> bool:
     return any(axis.endswith("'") for axis in axes_of(value))
 
 
-def blanked(value: Numbers | str) -> Any:
+def blanked(value: Numbers | Dates | str) -> Any:
+    if isinstance(value, Dates):
+        return ["dates", value.dims, len(set(value.dims)) < len(value.dims) and value]
     if isinstance(value, str):
         return "a date" if is_date_value(value) else [value]
     if isinstance(value, Table):

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from .inputs.dates import Dates
 from .inputs.schedules import Schedule, schedule
 from .inputs.strata import Table, label_key
 from .inputs.times import moments_to_data
@@ -22,6 +23,8 @@ FORMAT = 2
 def encode(value: Any) -> Any:
     if isinstance(value, Table):
         return value.to_data()
+    if isinstance(value, Dates):
+        return {"dims": value.dims, "shape": value.shape, "dates": value.texts}
     if isinstance(value, Network):
         return network_to_data(value)
     if isinstance(value, Schedule):
@@ -53,6 +56,8 @@ def to_text(value: Any) -> str:
 def decode_value(data: Any) -> Any:
     if not isinstance(data, dict):
         return data
+    if "dates" in data:
+        return Dates(tuple(data["dims"]), tuple(data["shape"]), tuple(data["dates"]))
     if "schedule" in data:
         kind = {"steps": "steps", "linear": "linear"}[data["schedule"]]
         return schedule(

@@ -22,6 +22,7 @@ from ..compiler.lowering import over_axes
 from ..model.declaration import named
 from ..model.errors import ModelError, check_memory, unknown, within
 from ..model.inputs.calendar import Calendar, clock_times, in_days
+from ..model.inputs.dates import Dates
 from ..model.inputs.frames import as_numbers
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import MAX_SIZE, RESULT_NAMES, Floats, Table
@@ -240,8 +241,13 @@ def check_study(model: Model, sweep: Mapping[str, Swept], draws: Mapping[str, Fl
 def zoned_parameters(model: Model, calendar: Calendar | None) -> dict[str, float | Table]:
     if calendar is None or not calendar.zone:
         return {}
-    dates = {name: value for name, value in model.params.items() if is_date_value(value)}
-    return {name: float(in_days(read_moments([date]), calendar)[0]) for name, date in dates.items()}
+    found: dict[str, float | Table] = {}
+    for name, value in model.params.items():
+        if isinstance(value, Dates):
+            found[name] = value.in_days(calendar)
+        elif is_date_value(value):
+            found[name] = float(in_days(read_moments([value]), calendar)[0])
+    return found
 
 
 def base_model(

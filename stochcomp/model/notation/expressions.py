@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['Expression', 'ZERO', 'ONE', 'TIME', 'OPERATIONS', 'FUNCTIONS', 'COMPARISONS', 'Index', 'Number', 'Name', 'Apply',
            'Sum', 'apply', 'total', 'product', 'difference', 'children', 'is_difference', 'rebuilt', 'names_in',
-           'with_subscripts', 'free_variables', 'fraction']
+           'with_subscripts', 'with_fixed_names', 'free_variables', 'fraction']
 
 # %% ../../../nbs/model/notation/expressions.ipynb #9f377a69
 import functools
@@ -132,6 +132,15 @@ def with_subscripts(node: Expression, new: Mapping[Any, Index]) -> Expression:
         for i in node.index
     ]
     return Name(node.name, tuple(index))
+
+
+def with_fixed_names(node: Expression, depth: int = 0) -> Expression:
+    """The node with each sum's subscript named by its depth, so that equal texts resolve alike."""
+    if isinstance(node, Sum):
+        variable = f"{node.dim}#depth{depth}"
+        node = Sum(with_subscripts(node.body, {node.variable: Index(variable)}), variable, node.dim)
+        depth += 1
+    return rebuilt(node, lambda child: with_fixed_names(child, depth))
 
 
 def free_variables(node: Expression) -> set[str]:
