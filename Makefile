@@ -1,5 +1,14 @@
+# On Windows, run make from a POSIX shell such as Git's.
+ifeq ($(OS),Windows_NT)
+PYTHON ?= python
+SCRIPTS := Scripts
+else
 PYTHON ?= python3
-BIN := .venv/bin
+SCRIPTS := bin
+endif
+BIN := .venv/$(SCRIPTS)
+PYTEST := -m pytest -q -n auto --dist worksteal
+export PYTHONUTF8 := 1
 
 # Quarto's conda build must be started through micromamba.
 ifneq ($(shell command -v quarto),)
@@ -10,13 +19,22 @@ QUARTO := micromamba run -p $(QUARTO_FOLDER) quarto
 endif
 export QUARTO_PYTHON := $(abspath $(BIN))/python
 
-.PHONY: demo test lint export bench docs paper
+.PHONY: demo test floors bounds lint export bench docs paper
 
 demo: .venv/.run
 	$(BIN)/python benchmarks/demo.py
 
 test: lint
-	$(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(BIN)/python $(PYTEST) $(ONLY)
+
+# The tests again, with the oldest version that pyproject.toml allows of each dependency.
+floors: .tools/floors/.installed
+	NUMBA_CACHE_DIR="$(CURDIR)/.tools/floors/kernels" .tools/floors/$(SCRIPTS)/python $(PYTEST) $(ONLY)
+
+# numba's cache does not know whether indices were checked, so these kernels have their own.
+bounds: .venv/.test
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.tools/checked_kernels" \
+		$(BIN)/python $(PYTEST) $(or $(ONLY),tests/test_conformance.py tests/test_pinned.py)
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -28,6 +46,9 @@ export: .venv/.test
 
 bench: .venv/.bench
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks $(ONLY)
+
+# A first call says that it is compiling, which does not belong on a page.
+docs paper: export STOCHCOMP_QUIET := 1
 
 # The notebooks are executed in a copy, so that the committed ones stay as they are.
 docs: $(QUARTO_FOLDER) .venv/.test
@@ -48,13 +69,19 @@ $(abspath .tools/quarto):
 		{ echo "Quarto is missing. Install it (https://quarto.org), or micromamba to fetch it."; exit 1; }
 	micromamba create -q -y -p $@ -c conda-forge quarto=1.9.38
 
-$(BIN)/python:
+.tools/floors/.installed: pyproject.toml
+	$(PYTHON) -m venv --clear $(@D)
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' $< > $(@D)/floors.txt
+	$(@D)/$(SCRIPTS)/python -m pip install -q -c $(@D)/floors.txt -e ".[test]"
+	touch $@
+
+.venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
-.venv/.run: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.run: pyproject.toml constraints.txt | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install -q -c constraints.txt -e .
 	touch $@
 
-.venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.%: pyproject.toml constraints.txt | .venv/pyvenv.cfg
 	$(BIN)/python -m pip install -q -c constraints.txt -e ".[$*]"
 	touch $@

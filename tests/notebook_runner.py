@@ -1,22 +1,22 @@
 """Runs a notebook's cells in IPython, with no kernel to start. `make docs` uses real kernels."""
 
+import faulthandler
 import os
-import signal
 import sys
 
 import matplotlib
 import matplotlib.pyplot as plt
 import nbformat
+import numba
 import scipy.integrate
 import scipy.stats  # noqa: F401
 from IPython.core.interactiveshell import InteractiveShell
-from numba.core.registry import cpu_target
 from traitlets.config import Config
 
 import stochcomp  # noqa: F401
 
 matplotlib.use("agg")
-cpu_target.target_context.refresh()  # numba's own imports
+numba.njit(lambda: 0)()  # numba's own imports
 
 
 def run_notebook(path, folder, cell_time_limit):
@@ -25,7 +25,7 @@ def run_notebook(path, folder, cell_time_limit):
         shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
         for cell in nbformat.read(path, as_version=4).cells:
             if cell.cell_type == "code":
-                signal.alarm(cell_time_limit)
+                faulthandler.dump_traceback_later(cell_time_limit, exit=True, file=sys.stdout)
                 if not shell.run_cell(cell.source).success:
                     os._exit(1)
                 for number in plt.get_fignums():

@@ -1,7 +1,6 @@
 """SBML files, against libroadrunner, closed forms and the stochastic test suite."""
 
 import sys
-from pathlib import Path
 
 import libsbml
 import numpy as np
@@ -11,7 +10,7 @@ from sampling_error import ALARM, assert_law, assert_mean
 from scipy import stats
 
 import stochcomp as sc
-from benchmarks.time_dsmts import CASES, FOLDER, score
+from benchmarks.time_dsmts import CASES, score
 
 math = libsbml.parseL3Formula
 
@@ -208,10 +207,9 @@ def test_the_ode_agrees_with_roadrunner(doc, saved):
     assert_agrees_with_roadrunner(saved(doc), 10)
 
 
-@pytest.mark.skipif(not FOLDER, reason="STOCHCOMP_SBML_CASES is not set")
 @pytest.mark.parametrize("entry", [957, 964, 978])
-def test_published_models_agree_with_roadrunner(entry):
-    (path,) = Path(FOLDER).glob(f"biomodels/BIOMD*{entry}_*.xml")
+def test_published_models_agree_with_roadrunner(entry, sbml_cases):
+    (path,) = sbml_cases.glob(f"biomodels/BIOMD*{entry}_*.xml")
     assert_agrees_with_roadrunner(path, 100)
 
 
@@ -417,8 +415,7 @@ def test_gillespie_passes_the_stochastic_test_suite(case):
     assert score(case, "gillespie", 1000 if has_many_events else 10_000).passes(ALARM)
 
 
-@pytest.mark.skipif(not CASES, reason="STOCHCOMP_SBML_CASES is not set")
-def test_the_suite_notices_a_rate_that_is_one_per_cent_wrong(monkeypatch):
+def test_the_suite_notices_a_rate_that_is_one_per_cent_wrong(monkeypatch, sbml_cases):
     read = sc.read_sbml
     monkeypatch.setattr(sc, "read_sbml", lambda path: read(path).replace(Mu=0.1111))
     assert not score(CASES[0], "gillespie", 10_000).passes(ALARM)
