@@ -105,12 +105,13 @@ def test_a_case_that_moves_on_quickly_uses_up_no_stratum():
     assert r0(households(n=20).extend(transitions=travel)) == pytest.approx(3.95, abs=0.01)
 
 
-def test_a_small_stratum_that_hardly_matters_leaves_r0_with_a_note():
+def test_a_small_stratum_that_hardly_matters_is_refused_too():
     model = sc.models.sir().extend(
         dims={"place": ["town", "farm"]}, states={"S": [9999, 4], "I": [1, 0]}
     )
     model = model.replace(beta=[0.3, 0.1])
-    assert "full runs" in only_note(r0, model)
+    with pytest.raises(sc.ModelError, match="'farm'.*full runs"):
+        r0(model)
 
 
 @every_question
@@ -134,7 +135,7 @@ def test_many_infected(question):
     with pytest.raises(sc.ModelError, match=r"1\.29.*0\.9.*theory\.rt"):
         question(sc.models.sir(S=300, I=300, R=400))
     assert "theory.rt" in only_note(question, sc.models.sir(S=900, I=100))
-    question(sc.models.sir(S=960, I=40))
+    question(sc.models.sir(S=970, I=30))
 
 
 @pytest.mark.parametrize(

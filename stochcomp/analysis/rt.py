@@ -18,7 +18,7 @@ import numpy as np
 import xarray as xr
 
 from .audit import audit
-from .selection import Result, answer, stored_sweep
+from .selection import Result, answer
 from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import over_axes
 from ..methods.ode.solver import Ode
@@ -33,11 +33,13 @@ from ..model.notation.expressions import Expression
 from ..model.notation.scope import Scope
 from ..model.structure import Structure
 from ..run.call import Call
+from ..run.edits import stored_sweep
 from ..run.rerun import check_one_model
 from ..run.studies import Swept
 from ..theory.fields import Fields, Setting, read, scheduled
 from ..theory.reproduction.effective import Effective, Linearised
 from ..theory.reproduction.per_case import PerCase, Scene, there_name
+from ..theory.reproduction.validity import removal_notes
 
 # %% ../../nbs/analysis/rt.ipynb #a40b4543
 def coordinate(result: Result, name: str) -> xr.Variable:
@@ -334,7 +336,8 @@ def labelled(numbers: xr.Variable, result: Result, runs: xr.Dataset) -> xr.DataA
     """With the dimensions and the times in the order of `runs`."""
     order = runs["counts"].dims if "counts" in runs else ("time",)
     numbers = numbers.transpose(..., *(dim for dim in order if dim in numbers.dims))
-    whole = answer(result, {"rt": numbers}, {"rt": "reproduction number"}, [], has_runs=True)
+    notes = removal_notes(result.model.structure)
+    whole = answer(result, {"rt": numbers}, {"rt": "reproduction number"}, notes, has_runs=True)
     found = whole["rt"].assign_attrs(whole.attrs)
     if "time" not in runs.dims:
         return found.squeeze("time")

@@ -113,11 +113,13 @@ def carry_out(
             counts[state.name] = counts[state.name] + adder(cells[state], size)(change)
 
 # %% ../../nbs/theory/epochs.ipynb #b83ad755
-def firings(structure: Structure, fields: Fields) -> Iterator[tuple[float, str, float]]:
+def firings(
+    structure: Structure, fields: Fields, setting: Setting
+) -> Iterator[tuple[float, str, float]]:
     """The time, name and duration of each timed intervention."""
 
     def number(node: Expression) -> float:
-        return float(read(fields.of(node, ONE_POINT), {}).flat[0])
+        return float(read(fields.of(node, ONE_POINT), dict(setting)).flat[0])
 
     for name, action in structure.actions.items():
         for times in action.times:
@@ -140,7 +142,7 @@ def epochs_of(
         dict[str, float](),
         0,
     )
-    for time, name, lasts in firings(structure, fields):
+    for time, name, lasts in firings(structure, fields, held):
         due[time].append((name, time + lasts))
         due.setdefault(time + lasts, [])
     schedules = [

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..compiler.channels import existing
 from ..compiler.conditions import ONE_POINT
-from ..compiler.lowering import over_axes, spread_over, sums_factored
+from ..compiler.lowering import initial_counts, spread_over, sums_factored
 from ..compiler.stages import Rule
 from ..compiler.support import Points, Support
 from ..model.inputs.calendar import Calendar, in_days
@@ -167,7 +167,7 @@ class Fields:
 # %% ../../nbs/theory/fields.ipynb #361e08d9
 def starting_values(model: Model, given: Mapping[str, Array]) -> Setting:
     scope = model.structure.scope
-    values = {s: over_axes(n, scope.strata.dims, scope)[None] for s, n in model.states.items()}
+    values = {s: initial_counts(n, scope, is_whole=False)[None] for s, n in model.states.items()}
     for name, value in given.items():
         n_cells = math.prod(scope.shape(scope.axes[name]))
         values[name] = np.broadcast_to(value, (len(value), n_cells))

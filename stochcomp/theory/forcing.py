@@ -2,13 +2,13 @@
 
 # %% auto #0
 __all__ = ['PER_STRETCH', 'UNSEEN', 'MOST_HIDDEN', 'CYCLIC', 'LONGEST_PERIOD', 'FAR', 'WAITS', 'Varying', 'is_continuous',
-           'is_smoothly_changing', 'timed_nodes', 'sampled', 'forcing_nodes', 'forcings', 'Bounds', 'interval',
-           'with_hidden_pulses', 'jump_times', 'turning_points', 'found_turns', 'telling_times', 'lone_parts',
-           'after_lone_changes', 'time_scale', 'period_of']
+           'is_smoothly_changing', 'timed_nodes', 'sampled', 'forcing_nodes', 'forcings', 'is_shaped_by', 'Bounds',
+           'interval', 'with_hidden_pulses', 'jump_times', 'turning_points', 'found_turns', 'telling_times',
+           'lone_parts', 'after_lone_changes', 'time_scale', 'period_of']
 
 # %% ../../nbs/theory/forcing.ipynb #8c972adf
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from fractions import Fraction
 from types import SimpleNamespace
 from typing import Any, Protocol
@@ -20,6 +20,7 @@ from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Floats
 from stochcomp.model.notation.expressions import (
     OPERATIONS,
+    ZERO,
     Apply,
     Expression,
     Name,
@@ -89,6 +90,20 @@ def forcings(process: Varying, epoch: Epoch, times: Array, fields: Fields | None
         sampled(fields or process.fields, node, epoch, times) for node in forcing_nodes(process)
     ]
     return side_by_side(np.zeros((len(times), 1)), *found)
+
+# %% ../../nbs/theory/forcing.ipynb #76a5de7d
+def is_shaped_by(process: Varying, names: Collection[str]) -> bool:
+    scope = process.fields.scope
+
+    def bent_part(node: Expression) -> Expression:
+        if not isinstance(node, Apply) or node.operation in ("+", "neg", "*", "if"):
+            return ZERO
+        return node.arguments[1] if node.operation == "/" else node
+
+    return any(
+        scope.varies(part) == {"t"} and not scope.inputs_of(part).isdisjoint(names)
+        for part in map(bent_part, timed_nodes(process, lambda _: False))
+    )
 
 # %% ../../nbs/theory/forcing.ipynb #6e319e39
 class Bounds(Fields):

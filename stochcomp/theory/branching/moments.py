@@ -2,9 +2,11 @@
 
 # %% auto #0
 __all__ = ['is_equilibrium', 'moments_of', 'check_model', 'calendar_for', 'check_needs_no_origin', 'beginning', 'held_process',
-           'followed_process', 'process_in_run', 'process_from', 'restarted', 'at_equilibrium', 'at_time', 'frozen_at']
+           'followed_process', 'start_of_run', 'process_from', 'built_in_names', 'open_process', 'momentary_process',
+           'restarted', 'at_equilibrium', 'at_time', 'frozen_at']
 
 # %% ../../../nbs/theory/branching/moments.ipynb #6c553a68
+import copy
 import functools
 import math
 from typing import Any
@@ -22,11 +24,12 @@ from ...model.inputs.timeline import calendar_of, timeline_of, written_times
 from ...model.inputs.times import Moments, read_moments
 from ...model.model import Model
 from ...model.notation.expressions import Expression
+from ...model.shape import Example, numbers_in, per_shape
 from .horizon import equilibrium_of
 from .process import Process, check_values
 from ..course import Course
 from ..epochs import first_date
-from ..fields import Setting
+from ..fields import Setting, starting_values
 from ..uninfected import moving_mean
 
 # %% ../../../nbs/theory/branching/moments.ipynb #200e5847
@@ -112,11 +115,12 @@ def followed_process(
     return held_process(model, begin, calendar)
 
 
-def process_in_run(model: Model, first_time: Any) -> tuple[Process, float]:
-    """The process that begins with a run's first time or date, and that as a value of t."""
+def start_of_run(model: Model, first_time: Any) -> tuple[Process, Setting]:
+    """The process that begins with a run's first time or date, and its setting then."""
     calendar = calendar_for(model, moments := moments_of("times", first_time), frozen=False)
     begin = float(in_days(moments, calendar)[0])
-    return held_process(model, begin, calendar), begin
+    process = momentary_process(model, begin, calendar)
+    return process, process.epoch_at(begin).at(begin)
 
 
 def process_from(model: Model, starts: Moments) -> tuple[Process, Floats]:
@@ -127,6 +131,34 @@ def process_from(model: Model, starts: Moments) -> tuple[Process, Floats]:
     if starts.dtype.kind == "M" and model.origin is None:
         check_needs_no_origin(process)
     return process, process.snapped(days)
+
+# %% ../../../nbs/theory/branching/moments.ipynb #8aa1f092
+@per_shape
+def built_in_names(model: Model) -> frozenset[str]:
+    scope, rules = model.structure.scope, model.structure.rules.values()
+    spreads = (scope.inputs_of(rule.dwell.spread) for rule in rules if rule.dwell)
+    return frozenset(n for n, v in numbers_in(scope).items() if isinstance(v, Schedule)).union(
+        *spreads
+    )
+
+
+@functools.lru_cache(maxsize=16)
+def open_process(example: Example, begin: float, calendar: Calendar | None) -> Process:
+    model = example.model
+    supplied = {*model.states, *numbers_in(model.structure.scope)} - built_in_names(model)
+    process = Process(model, begin, calendar, changing=supplied)
+    _ = process.jacobian  # made here, so that the copies share it
+    return process
+
+
+def momentary_process(model: Model, begin: float, calendar: Calendar | None) -> Process:
+    """As `held_process`, for rates that are frozen."""
+    numbers, names = numbers_in(model.structure.scope), built_in_names(model)
+    key = tuple(v if isinstance(v, float) else id(v) for n, v in numbers.items() if n in names)
+    process = copy.copy(open_process(Example((model.shape, key), model), begin, calendar))
+    process.model = model
+    process.start_from(starting_values(model, {}))
+    return process
 
 # %% ../../../nbs/theory/branching/moments.ipynb #565bd2d4
 def restarted(process: Process, time: float, counts: Setting) -> Process:
@@ -148,7 +180,7 @@ def at_time(model: Model, moments: Moments) -> tuple[Process, float]:
     begin = beginning(model, calendar, time)
     has_table = any(action.register for action in model.structure.actions.values())
     if not lacks_origin and not has_table and time <= max(begin, 0):
-        return held_process(model, begin, calendar), time
+        return momentary_process(model, begin, calendar), time
     process = followed_process(model, begin, calendar, loosely=lacks_origin)
     if lacks_origin:
         check_needs_no_origin(process)

@@ -13,13 +13,13 @@ import numpy as np
 
 from ...compiler.agenda import changes_by
 from ...compiler.linear import Tangents, linear_structure
+from ...compiler.lowering import spread_over
 from ...model.errors import ModelError, within
 from ...model.inputs.calendar import Calendar
-from ...model.inputs.strata import Floats
+from ...model.inputs.strata import Floats, Table
 from ...model.inputs.times import INSTANT
 from ...model.model import Model
-from ...model.notation.expressions import ONE, ZERO, Expression, product
-from ...model.notation.transitions import Transition
+from ...model.notation.expressions import ONE, Expression, product
 from .jacobian import MOST_DENSE, Jacobian
 from .rows import Rows, Types
 from ..clocks import Clock
@@ -36,6 +36,7 @@ from stochcomp.theory.fields import (
     starting_values,
 )
 from ..forcing import is_smoothly_changing
+from ..uninfected import Mean
 
 # %% ../../../nbs/theory/branching/process.ipynb #3cd06e79
 ENORMOUS = 1e4
@@ -81,13 +82,14 @@ def checked_coefficients(rows: Rows, setting: Setting, seeded: Array) -> Array:
     return np.where(is_bad, 0.0, values)
 
 # %% ../../../nbs/theory/branching/process.ipynb #b9966994
-def happens(process: "Process", rule: Transition, setting: Setting, level: float) -> bool:
-    """Whether the rule's rate is other than zero, with each carrier at this level."""
-    rate = rule.left[0][0] if rule.dwell else process.tangents.value(rule.rate, level)
-    if rate == ZERO:
-        return False
-    points = process.fields.copies(replace(rule, rate=ONE) if rule.dwell else rule)
-    return bool(read(process.fields.of(rate, points), dict(setting)).any())
+def happens(process: "Process", name: str, setting: Setting, level: float) -> bool:
+    """Whether a transition's rate is other than zero, with each carrier at this level."""
+    if (name, level) not in process.probes:
+        rule, fields = process.model.structure.rules[name], process.fields
+        rate = rule.left[0][0] if rule.dwell else process.tangents.value(rule.rate, level)
+        points = fields.copies(replace(rule, rate=ONE) if rule.dwell else rule)
+        process.probes[name, level] = fields.of(rate, points)
+    return bool(read(process.probes[name, level], dict(setting)).any())
 
 
 def has_slope(rows: Rows, name: str, setting: Setting) -> bool:
@@ -105,10 +107,10 @@ def check_values(process: "Process", setting: Setting) -> None:
         changes = [n for state, n in rule.change.items() if state.name in process.types.first]
         if changes and name not in process.types.stays:
             with within(f"transition {name!r}"):
-                if happens(process, rule, setting, 0.0):
+                if happens(process, name, setting, 0.0):
                     raise ModelError(NOT_LINEAR if min(changes) < 0 else IMPORTATION)
                 is_flat = min(changes) > 0 and not has_slope(process.rows, name, setting)
-                if is_flat and happens(process, rule, setting, 1.0):
+                if is_flat and happens(process, name, setting, 1.0):
                     raise ModelError(NOT_LINEAR)
     if not is_smoothly_changing(process) and not process.is_supplied:
         process.checked.add(since)
@@ -148,11 +150,9 @@ class Process:
         self.varied = [name for name in values if len(values[name]) > 1]
         moved = {state.name for move in changes_by(linear) for state in move.change}
         flowing = course.mean.initial if course else {}
-        changing = {*(moved - self.tangents.carriers), *changing, *flowing}
-        self.fields = Fields(self.tangents.scope, values, changing, origin, flowing)
-        self.types = Types(linear, self.fields, clocks or {})
-        self.initial = side_by_side(*(values[state] for state in self.types.first))
-        cases = linear.cases
+        self.changing = {*(moved - self.tangents.carriers), *changing, *flowing}
+        self.fields = Fields(self.tangents.scope, values, self.changing, origin, flowing)
+        self.types, cases = Types(linear, self.fields, clocks or {}), linear.cases
         active = {
             n: rule for n, rule in linear.rules.items() if rule.dwell or rule.change or cases[n]
         }
@@ -161,10 +161,33 @@ class Process:
             e for name in active for e in expressions_of(model.structure.rules[name])
         ]
         self.used = frozenset[str]().union(*map(linear.scope.inputs_of, self.expressions))
-        held = {name: values[name] for name in changing if name in values}
-        self.epochs = epochs_of(linear, self.fields, held, self.used, begin, course)
+        self.probes = dict[tuple[str, float], Field]()  # of `happens`
+        self.start_from(values)
+
+    def start_from(self, values: Setting) -> None:
+        """Take the initial counts, and the first values of all that is `changing`."""
+        self.values, self.initial = values, side_by_side(*(values[s] for s in self.types.first))
+        names = self.changing - values.keys()
+        numbers = {
+            n: v
+            for n in names
+            if isinstance(v := self.model.structure.scope.definitions.get(n), float | Table)
+        }
+        held = {n: spread_over(value, self.fields.cells(n))[None] for n, value in numbers.items()}
+        held |= {name: values[name] for name in self.changing & values.keys()}
+        self.epochs = epochs_of(self.linear, self.fields, held, self.used, self.begin, self.course)
         self.beginnings = np.array([epoch.began for epoch in self.epochs])
         self.seeded = seeded_types(self)
+
+    def with_values(self, given: Mapping[str, Floats]) -> "Process":
+        """The process for some swept or drawn values, each as (cases, cells)."""
+        start = self.model, self.begin, self.fields.origin, given
+        return Process(*start, course=self.course and Course(Mean(*start)))
+
+    @property
+    def n_people(self) -> Floats:
+        """By case, at the beginning."""
+        return np.asarray(sum(self.values[s].sum(1) for s in self.linear.population.people))
 
     def until(self, end: float) -> "Process":
         """The process with the uninfected followed as far as `end`."""

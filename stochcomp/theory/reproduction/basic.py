@@ -15,7 +15,6 @@ from ...model.model import Model
 from ...model.notes import noted
 from ..branching.moments import frozen_at, is_equilibrium
 from .frozen import Frozen
-from .means import threshold
 from .validity import mean_doubts
 
 MOST_IN_MATRIX = 5000
@@ -71,10 +70,5 @@ def growth_rate(model: Model, at: Any = 0) -> float:
 
     The doubling time is log(2) over it. Rates are frozen at the time or date `at`, as in `r0`.
     """
-    means = (frozen := Frozen(*frozen_at(model, at))).means
-    notes, reach = mean_doubts(frozen, is_equilibrium(at)), 1.0
-    while not means.fades(discount=reach) or means.fades(discount=-reach):
-        if (reach := 2 * reach) > 1e30:
-            raise ModelError("the growth rate is beyond 1e30. Use a shorter unit of time.")
-    rate = threshold(lambda rate: means.fades(discount=rate), -reach, reach)
-    return noted(round(rate / reach, 15) * reach + 0.0, notes)
+    frozen = Frozen(*frozen_at(model, at))
+    return noted(frozen.means.growth, mean_doubts(frozen, is_equilibrium(at), "growth"))

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...model.errors import ModelError
 from ...model.inputs.strata import Floats, Integers
 from ..branching.jacobian import Jacobian
 from ..branching.rows import Rows
@@ -48,9 +49,9 @@ class Means:
         self.new[:, part] = whole[:, part] * jacobian.rows.children["new"][jacobian.child]
         self.old, self.born = whole - self.new, born_types(jacobian.rows)
 
-    def lifetime(self, gains: Floats) -> Floats:
+    def lifetime(self, gains: Floats, discount: float = 0.0) -> Floats:
         """By case and type, all that a newcomer gains. `gains` are rates, by case and node."""
-        return or_endless(self.jacobian.solve(self.old, gains)[:, self.jacobian.column])
+        return or_endless(self.jacobian.solve(self.old, gains, discount)[:, self.jacobian.column])
 
     def offspring(self, groups: Array) -> Floats:
         """For each type, its new cases in each group of the types in `born`."""
@@ -61,11 +62,15 @@ class Means:
         np.add.at(gains[0], (jacobian.i[part], group[jacobian.j[part]]), self.new[0, part])
         return np.asarray(self.lifetime(gains)[0])
 
-    def all_offspring(self) -> Floats:
-        """By case and type, its new cases of all types."""
+    @functools.cached_property
+    def birth_rates(self) -> Floats:
+        """By case and node."""
         part = self.jacobian.children
-        gains = adder(self.jacobian.i[part], self.types.n_nodes)(self.new[:, part])
-        return self.lifetime(gains[..., None])[..., 0]
+        return adder(self.jacobian.i[part], self.types.n_nodes)(self.new[:, part])
+
+    def all_offspring(self, discount: float = 0.0) -> Floats:
+        """By case and type, its new cases of all types."""
+        return self.lifetime(self.birth_rates[..., None], discount)[..., 0]
 
     def fades(self, divisor: float = 1.0, discount: float = 0.0) -> bool:
         """Whether the means shrink, with new cases divided and the future discounted."""
@@ -84,3 +89,13 @@ class Means:
         if is_small:
             return float(abs(np.linalg.eigvals(cases)).max())
         return threshold(self.fades, float(cases.min()), float(cases.max()))
+
+    @functools.cached_property
+    def growth(self) -> float:
+        """The discount at which the means neither grow nor shrink."""
+        reach = 1.0
+        while not self.fades(discount=reach) or self.fades(discount=-reach):
+            if (reach := 2 * reach) > 1e30:
+                raise ModelError("the growth rate is beyond 1e30. Use a shorter unit of time.")
+        rate = threshold(lambda rate: self.fades(discount=rate), -reach, reach)
+        return round(rate / reach, 15) * reach + 0.0
