@@ -56,7 +56,7 @@ def test_a_sound_run_is_silent(model, solver):
         (sc.models.sir(S=10**11, I=100), r"1\.9e\+11"),
         (sc.models.birth_death(X=100, death=0, birth=0.1), r"2\.4e\+19"),
     ],
-    ids=["foreseen", "once it is slow"],
+    ids=["many people", "growth"],
 )
 def test_a_long_exact_call_gives_its_number_of_events(model, events):
     with (

@@ -43,8 +43,8 @@ class Assessment(NamedTuple):
     """What `check` says of a solver before it runs. With no doubts, it is sound."""
 
     condition: str
-    doubts: list[str]
-    work: float  # events or steps in one run
+    doubts: list[str]  # beyond the notes that come before any run
+    work: float | None  # steps in one run, or None if there is one for each event
 
 # %% ../../nbs/engine/solver.ipynb #295ad97d
 @dataclasses.dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Solver:
 
     name: ClassVar[str]
     is_random: ClassVar[bool] = True
+    condition: ClassVar[str] = "none: it is exact"  # for `check`, unless `assess` gives its own
 
     def settled(self, problem: Problem) -> Self:
         """The solver with the options that it chooses filled in. It refuses what it cannot run.
@@ -103,7 +104,8 @@ class Solver:
         return {}
 
     def assess(self, problem: Problem) -> Assessment:
-        raise NotImplementedError
+        """What a short pilot shows, for a method that needs one."""
+        return Assessment(self.condition, [], None if self.is_random else np.nan)
 
 # %% ../../nbs/engine/solver.ipynb #4101d476
 def feature_hooks(program: Program) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ..model.errors import listed
 from .call import Call
 
 # %% ../../nbs/run/floors.ipynb #6afb77dd
@@ -18,18 +17,25 @@ def floor_notes(call: Call, compute: Callable[[Call], dict[str, Any]]) -> list[s
     if call.solver.is_random or not (floors := call.model.floors):
         return []
 
-    def stops(until: str) -> Any:
-        times = compute(dataclasses.replace(call, until=until, record=()))["stop_time"]
-        return np.nan_to_num(times, nan=np.inf)
+    def stops(conditions: list[str]) -> Any:
+        until = ", ".join(f"({when}) != 0" for when in conditions)
+        probe = dataclasses.replace(call, until=f"max(0, {until})", record=())
+        return np.nan_to_num(compute(probe)["stop_time"], nan=np.inf)
 
-    end = stops(call.until) if call.until else np.inf
-    first = {
-        s: np.min(t := stops(when), where=t < end, initial=np.inf) for s, when in floors.items()
-    }
-    if not (held := [state for state in floors if first[state] < np.inf]):
+    own = [call.until] if call.until else []
+    end = stops(own) if own else np.inf
+
+    def first_of(states: list[str]) -> float:
+        times = stops([*own, *(floors[state] for state in states)])
+        is_sooner = (times < end) & ~np.isclose(times, end, 1e-6, 0)
+        return float(np.min(times, where=is_sooner, initial=np.inf))
+
+    if (first := first_of(held := list(floors))) == np.inf:
         return []
+    while half := held[: len(held) // 2]:
+        held = half if first_of(half) <= first + 1e-6 * abs(first) else held[len(half) :]
     return [
-        f"The file's laws would take {listed(held)} below 0 from t = {min(first.values()):.4g}. A "
+        f"The file's laws would take {held[0]!r} below 0 from t = {first:.4g}. A "
         "guard held the amount at 0, so from then this is not the file's curve; a law that "
         "vanishes with what it drains needs no guard."
     ]
