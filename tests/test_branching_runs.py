@@ -26,12 +26,13 @@ def test_slow_vaccination_agrees_with_full_runs(nu):
 
 
 def test_theory_and_runs_draw_the_line_at_the_population():
-    """The lines have about 2,000 cases: more than a village has, and few in a city."""
-    for people in (1000, 10**6):
-        model = sirv(VACCINATION, nu=0.02, S=people)
-        by_runs = branch(model, [0, 3000], record=[]).stop_time.isnull().mean().item()
-        assert p_extinct(model) == approx(by_runs, abs=0.05)
-        assert (p_extinct(model) < 0.8) == (people == 1000)
+    """The lines have some 200,000 cases: far more than a village has, and few in a country."""
+    village, country = (sirv(VACCINATION, nu=0.01, S=people) for people in (1000, 10**8))
+    full = sc.ensemble(village, [0, 3000], 600, solver="gillespie", seed=1, until="I + R > 100")
+    for runs in (full, branch(village, [0, 3000], record=[])):
+        assert_chance(runs.stop_time.isnull(), p_extinct(village))
+    assert p_extinct(country) == approx(1)
+    assert branch(country, [0, 3000], 20, record=[]).stop_time.isnull().all()
 
 
 @pytest.mark.parametrize("question", [p_extinct, lambda model: branch(model, [0, 400], 5)])
