@@ -253,13 +253,12 @@ def test_branching(solver):
 
 
 @both
-def test_an_event_takes_what_is_left_of_a_continuous_stock(solver):
+def test_an_event_needs_a_whole_unit_of_a_continuous_stock(solver):
     model = sc.Model(
         {"S": 100, "I": 0, "W": 20.5}, {}, ["S + W -> I @ 0.02 * S * W"], not_people=["W"]
     )
     result = run(model, 30, solver, 100)
-    assert result.counts.min() == 0 and not last(result, "W").any()
-    assert last(result, "I").median() == 21
+    assert (last(result, "W") == 0.5).all() and (last(result, "I") == 20).all()
 
 
 @pytest.mark.parametrize("solver, error", [("tau", 0.005), ("binomial", 0.02)])

@@ -154,8 +154,9 @@ TALLIES = [
     ("C", [INFECT, "I -> R + C @ g * I", "R -> S @ R"]),
     ("C", [INFECT, "I -> R + C @ g * I", "S -> R @ S"]),
     ("C", ["S -> I + C @ b * S * I / N", RECOVER, f"S -> Q + C @ {SHARE}", "-> C @ k"]),
+    ("C K", ["S -> I + C @ b * S * I / N", RECOVER, "C -> K @ C"]),
     ("D", [INFECT, RECOVER, "I -> R + D @ k * I"]),
-    ("", [INFECT, RECOVER, "-> V @ k * N", "-> S @ k * N"]),
+    ("", [INFECT, RECOVER, "-> V @ q * k * N", "-> S @ k * N"]),
     ("", [INFECT, RECOVER, "S -> S + J @ S", "J -> S @ J"]),
     ("", [INFECT, RECOVER, "R -> 2 R @ k * R", "S -> 2 X @ S"]),
 ]
@@ -200,7 +201,6 @@ def test_a_tally_does_not_slow_the_epidemic(solver):
 
 DOUBTS = [
     ("may be a tally", [INFECT, "I -> R + C @ g * I"]),
-    ("may be a tally", ["S -> I + C @ b * S * I / N", RECOVER, "C -> K @ C"]),
     *(
         (r"'N': 'S \+ I \+ R'.*'N': 'S \+ I \+ R \+", [INFECT, RECOVER, f"I -> {dead} @ k * I"])
         for dead in ["D", "dead", "Deaths", "D_h", "cum_deaths", "deceased"]

@@ -108,11 +108,12 @@ class Channels:
 def guarded_rate(rule: Rule, lowering: Lowering) -> Expression:
     rate = sums_factored(rule.transition.rate)
     factors, guarded = fraction(rate)[0], arranged(rate, lowering)
+    is_event = not lowering.continuous and any(map(lowering.is_count, rule.transition.change))
     for stock, n in () if lowering.has_floors else rule.transition.change.items():
-        is_whole = lowering.is_count(stock) and not lowering.continuous
-        if n > 0 or rule.certain or (stock in factors and (n == -1 or not is_whole)):
+        stops_itself = stock in factors and (not is_event or n == -1 and lowering.is_count(stock))
+        if n > 0 or rule.certain or stops_itself:
             continue
-        if is_whole:
+        if is_event:
             guarded = apply("if", apply("<=", -n, stock), guarded, 0)
         else:
             guarded = apply(

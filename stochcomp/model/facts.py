@@ -96,6 +96,7 @@ def facts(model: Declaration) -> dict[str, Expression | str]:
         "N": population_size(model),
         "infected": ", ".join(structure.infected or ["unknown: give infected=[...]"]),
         "also cases": other_cases(model),
+        "vectors": ", ".join(s for s in structure.population.people if s not in structure.hosts),
         "tallies": ", ".join(structure.tallies),
         "not people": ", ".join(model.not_people),
         "net rates": ", ".join(model.net_rates),

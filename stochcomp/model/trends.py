@@ -26,6 +26,7 @@ class Trend(NamedTuple):
     at_zero: float = math.nan
     rising: frozenset[str] = frozenset()
     falling: frozenset[str] = frozenset()
+    is_count: bool = False  # a state, or a sum with one as a term
 
     def turned(self, is_turned: bool = True) -> "Trend":
         return Trend(self.at_zero, self.falling, self.rising) if is_turned else self
@@ -53,7 +54,11 @@ def multiplied(at_zero: float, factors: Sequence[Trend], distance: Mapping[str, 
         steps = [distance[s] for s in factor.rising or factor.falling if s in distance]
         return not steps, factor.at_zero != 0, sorted(steps, reverse=True)
 
-    able = [f for f in factors if f.rising and f.at_zero != 1 or f.falling and f.at_zero == 0]
+    able = [
+        f
+        for f in factors
+        if f.rising and (f.at_zero != 1 or f.is_count) or f.falling and f.at_zero == 0
+    ]
     best = min(map(rank, able), default=None)
     lead = joined(at_zero, [factor for factor in able if rank(factor) == best])
     return lead if at_zero == 0 else lead._replace(falling=joined(at_zero, factors).falling)
@@ -64,9 +69,8 @@ class Trends:
 
     def __init__(self, scope: Scope, present: Collection[str], distance: Mapping[str, int]) -> None:
         self.present, self.distance = present, distance
-        self.known = {
-            s: Trend(0.0, frozenset([s])) for s in scope.states if s not in (*present, "N")
-        }
+        absent = [state for state in scope.states if state not in (*present, "N")]
+        self.known = {s: Trend(0.0, frozenset([s]), is_count=True) for s in absent}
         for name, value in scope.definitions.items():
             if name != "N" and isinstance(value, Expression) and not isinstance(value, Number):
                 self.known[name] = self(value)
@@ -118,4 +122,6 @@ def combined(node: Apply, parts: list[Trend], distance: Mapping[str, int]) -> Tr
                 for k, (p, sign) in enumerate(zip(parts, signs, strict=True))
             ]
             return multiplied(at_zero, sizes, distance).turned(is_negative(node))
+        case "+":
+            return joined(at_zero, parts)._replace(is_count=any(part.is_count for part in parts))
     return joined(at_zero, parts)
