@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Boundaries', 'pace_of', 'slope_of', 'stock_names', 'add_paces', 'add_traffic', 'share_plan', 'held_stock', 'slots_of',
-           'boundary_tables', 'double_cuts', 'SlidingProgram']
+           'boundary_tables', 'cuts_in', 'SlidingProgram']
 
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #9d790dd2
 from dataclasses import replace
@@ -14,6 +14,7 @@ from ....compiler.graph import DISCARD, NOTHING, Slots, Values, plan
 from ....compiler.lowering import Lowering
 from ....compiler.program import Program
 from stochcomp.methods.ode.guards.logic import (
+    Cut,
     cut_of,
     folded,
     guarded_by_sides,
@@ -173,24 +174,22 @@ def boundary_tables(program: Program, found: list[Boundary], averaged: set[str])
     )
 
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #396f6e21
-def double_cuts(program: Program) -> set[tuple[frozenset[str], float]]:
+def cuts_in(program: Program) -> list[Cut]:
     lowering, rules = program.lowering, program.structure.rules.values()
-    written = [*(rule.rate for rule in rules), *program.structure.scope.definitions.values()]
+    written: list[object] = [rule.transition.rate for rule in program.staged.rules]
+    written += [lowering.scope.definitions[name] for name in sorted(lowering.guarded)]
     parts = (part for each in written if isinstance(each, Expression) for part in parts_of(each))
-    cuts = set(filter(None, (cut_of(part, lowering) for part in parts)))
-    if not cuts:
-        return set()
-    for rule in rules:  # the guard against overdrawing is a cut at 0
+    cuts = list(filter(None, (cut_of(part, lowering) for part in parts)))
+    for rule in rules if cuts else ():  # the guard against overdrawing is a cut at 0
         emptied = (stock for stock in rule.drained if stock not in fraction(rule.rate)[0])
-        cuts |= {(frozenset(stocks_in(stock, lowering)), 0.0, True) for stock in emptied}
-    start = np.concatenate(lowering.graph.start)
+        cuts += [Cut(stock, ZERO, True, None) for stock in emptied]
+    start, others = np.concatenate(lowering.graph.start), program.structure.not_people
     has_people = any(start[lowering.inputs[state]].max() > 1 for state in lowering.parts)
-    return {
-        (stocks, cut)
-        for stocks, cut, is_at_cut in cuts
-        if (stocks, cut, not is_at_cut) in cuts and (cut or has_people)
-        if stocks.isdisjoint(program.structure.not_people)
-    }
+    return [
+        cut
+        for cut in dict.fromkeys(cut._replace(holds_below=None) for cut in cuts)
+        if (has_people or cut.level != ZERO) and stocks_in(cut.count, lowering).isdisjoint(others)
+    ]
 
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #7ff379a1
 class SlidingProgram(Program):
@@ -205,7 +204,7 @@ class SlidingProgram(Program):
     def add_boundaries(self) -> None:
         lowering, mixer, readers = self.lowering, Mixer(self.lowering), list[str]()
         lowering.guarded, lowering.has_floors = guarded_names(lowering), True
-        lowering.double_cuts = double_cuts(self)
+        lowering.cuts = cuts_in(self)
         for k, family in enumerate(self.flows):
             rule = family.rule
             with within(f"transition {rule.name!r}"):
