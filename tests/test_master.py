@@ -11,7 +11,7 @@ from scipy import stats
 import stochcomp as sc
 from stochcomp.compiler.program import Form, Request
 from stochcomp.engine.solver import program_of
-from stochcomp.methods.gillespie.solver import tree_for
+from stochcomp.methods.gillespie.solver import bounds_for
 from stochcomp.theory.master.equation import (
     distribution,
     final_size,
@@ -170,7 +170,7 @@ SMALL = {
 
 @pytest.mark.parametrize("model", SMALL.values(), ids=SMALL)
 def test_the_lane_kernel_samples_the_master_equation(model):
-    assert not tree_for(program_of(model, Form(), Request()))
+    assert not bounds_for(program_of(model, Form(), Request()))
     assert_joint_law(model, [0, 4, 20])
 
 
@@ -181,7 +181,7 @@ def test_final_sizes_and_extinction_times_of_exact_runs():
     assert_mean(runs.extinction_time, mean_extinction_time(model))
 
 
-def test_the_sum_tree_samples_the_master_equation():
+def test_rejection_samples_the_master_equation():
     """Many channels and few counts: each transition is written as many unequal parts."""
     n, here = 10, np.arange(10)
     shares = np.arange(1, 21) / 210
@@ -192,5 +192,5 @@ def test_the_sum_tree_samples_the_master_equation():
         + [f"I -> I[q] @ {share} * M[patch, q] * I for q in patch" for share in shares],
         dims={"patch": range(n)},
     )
-    assert tree_for(program_of(model, Form(), Request()))
+    assert bounds_for(program_of(model, Form(), Request()))
     assert_joint_law(model, [0, 5])

@@ -12,7 +12,7 @@ from scipy import linalg, sparse, stats
 import stochcomp as sc
 from stochcomp.compiler.program import Form, Request
 from stochcomp.engine.solver import program_of
-from stochcomp.methods.gillespie.solver import tree_for
+from stochcomp.methods.gillespie.solver import bounds_for
 from stochcomp.native import machine
 
 MIXING = "S -> I @ beta * S * sum(C[age, j] * I[j] / N[j] for j in age)"
@@ -31,8 +31,8 @@ def run(model, times, n_runs, **options):
     return sc.ensemble(model, times, n_runs, **{"solver": "gillespie", "seed": 1, **options})
 
 
-def uses_the_tree(model):
-    return bool(tree_for(program_of(model, Form(), Request())))
+def uses_rejection(model):
+    return bool(bounds_for(program_of(model, Form(), Request())))
 
 
 def test_one_group_is_the_plain_model():
@@ -132,9 +132,9 @@ def ring(n, rate="1"):
 
 
 @pytest.mark.parametrize("rate, mean", [("1", 4), ("t / 4", 2), ("(1 < t < 1.25) * 8", 2)])
-def test_the_sum_tree_is_exact(rate, mean):
+def test_rejection_is_exact(rate, mean):
     model = ring(300, rate)
-    assert uses_the_tree(model)
+    assert uses_rejection(model)
     result = run(model, [0, 4], 500)
     places = np.repeat(range(300), result.counts.sel(time=4).sum(["run", "state"]).astype(int))
     assert_law(places, stats.poisson.pmf(range(30), mean))
@@ -142,7 +142,7 @@ def test_the_sum_tree_is_exact(rate, mean):
     assert (alone.counts.sel(time=4) == result.counts.sel(time=4, run=77)).all()
 
 
-def test_the_sum_tree_hears_of_interventions_and_conditions():
+def test_rejection_hears_of_interventions_and_conditions():
     trade = pd.DataFrame({"time": [1], "from": [0], "to": [150], "count": [30]})
     measures = {
         "trade": sc.Intervention(table=trade, move="I"),
@@ -154,7 +154,7 @@ def test_the_sum_tree_hears_of_interventions_and_conditions():
         params={"gamma": "0.1 * place", "place": np.arange(300) / 150},
         interventions=measures,
     )
-    assert uses_the_tree(model)
+    assert uses_rejection(model)
     assert_mean(run(model, 4, 2000).counts.sel(state="I", time=4, patch=150), 30 * np.exp(-0.7))
     stopped = run(model, 100, 200, until="R >= 35")
     assert (stopped.flows.sel(transition="recovery").sum(["time", "patch"]) == 35).all()
@@ -165,7 +165,7 @@ def test_rates_of_very_different_sizes_leave_nothing_behind_in_the_tree():
     model = sc.Model(
         {"I": 1}, {"k": rates}, ["I -> @ k * I"], dims={"patch": range(200)}, infected=["I"]
     )
-    assert uses_the_tree(model)
+    assert uses_rejection(model)
     result = run(model, [0, 100, 1e6], 300)
     assert_mean(result.counts.sel(time=100).sum(["state", "patch"]), np.exp(-100 * rates).sum())
     assert not result.counts.sel(time=1e6).any() and result.extinction_time.notnull().all()

@@ -29,6 +29,7 @@ from .lowering import Lowering
 from .selection import choice_plan, event_plan
 from .stock_steps import box_plan, horizon_plan, step_plan
 from stochcomp.compiler.tables import (
+    BRIEF_WINDOW,
     ChannelTable,
     Choice,
     Forcings,
@@ -74,7 +75,7 @@ def lower_agenda(program: Lowered) -> tuple[AgendaBuilder, int]:
 def split_rates(rates: Sequence[Values], lowering: Lowering) -> tuple[Values, Integers]:
     """The options of thinning, and the channel of each slack one."""
     graph, (low, high, opens, closes) = lowering.graph, map(Name, "0123")
-    floor = apply("if", apply("<", difference(closes, opens), 1e-3), 0, float("nan"))
+    floor = apply("if", apply("<", difference(closes, opens), BRIEF_WINDOW), 0, float("nan"))
     sure, slack, channels, first = [], [], [np.empty(0, np.int64)], 0
     for rate in rates:
         size = len(rate.slots)

@@ -19,6 +19,7 @@ class Layout:
     stocks: dict[str, dict[str, Integers]]  # by state, and then by stock in the order of passing
     inputs: dict[str, Integers]  # by name: the slots that a sweep or a draw may write
     whole_states: frozenset[str]  # those that are counted in whole numbers
+    totals: list[tuple[Integers, Integers]]  # (a total's slot, the slot of a stock in it)
     state: Integers  # all that a run changes and cannot work out again
 
 
@@ -40,4 +41,4 @@ def layout_of(lowering: Lowering, tables: Tables) -> Layout:
         np.concatenate([*counts, *agenda_slots(tables), outbreak, [WIDTH]]), DISCARD
     )
     whole = frozenset(() if lowering.continuous else lowering.counted.keys() & stocks.keys())
-    return Layout(stocks, lowering.inputs | cursors, whole, state.astype(np.int64))
+    return Layout(stocks, lowering.inputs | cursors, whole, lowering.totals, state.astype(np.int64))

@@ -11,7 +11,14 @@ import numpy as np
 from ..compiler.graph import NOW
 from ..compiler.program import Program
 from .solver import Solver
-from .workspace import BAD_AMOUNT, BAD_RATE, TOO_LARGE, Workspace, evaluate_live
+from stochcomp.engine.workspace import (
+    BAD_AMOUNT,
+    BAD_RATE,
+    BROKEN_BOUNDS,
+    TOO_LARGE,
+    Workspace,
+    evaluate_live,
+)
 from ..model.errors import ModelError
 
 # %% ../../nbs/engine/faults.ipynb #8f3dabdf
@@ -39,6 +46,10 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
         channel = int(tables.agenda.members[tables.agenda.first_member[w.fault.subject]])
         remedy = "A share must be from 0 to 1, and a count 0 or more."
         return f"the amount of {program.describe(channel)} is {w.fault.value:g}", remedy
+    if w.fault.kind == BROKEN_BOUNDS:
+        rate = f"the rate of transition {program.describe(w.fault.subject)}"
+        remedy = "That is a fault in stochcomp. Please report it, with the model and the seed."
+        return f"{rate} is {w.fault.value:g}, outside the bounds that were held for it,", remedy
     if w.fault.kind == TOO_LARGE:
         return (
             "a count has passed 9e15, beyond which whole numbers are not exact",

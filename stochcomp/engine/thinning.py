@@ -75,7 +75,7 @@ def test_slack(w: Workspace, lane: int) -> None:
 # %% ../../nbs/engine/thinning.ipynb #2495004e
 @helper
 def has_bad_rate(w: Workspace, lane: int) -> bool:
-    evaluate(w, w.tables.choice.varying_plan, lane)
+    evaluate(w, w.tables.tape.live_plan, lane)
     total = 0.0
     for slot in w.tables.channels.rates[: w.tables.channels.n_events]:
         total += w.values[slot, lane] if w.values[slot, lane] >= 0 else np.nan

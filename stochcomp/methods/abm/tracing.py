@@ -6,48 +6,32 @@ __all__ = ['COLUMNS', 'ROWS_PER_PERSON', 'Traced', 'guilty_stock', 'neighbour_in
 
 # %% ../../../nbs/methods/abm/tracing.ipynb #35d0ed7c
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from ...compiler.graph import NOW
 from ...compiler.program import Form, Program
 from ...engine.workspace import NO_EVENT, Batch, Workspace
-from .contacts import Networked, look_from
-from .moves import TRACING, People, run_plan
-from .program import PeopleProgram, Suspects, TracedProgram, pairings
+from .contacts import look_from
+from .moves import run_plan
+from .people import TRACING, People
+from .program import PeopleProgram, TracedProgram, pairings, suspects_of
 from .rosters import NOBODY, anyone_in
 from .solver import Abm
 from ...model.errors import check_memory
 from ...model.infected import reached
 from ...model.inputs.strata import Integers
 from ...native.jit import entry, helper
-from ...native.structs import IntVector, Matrix
 from ...sampling.streams import uniform
 
 COLUMNS = ("time", "channel", "case", "infector", "generation", "person", "origin", "destination")
 ROWS_PER_PERSON = 4
-
-
-class Traced(Networked):
-    suspects: Suspects
-    is_infected: IntVector  # by stock
-    # By person.
-    case: IntVector
-    generation: IntVector
-    identity: IntVector  # unlike a person's number, it is never used again
-    # Of the event in hand.
-    infector: int
-    next_generation: int
-    rows: Matrix  # [row, COLUMNS]
-    n_rows: int
-    n_cases: int
-    n_identities: int
+Traced = People
 
 # %% ../../../nbs/methods/abm/tracing.ipynb #0f44c5a5
 @helper
-def guilty_stock(w: Traced, channel: int) -> int:
-    suspects, total, stock = w.suspects, 0.0, w.count.size
+def guilty_stock(w: People, channel: int) -> int:
+    suspects, total, stock = w.tracing.suspects, 0.0, w.count.size
     run_plan(w, suspects.plans, channel)
     for k in range(suspects.first[channel], suspects.first[channel + 1]):
         weight = w.values[suspects.weight[k], 0]
@@ -58,7 +42,7 @@ def guilty_stock(w: Traced, channel: int) -> int:
 
 
 @helper
-def neighbour_in(w: Traced, node: int, stock: int) -> int:
+def neighbour_in(w: People, node: int, stock: int) -> int:
     contacts, total, chosen = w.contacts, 0.0, NOBODY
     for edge in range(contacts.starts[node], contacts.starts[node + 1]):
         neighbour = contacts.neighbours[edge]
@@ -70,8 +54,8 @@ def neighbour_in(w: Traced, node: int, stock: int) -> int:
 
 
 @entry
-def blame(w: Traced, channel: int) -> int:
-    node, culprit = w.person, NOBODY
+def blame(w: People, channel: int) -> int:
+    node, culprit = w.listeners.person, NOBODY
     if node != NOBODY:
         look_from(w, node)
     stock = guilty_stock(w, channel)
@@ -81,61 +65,75 @@ def blame(w: Traced, channel: int) -> int:
             if node != NOBODY
             else anyone_in(w.rosters, stock, uniform(w.streams, TRACING))
         )
-    w.infector = NOBODY if culprit == NOBODY else w.case[culprit]
-    w.next_generation = 0 if culprit == NOBODY else w.generation[culprit] + 1
+    w.tracing.infector = NOBODY if culprit == NOBODY else w.tracing.case[culprit]
+    w.tracing.next_generation = 0 if culprit == NOBODY else w.tracing.generation[culprit] + 1
     return 0
 
 # %% ../../../nbs/methods/abm/tracing.ipynb #2495004e
 @helper
-def is_infection(w: Traced, channel: int) -> bool:
+def is_infection(w: People, channel: int) -> bool:
     """Whether the step in hand begins a case."""
     if channel == NO_EVENT:
-        return bool(w.is_infected[w.destination])
+        return bool(w.tracing.is_infected[w.listeners.destination])
     roles = w.roles
     for step in range(roles.first_step[channel], roles.first_step[channel + 1]):
-        if roles.origin[step] == w.origin and roles.destination[step] == w.destination:
+        if (
+            roles.origin[step] == w.listeners.origin
+            and roles.destination[step] == w.listeners.destination
+        ):
             return bool(roles.begins_case[step])
     return False
 
 
 @helper
-def identify(w: Traced, person: int, channel: int) -> None:
+def identify(w: People, person: int, channel: int) -> None:
     """Bring the person's records, and the event's infector, up to date."""
-    if not w.stream[w.origin]:
-        w.case[person], w.identity[person] = NOBODY, w.n_identities
-        w.n_identities += 1
-    is_first = channel == NO_EVENT or w.origin == w.roles.origin[w.roles.first_step[channel]]
-    if w.is_infected[w.origin]:
-        w.infector, w.next_generation = w.case[person], w.generation[person] + 1
+    if not w.stream[w.listeners.origin]:
+        w.tracing.case[person], w.tracing.identity[person] = NOBODY, w.tracing.n_identities
+        w.tracing.n_identities += 1
+    is_first = (
+        channel == NO_EVENT or w.listeners.origin == w.roles.origin[w.roles.first_step[channel]]
+    )
+    if w.tracing.is_infected[w.listeners.origin]:
+        w.tracing.infector, w.tracing.next_generation = (
+            w.tracing.case[person],
+            w.tracing.generation[person] + 1,
+        )
     elif is_first and not 0 <= channel < w.tables.channels.n_events:
-        w.infector, w.next_generation = NOBODY, 0
+        w.tracing.infector, w.tracing.next_generation = NOBODY, 0
     if is_infection(w, channel):
-        w.case[person], w.generation[person] = w.n_cases, w.next_generation
-        w.n_cases += 1
+        w.tracing.case[person], w.tracing.generation[person] = (
+            w.tracing.n_cases,
+            w.tracing.next_generation,
+        )
+        w.tracing.n_cases += 1
 
 
 @entry
-def trace(w: Traced, channel: int) -> int:
-    person = w.person
+def trace(w: People, channel: int) -> int:
+    person = w.listeners.person
     identify(w, person, channel)
-    if w.n_rows == w.rows.shape[0]:
+    if w.tracing.n_rows == w.tracing.rows.shape[0]:
         w.rosters.is_full = 1
-    elif w.case[person] != NOBODY:
-        row, w.n_rows = w.rows[w.n_rows], w.n_rows + 1
-        row[0], row[1], row[2], row[3] = w.values[NOW, 0], channel, w.case[person], w.infector
+    elif w.tracing.case[person] != NOBODY:
+        row, w.tracing.n_rows = w.tracing.rows[w.tracing.n_rows], w.tracing.n_rows + 1
+        row[0], row[1], row[2], row[3] = (
+            w.values[NOW, 0],
+            channel,
+            w.tracing.case[person],
+            w.tracing.infector,
+        )
         row[4], row[5], row[6], row[7] = (
-            w.generation[person],
-            w.identity[person],
-            w.origin,
-            w.destination,
+            w.tracing.generation[person],
+            w.tracing.identity[person],
+            w.listeners.origin,
+            w.listeners.destination,
         )
     return 0
 
 # %% ../../../nbs/methods/abm/tracing.ipynb #6e5623de
 @dataclass(frozen=True)
 class Tracer(Abm):
-    kind: ClassVar[type[Networked]] = Traced
-
     def form(self) -> Form:
         return Form(stages=False, program=TracedProgram)
 
@@ -155,17 +153,22 @@ class Tracer(Abm):
         return np.where(followed, followed, TRACING * more)
 
     def make_room(self, w: People, room: int) -> None:
-        assert isinstance(w, Traced)
         size = 8 * room * (ROWS_PER_PERSON * len(COLUMNS) + 3)
         check_memory(size, "List a shorter time, or stop the run with until=.", "the line list")
         super().make_room(w, room)
-        w.case, w.generation, w.identity = np.empty((3, room), np.int64)
-        w.rows = np.empty((ROWS_PER_PERSON * room, len(COLUMNS)))
-        w.n_rows = w.n_cases = w.n_identities = 0
+        w.tracing.case, w.tracing.generation, w.tracing.identity = np.empty((3, room), np.int64)
+        w.tracing.rows = np.empty((ROWS_PER_PERSON * room, len(COLUMNS)))
+        w.tracing.n_rows = w.tracing.n_cases = w.tracing.n_identities = 0
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         w = super().workspace(program, batch, lanes)
-        assert isinstance(program, TracedProgram) and isinstance(w, Traced)
-        w.suspects, w.blame, w.trace = program.suspects, blame.address, trace.address
-        w.is_infected = program.by_stock([s in program.structure.infected for s in program.people])
+        assert isinstance(program, TracedProgram) and isinstance(w, People)
+        w.tracing.suspects, w.listeners.blame, w.listeners.trace = (
+            suspects_of(program),
+            blame.address,
+            trace.address,
+        )
+        w.tracing.is_infected = program.by_stock(
+            [s in program.structure.infected for s in program.people]
+        )
         return w
