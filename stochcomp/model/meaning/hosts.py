@@ -36,7 +36,7 @@ def mix_as_one(ill: Collection[Species], links: Collection[Link]) -> bool:
     paths = spread | steps_of(links)
     sources = {a for a, _ in paths}
     infects = {(a, b) for a in ill for b in ill if reached(a, paths) & b & sources}
-    return infects == both_ways(infects) and all(
+    return all((b, a) in infects for a, b in infects) and all(
         any({a, b} <= species for a, b in spread) for species in ill
     )
 
