@@ -14,6 +14,7 @@ STOCHASTIC = {
     "gillespie": "gillespie",
     "tau": "tau",
     "binomial": sc.solvers.binomial(dt=0.01),
+    "binomial, no dt": "binomial",
     "abm": "abm",
 }
 ALL = {**STOCHASTIC, "ode": "ode"}

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['STEP', 'ROUNDING', 'RATE_VARIATION', 'chain_step_alone', 'expose', 'add_up_hazards', 'share_out', 'count_leavers',
-           'draw_by_chance', 'take_everyone', 'draw_certain', 'find_activity', 'should_wait', 'propose_step',
-           'chain_step', 'grid_sizes', 'given_steps', 'exposure_rows']
+           'draw_by_chance', 'take_everyone', 'draw_certain', 'ration_stock', 'ration', 'rationing', 'find_activity',
+           'should_wait', 'propose_step', 'chain_step', 'grid_sizes', 'given_steps', 'exposure_rows']
 
 # %% ../../../nbs/methods/binomial/step.ipynb #c522ed5b
 import functools
@@ -13,26 +13,26 @@ import numpy as np
 
 from ...compiler.graph import NOW
 from ...compiler.program import Program
-from ...engine.workspace import NO_EVENT, Batch, evaluate_all
+from ...engine.workspace import NO_EVENT, Batch, evaluate_all, fire
 from .workspace import Chain, Grid, Leavers, LoneChain, rows_of
 from stochcomp.methods.stepping.draws import (
     STEPS_AT_A_TIME,
+    apply_rows,
     carry_part,
+    drained_stocks,
     draw_rows,
     end_step,
     find_stops,
-    fire_rows,
-    floor_stocks,
     lane_table,
-    overdrawn_lanes,
     refresh_rates,
 )
 from ..stepping.solver import new_stepping
-from ..stepping.workspace import Sizes, is_lone, place_rows
+from ..stepping.workspace import Method, Sizes, is_lone, place_rows
 from ...model.inputs.strata import Integers
 from ...native.jit import entry, helper, inline, scratch
 from ...native.structs import IntVector
 from ...sampling.batches import hazards_to_chances
+from ...sampling.counts import hypergeometric
 from ...sampling.streams import LANES
 
 STEP = 0
@@ -139,6 +139,38 @@ def draw_certain(w: Chain) -> None:
             fired[lane] += exits.found_by[k] * moved[lane]
     share_out(w, exits.certain)
 
+# %% ../../../nbs/methods/binomial/step.ipynb #b72b052a
+@inline
+def ration_stock(w: Chain, slot: int, lane: int) -> None:
+    changes, fired, wanted = w.changes, w.draws.fired, 0.0
+    for k in range(changes.by.size):
+        if changes.slots[k] == slot and changes.by[k] < 0:
+            wanted -= changes.by[k] * fired[changes.rows[k], lane]
+    left = max(w.values[slot, lane] + wanted, 0.0)
+    for k in range(changes.by.size):
+        row, size = changes.rows[k], -changes.by[k]
+        if changes.slots[k] == slot and size > 0 and fired[row, lane] > 0:
+            asked, served = fired[row, lane], fired[row, lane] * left / wanted
+            wanted -= size * asked
+            if not w.draws.on_average:
+                others, portions = np.floor(wanted / size), np.floor(left / size)
+                served = hypergeometric(w.streams, lane, asked, others, portions)
+            fire(w, changes.channels[row], lane, served - asked)
+            fired[row, lane], left = served, left - size * served
+
+# %% ../../../nbs/methods/binomial/step.ipynb #f8979305
+@entry
+def ration(w: Chain, lane: int) -> int:
+    for k in range(w.tables.stocks.size):
+        slot = w.tables.stocks.flowing[0, k]
+        if w.values[slot, lane] < 0:
+            ration_stock(w, slot, lane)
+    return 0
+
+
+def rationing(program: Program) -> int:
+    return ration.address if program.tables.stocks.size and len(drained_stocks(program)) else 0
+
 # %% ../../../nbs/methods/binomial/step.ipynb #f5d2cecf
 @inline
 def find_activity(w: Chain, activity: Any) -> None:
@@ -189,9 +221,7 @@ def chain_step(w: Chain, _: int) -> int:
         expose(w)
         draw_by_chance(w)
         draw_certain(w)
-        fire_rows(w, 0, w.changes.by.size)
-        floor_stocks(w)
-        overdrawn_lanes(w)  # for counts that have grown too large
+        apply_rows(w, w.changes.by.size)
         refresh_rates(w)
         propose_step(w)
         lanes, must_return = end_step(w)
@@ -213,6 +243,7 @@ def given_steps(program: Program, batch: Batch, lanes: int, dt: float) -> Chain:
     w.grid = Grid(dt=dt, steps_done=rows["steps_done"], exposure=rows["exposure"])
     count, weighted = (lane_table(w.exits.by_chance[1], lanes) for _ in range(2))
     w.leavers = Leavers(count=count, weighted=weighted)
+    w.method = Method(repay=rationing(program))
     w.hooks.step = (chain_step_alone if is_lone(program) else chain_step).address
     return w
 

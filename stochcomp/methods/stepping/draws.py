@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['STEPS_AT_A_TIME', 'LANES_WORTH_A_ROW', 'draw_alone', 'uniform_if', 'is_wanted', 'draw_batch', 'draw_across_lanes',
-           'draw_across_rows', 'draw', 'draw_rows', 'fire_rows', 'floor_stocks', 'overdrawn_lanes', 'carry_part',
-           'refresh_rates', 'end_step', 'find_stops', 'joined', 'whole_stocks', 'sources_of', 'changes_of',
-           'lane_table', 'new_draws']
+           'draw_across_rows', 'draw', 'draw_rows', 'fire_rows', 'floor_stocks', 'overdrawn_lanes', 'apply_rows',
+           'carry_part', 'refresh_rates', 'end_step', 'find_stops', 'joined', 'whole_stocks', 'drained_stocks',
+           'sources_of', 'changes_of', 'lane_table', 'new_draws']
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #c522ed5b
 import numpy as np
@@ -123,7 +123,7 @@ def fire_rows(w: Stepping, first_change: int, last_change: int) -> None:
 
 @inline
 def floor_stocks(w: Stepping) -> None:
-    """An event may take more of a continuous stock than there is, which then stops at 0."""
+    """A flow may have left a stock a rounding error below 0, which is no event's overdraft."""
     for k in range(w.tables.stocks.size):
         stock = w.values[w.tables.stocks.flowing[0, k]]
         for lane in range(w.active):
@@ -133,7 +133,7 @@ def floor_stocks(w: Stepping) -> None:
 @inline
 def overdrawn_lanes(w: Stepping) -> int:
     """A bit for each lane with a negative count."""
-    slots, strange, lanes = w.changes.whole_slots, 0, 0
+    slots, strange, lanes = w.changes.guarded, 0, 0
     for k in range(slots.size):
         counts = w.values[slots[k]]
         for lane in range(w.active):
@@ -145,6 +145,17 @@ def overdrawn_lanes(w: Stepping) -> int:
             if count > 2.0**53:
                 fail(w, lane, TOO_LARGE, 0, 0.0)
     return lanes
+
+# %% ../../../nbs/methods/stepping/draws.ipynb #e497fa9a
+@inline
+def apply_rows(w: Stepping, n_changes: int) -> None:
+    floor_stocks(w)
+    fire_rows(w, 0, n_changes)
+    lanes = overdrawn_lanes(w)
+    while lanes and w.method.repay:
+        lane = highest_bit(lanes)
+        lanes ^= 1 << lane
+        call(w.method.repay, w, lane)
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #68468540
 @inline
@@ -202,6 +213,13 @@ def whole_stocks(program: Program) -> Integers:
     return joined([s for state in stocks if state not in others for s in stocks[state].values()])
 
 
+def drained_stocks(program: Program) -> Integers:
+    """The slots of the continuous stocks that some event takes from."""
+    table, n, stocks = program.tables.channels, program.n_events, program.tables.stocks
+    lowered = table.change_slots[:n][table.change_by[:n] < 0]
+    return np.intersect1d(lowered, stocks.flowing[0, : stocks.size]).astype(np.int64)
+
+
 def sources_of(program: Program) -> Integers:
     """For each event, the whole count that it lowers, or NOTHING."""
     table, n = program.tables.channels, program.n_events
@@ -210,9 +228,10 @@ def sources_of(program: Program) -> Integers:
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #3b165648
 def changes_of(program: Program, channels: Integers, n_rated: int) -> Changes:
-    table, whole = program.tables.channels, whole_stocks(program)
+    table = program.tables.channels
     slots, by = table.change_slots[channels], table.change_by[channels]
     rows, columns = np.nonzero(slots != DISCARD)
+    guarded = np.union1d(np.intersect1d(slots, whole_stocks(program)), drained_stocks(program))
     return Changes(
         channels=channels,
         rate_slots=table.rates[channels],
@@ -221,8 +240,8 @@ def changes_of(program: Program, channels: Integers, n_rated: int) -> Changes:
         slots=slots[rows, columns],
         by=by[rows, columns],
         n_by_rated=np.searchsorted(rows, n_rated),
-        whole_slots=np.intersect1d(slots, whole),
-        is_whole=np.bincount(whole, minlength=len(program.tables.tape.start)),
+        guarded=guarded,
+        is_guarded=np.bincount(guarded, minlength=len(program.tables.tape.start)),
     )
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #66b792bb

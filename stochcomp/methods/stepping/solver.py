@@ -15,6 +15,7 @@ from ...compiler.graph import NOW
 from ...compiler.program import Program
 from ...engine.solver import Problem, Solver, feature_hooks
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
+from .cycles import may_cycle, set_margins
 from .draws import new_draws
 from .pilot import extreme_cases, pauses, start_pilot
 from .step import ENDLESS_LEAPS, leap_step, leap_step_alone
@@ -22,7 +23,9 @@ from .step_size import new_probe, new_turnover
 from .windows import add_windows
 from stochcomp.methods.stepping.workspace import (
     Changes,
+    Cycles,
     Leap,
+    Loans,
     Progress,
     Sizes,
     Stepping,
@@ -51,15 +54,21 @@ def new_stepping(
 # %% ../../../nbs/methods/stepping/solver.ipynb #980d4ef8
 def leap_sizes(changes: Changes) -> Sizes:
     by_run = dict.fromkeys(["longest", "smooth_length", "wait", "looks", "looks_since"])
+    by_run |= dict.fromkeys(["leapt_rate", "single_rate", "travel", "measured_at"])
     return by_run | dict.fromkeys(["rates", "is_single", "foreseen"], changes.n_rated)
 
 
-def add_leaps(w: Stepping, program: Program, rows: dict[str, Floats], tolerance: float) -> None:
-    lanes, (leapt, singly, change) = w.lanes.most_active, lane_array(3, LANES)
-    w.leap = Leap(**{name: rows[name] for name in leap_sizes(w.changes)})
+def add_leaps(
+    w: Stepping, program: Program, rows: dict[str, Floats], tolerance: float, budget: float
+) -> None:
+    lanes, (leapt, singly, lent, change) = w.lanes.most_active, lane_array(4, LANES)
+    w.leap = Leap(**{name: rows[name] for name in Leap.type.layout})
     w.turnover = new_turnover(program, w.changes, lanes, tolerance)
-    w.probe = new_probe(program, w.changes, lanes)
-    w.tally = Tally(leapt=leapt, singly=singly, change=change)
+    w.probe, w.loans = new_probe(program, w.changes, lanes), Loans()
+    w.tally = Tally(leapt=leapt, singly=singly, lent=lent, change=change)
+    w.cycles = Cycles(travel=rows["travel"], measured_at=rows["measured_at"], margin=np.ones(LANES))
+    if may_cycle(program):
+        w.cycles.set_margins, w.cycles.budget = set_margins.address, budget
     w.hooks.step = (leap_step_alone if is_lone(program) else leap_step).address
 
 
@@ -68,7 +77,7 @@ def tallied(workspaces: Sequence[Stepping], name: str) -> float:
 
 
 def n_events(workspaces: Sequence[Stepping]) -> float:
-    return tallied(workspaces, "leapt") + tallied(workspaces, "singly")
+    return sum(tallied(workspaces, way) for way in ("leapt", "singly", "lent"))
 
 # %% ../../../nbs/methods/stepping/solver.ipynb #8ac88922
 def endless_fault(program: Program, w: Stepping) -> tuple[str, str]:
@@ -84,16 +93,19 @@ def endless_fault(program: Program, w: Stepping) -> tuple[str, str]:
 
 # %% ../../../nbs/methods/stepping/solver.ipynb #aafe1a70
 def pilot_leaps(solver: Solver, problem: Problem) -> tuple[Stepping, float]:
-    """The pilots' workspace, and the steps in one run."""
+    """The pilots' workspace, and the steps in one run, counting each event of a loan as one."""
     trial = extreme_cases(problem)[-1]
     program, w = start_pilot(solver, trial, problem.times, PILOT_RUNS)
-    for _ in pauses(w, 1000, MOST_PILOT_WORK // (program.n_events + 10)):
-        pass
+    most_steps = MOST_PILOT_WORK // (program.n_events + 10)
+    for _ in pauses(w, 100, most_steps):
+        if w.tally.lent.sum() > MOST_PILOT_WORK / 5:
+            break
     if w.fault.kind == ENDLESS_LEAPS:
         fault, remedy = endless_fault(program, w)
         raise ModelError(f"{fault} at time {w.values[NOW, 0]:.6g}. {remedy}")
     share_done = (w.values[NOW, 0] - trial.start) / (trial.end - trial.start or 1.0)
-    return w, float(w.progress.steps / max(w.finished + w.active * share_done, 1e-12))
+    steps = w.progress.steps + w.tally.lent.sum()
+    return w, float(steps / max(w.finished + w.active * share_done, 1e-12))
 
 # %% ../../../nbs/methods/stepping/solver.ipynb #9d24c282
 @dataclasses.dataclass(frozen=True)
@@ -106,4 +118,5 @@ class SteppingSolver(Solver):
         return endless_fault(program, w) if w.fault.kind == ENDLESS_LEAPS else None
 
     def attributes(self, workspaces: Sequence[Any]) -> dict[str, float]:
-        return {"share_leapt": tallied(workspaces, "leapt") / max(n_events(workspaces), 1)}
+        ways, events = {"share_leapt": "leapt", "share_by_gillespie": "lent"}, n_events(workspaces)
+        return {name: tallied(workspaces, way) / max(events, 1) for name, way in ways.items()}

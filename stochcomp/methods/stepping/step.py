@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['SINGLE_EVENT', 'LEAPS_TO_A_LOOK', 'LOOKS_TO_JUDGE', 'MOST_LEAPS', 'ENDLESS_LEAPS', 'leap_step_alone', 'draw_half',
-           'make_half', 'weigh_bends', 'look_at_middle', 'choose_single', 'fire_single', 'make_singles', 'add_up_kinds',
+           'weigh_bends', 'look_at_middle', 'choose_single', 'fire_single', 'make_singles', 'add_up_kinds',
            'propose_leap', 'check_pace', 'make_leap', 'leap_step']
 
 # %% ../../../nbs/methods/stepping/step.ipynb #ebb733e1
@@ -14,17 +14,15 @@ from ...compiler.graph import NOTHING, NOW
 from ...engine.workspace import NO_EVENT, evaluate_all, fail, fire
 from stochcomp.methods.stepping.draws import (
     STEPS_AT_A_TIME,
+    apply_rows,
     carry_part,
     end_step,
     find_stops,
-    fire_rows,
-    floor_stocks,
-    overdrawn_lanes,
     refresh_rates,
 )
 from .step_size import choose_lengths
 from .workspace import LoneStepping, Stepping
-from ...native.jit import entry, highest_bit, inline, scratch
+from ...native.jit import entry, inline, scratch
 from ...native.structs import call
 from ...sampling.streams import LANES, log, uniform
 
@@ -44,19 +42,6 @@ def draw_half(w: Stepping, length: Any, half: int) -> None:
         leapt, fired = w.tally.leapt, w.draws.fired[row]
         for lane in range(w.active):
             leapt[lane] += fired[lane]
-
-# %% ../../../nbs/methods/stepping/step.ipynb #a3a60367
-@inline
-def make_half(w: Stepping, half: int) -> None:
-    carry_part(w, 1 / (4 - 2 * half))
-    fire_rows(w, 0, w.changes.n_by_rated)
-    lanes = overdrawn_lanes(w)
-    while lanes and w.method.split:
-        lane = highest_bit(lanes)
-        lanes ^= 1 << lane
-        call(w.method.split, w, lane)
-    floor_stocks(w)
-    carry_part(w, 1 / (3 - 2 * half))
 
 # %% ../../../nbs/methods/stepping/step.ipynb #749fd629
 @inline
@@ -106,7 +91,7 @@ def fire_single(w: Stepping, channel: int, lane: int) -> None:
     table = w.tables.channels
     for k in range(table.change_slots.shape[1]):  # the leap may have just emptied a count
         slot = table.change_slots[channel, k]
-        if w.changes.is_whole[slot] and w.values[slot, lane] + table.change_by[channel, k] < 0:
+        if w.changes.is_guarded[slot] and w.values[slot, lane] + table.change_by[channel, k] < 0:
             return
     fire(w, channel, lane, 1.0)
     w.tally.singly[lane] += 1
@@ -121,11 +106,11 @@ def make_singles(w: Stepping) -> None:
             fire_single(w, w.changes.channels[row], lane)
         if is_due | is_new_run:
             w.leap.wait[lane] -= log(uniform(w.streams, lane))
-    floor_stocks(w)
 
 # %% ../../../nbs/methods/stepping/step.ipynb #42ecab12
 @inline
-def add_up_kinds(w: Stepping, leapt: Any, singly: Any) -> None:
+def add_up_kinds(w: Stepping) -> None:
+    leapt, singly = w.leap.leapt_rate, w.leap.single_rate
     for lane in range(w.active):
         leapt[lane] = singly[lane] = 0.0
     for row in range(w.changes.n_rated):
@@ -137,9 +122,14 @@ def add_up_kinds(w: Stepping, leapt: Any, singly: Any) -> None:
 # %% ../../../nbs/methods/stepping/step.ipynb #b2f06f83
 @inline
 def propose_leap(w: Stepping) -> None:
-    leapt, singly, times, stops = scratch(LANES), scratch(LANES), w.values[NOW], w.progress.stop
+    leapt, singly, times, stops = (
+        w.leap.leapt_rate,
+        w.leap.single_rate,
+        w.values[NOW],
+        w.progress.stop,
+    )
     has_windows, last = w.windows.fit != 0, w.batch.times[-1]
-    add_up_kinds(w, leapt, singly)
+    add_up_kinds(w)
     for lane in range(w.active):
         now, stop, in_bulk, alone = times[lane], stops[lane], leapt[lane], singly[lane]
         n_leaps = np.ceil((stop - now) / max(w.leap.longest[lane], 1e-15 * abs(now)) - 1e-9)
@@ -173,7 +163,9 @@ def make_leap(w: Stepping) -> None:
         if half:
             look_at_middle(w, length)
         draw_half(w, length, half)
-        make_half(w, half)
+        carry_part(w, 1 / (4 - 2 * half))
+        apply_rows(w, w.changes.n_by_rated)
+        carry_part(w, 1 / (3 - 2 * half))
         if half:
             make_singles(w)
         if w.method.tick:
@@ -194,6 +186,8 @@ def leap_step(w: Stepping, _: int) -> int:
         propose_leap(w)
         if w.method.tick:
             call(w.method.wake_at_ticks, w, 0)
+        if w.loans.lend:
+            call(w.loans.lend, w, 0)
         lanes, must_return = end_step(w)
         if must_return:
             return lanes

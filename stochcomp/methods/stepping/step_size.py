@@ -60,10 +60,12 @@ def choose_lengths(w: Stepping) -> None:
         for lane in range(active):
             a_head = (gain[lane] if gain[lane] > loss[lane] else loss[lane]) / count[lane]
             fastest[lane] = a_head if a_head > fastest[lane] else fastest[lane]
-    tolerance, shorten = t.tolerance, w.probe.shorten
+    if w.cycles.set_margins:
+        call(w.cycles.set_margins, w, 0)
+    tolerance, shorten, margin = t.tolerance, w.probe.shorten, w.cycles.margin
     for lane in range(active):
         most = 2 * longest[lane] if (shorten != 0) & (longest[lane] > 0) else np.inf
-        longest[lane] = min(tolerance / fastest[lane], most)
+        longest[lane] = min(tolerance / (fastest[lane] * margin[lane]), most)
     if shorten:
         call(shorten, w, 0)
 

@@ -2,10 +2,11 @@
 
 # %% auto #0
 __all__ = ['MOST_CHANNELS_IN_LANES', 'Sizes', 'Changes', 'Draws', 'Windows', 'Progress', 'Leap', 'Turnover', 'Probe', 'Tally',
-           'Method', 'Stepping', 'LoneStepping', 'is_lone', 'n_rows', 'place_rows']
+           'Cycles', 'Loans', 'Method', 'Stepping', 'LoneStepping', 'is_lone', 'n_rows', 'place_rows']
 
 # %% ../../../nbs/methods/stepping/workspace.ipynb #4134bf75
 from collections.abc import Mapping
+from typing import Any
 
 from ...compiler.program import Program
 from ...engine.workspace import Workspace
@@ -23,8 +24,8 @@ class Changes(Struct):
     slots: SlotVector
     by: Vector
     n_by_rated: int  # the first so many are made by rows that have rates
-    whole_slots: SlotVector  # the counts that events change
-    is_whole: IntVector  # by slot
+    guarded: SlotVector  # the counts that events change, and the continuous stocks that they drain
+    is_guarded: IntVector  # by slot
 
 # %% ../../../nbs/methods/stepping/workspace.ipynb #1ae761d4
 class Draws(Struct):
@@ -56,6 +57,8 @@ class Leap(Struct):
 
     longest: Vector  # that the tolerance allows now
     smooth_length: Vector  # that of the last leap, if no jump ended it
+    leapt_rate: Vector  # of all the channels that are leapt
+    single_rate: Vector
     wait: Vector  # runs down to the next single event
     looks: Vector  # at its pace, since the next
     looks_since: Vector
@@ -90,12 +93,27 @@ class Tally(Struct):
 
     leapt: Vector  # events
     singly: Vector
+    lent: Vector
     change: Vector  # of the rates within a leap, weighted by events
+
+# %% ../../../nbs/methods/stepping/workspace.ipynb #04145683
+class Cycles(Struct):
+    set_margins: int  # a hook, or 0 if the model cannot cycle
+    budget: float
+    margin: Vector  # by lane: what the tolerance is divided by
+    travel: Vector
+    measured_at: Vector
+
+
+class Loans(Struct):
+    lend: int  # a hook, or 0
+    exact: Workspace
+    break_even: float  # the exact events that cost as much as a step
 
 # %% ../../../nbs/methods/stepping/workspace.ipynb #b4f44c94
 class Method(Struct):
     draw_half: int  # (half): fill `fired`, given the means in `trials`
-    split: int  # (lane): make again, in the order of time, events that overdrew a count
+    repay: int  # (lane): take back the events that overdrew a count
     tick: int  # (half): move Fixed stays on, after each half
     stop_at_ticks: int
     wake_at_ticks: int
@@ -106,11 +124,18 @@ class Stepping(Workspace):
     draws: Draws
     windows: Windows
     progress: Progress
+    method: Method
     leap: Leap  # from here on, only for leaps
     turnover: Turnover
     probe: Probe
     tally: Tally
-    method: Method
+    cycles: Cycles
+    loans: Loans
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "batch" and "loans" in vars(self) and self.loans.lend:
+            self.loans.exact.batch = value  # a lent run reports to the same batch
 
 # %% ../../../nbs/methods/stepping/workspace.ipynb #295262b0
 MOST_CHANNELS_IN_LANES = 1000

@@ -38,7 +38,7 @@ def fire_piece(w: Leaping, lane: int, depth: int, sign: float) -> float:
 
 @helper
 def is_overdrawn(w: Leaping, lane: int) -> bool:
-    least, slots = 0.0, w.changes.whole_slots
+    least, slots = 0.0, w.changes.guarded
     for k in range(slots.size):
         least = min(least, w.values[slots[k], lane])
     return least < 0
