@@ -3,10 +3,9 @@
 # %% auto #0
 __all__ = ['coordinate', 'call_behind', 'swept_values', 'last_firing', 'switches', 'waiting_among', 'stand_ins', 'with_inputs',
            'check_recorded', 'in_model_order', 'in_cells', 'counts_of', 'schedule_values', 'operands_of', 'blocks',
-           'flat_block', 'linear_rates', 'Reckoning', 'check_has_rt', 'rt', 'labelled']
+           'flat_block', 'linear_rates', 'RtOfArrays', 'check_has_rt', 'rt', 'labelled']
 
 # %% ../../nbs/analysis/rt.ipynb #5983ff63
-import copy
 import dataclasses
 import functools
 import json
@@ -20,6 +19,7 @@ import xarray as xr
 from .audit import audit
 from .selection import Result, answer
 from ..compiler.conditions import ONE_POINT
+from ..compiler.linear import extensible
 from ..compiler.lowering import over_axes
 from ..methods.ode.solver import Ode
 from ..model.actions import Action, part_name
@@ -29,6 +29,7 @@ from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Floats
 from ..model.inputs.times import INSTANT
 from ..model.model import Model
+from ..model.notation.evaluation import Setting, read
 from ..model.notation.expressions import Expression
 from ..model.notation.scope import Scope
 from ..model.structure import Structure
@@ -36,9 +37,9 @@ from ..run.call import Call
 from ..run.edits import stored_sweep
 from ..run.rerun import check_one_model
 from ..run.studies import Swept
-from ..theory.fields import Fields, Setting, read, scheduled
-from ..theory.reproduction.effective import Effective, Linearised
-from ..theory.reproduction.per_case import PerCase, Scene, there_name
+from ..theory.fields import Fields, scheduled
+from ..theory.reproduction.effective import LinearRules, NextGeneration
+from ..theory.reproduction.per_case import AtCounts, PerCase, given_count_name
 from ..theory.reproduction.validity import removal_notes
 
 # %% ../../nbs/analysis/rt.ipynb #a40b4543
@@ -112,7 +113,7 @@ def stand_ins(structure: Structure) -> dict[str, str]:
     scope = structure.scope
     found = {name: scope.renamed.get(name, name) for name in scope.axes if name.isidentifier()}
     found = {n: own for n, own in found.items() if waiting_among(scope.inputs[own], structure)}
-    drivers = Linearised(PerCase(structure)).used if found else frozenset[str]()
+    drivers = LinearRules(PerCase(structure)).used if found else frozenset[str]()
     return {
         name: own
         for name, own in found.items()
@@ -123,18 +124,15 @@ def stand_ins(structure: Structure) -> dict[str, str]:
 
 def with_inputs(structure: Structure, names: Sequence[str]) -> Structure:
     """The structure in which these definitions are plain numbers."""
-    scope = copy.copy(structure.scope)
-    scope.definitions, scope.inputs = (
-        scope.definitions | dict.fromkeys(names, 1.0),
-        {**scope.inputs},
-    )
+    scope = extensible(structure.scope)
+    scope.definitions |= dict.fromkeys(names, 1.0)
     for name, value in scope.definitions.items():
         used = scope.inputs_of(value) if isinstance(value, Expression) else frozenset[str]()
         scope.inputs[name] = used | {name}
     return dataclasses.replace(structure, scope=scope)
 
 # %% ../../nbs/analysis/rt.ipynb #ee73081f
-def check_recorded(linear: Linearised, structure: Structure) -> None:
+def check_recorded(linear: LinearRules, structure: Structure) -> None:
     scope = structure.scope
     if waiting := waiting_among(linear.used, structure):
         wanted = [
@@ -196,11 +194,11 @@ def schedule_values(result: Result, name: str, fields: Fields) -> xr.Variable:
 
 # %% ../../nbs/analysis/rt.ipynb #e1053e4b
 def operands_of(
-    result: Result, call: Call, linear: Linearised, recorded: Mapping[str, str]
+    result: Result, call: Call, linear: LinearRules, recorded: Mapping[str, str]
 ) -> dict[str, xr.Variable]:
     scope = linear.scope
     fields = Fields(scope, {}, (), call.timeline.calendar)
-    states = {name: state for state in scope.states for name in (state, there_name(state))}
+    states = {name: state for state in scope.states for name in (state, given_count_name(state))}
     found = {"t": xr.Variable(("time", "cells of t"), result.t[:, None])}
     for name in linear.inputs:
         if name in states:
@@ -234,12 +232,12 @@ def flat_block(values: Floats, shape: Sequence[int], block: tuple[slice, ...]) -
 
 # %% ../../nbs/analysis/rt.ipynb #70f144ad
 @functools.lru_cache(maxsize=16)
-def linear_rates(model: Model, recorded: tuple[str, ...], branching: bool) -> Linearised:
-    return Linearised((Scene if branching else PerCase)(with_inputs(model.structure, recorded)))
+def linear_rates(model: Model, recorded: tuple[str, ...], branching: bool) -> LinearRules:
+    return LinearRules((AtCounts if branching else PerCase)(with_inputs(model.structure, recorded)))
 
 # %% ../../nbs/analysis/rt.ipynb #35d2917d
 @dataclasses.dataclass(frozen=True)
-class Reckoning:
+class RtOfArrays:
     """It holds a model and not its rates, so that it can be sent to Dask's workers."""
 
     model: Model
@@ -249,14 +247,14 @@ class Reckoning:
     calendar: Any
 
     @property
-    def linear(self) -> Linearised:
+    def linear(self) -> LinearRules:
         return linear_rates(self.model, self.recorded, self.branching)
 
-    def effective(self, setting: Setting) -> Effective:
+    def effective(self, setting: Setting) -> NextGeneration:
         scope = self.linear.scope
         fixed = frozenset[str]().union(*map(scope.inputs_of, self.linear.spreads))
         given = {name: setting[name] for name in fixed & setting.keys()}
-        return Effective(self.linear, given, setting.keys() - fixed)
+        return NextGeneration(self.linear, given, setting.keys() - fixed)
 
     def settings(self, arrays: Sequence[Floats]) -> Setting:
         linear, setting = self.linear, dict(zip(self.names, arrays, strict=True))
@@ -317,7 +315,7 @@ def rt(runs: xr.Dataset) -> xr.DataArray:
     check_recorded(linear := linear_rates(*rates), model.structure)
     operands = operands_of(result, call, linear, recorded)
     numbers = xr.apply_ufunc(
-        Reckoning(*rates, tuple(operands), call.timeline.calendar).numbers,
+        RtOfArrays(*rates, tuple(operands), call.timeline.calendar).numbers,
         *operands.values(),
         input_core_dims=[
             [d for d in v.dims if str(d).startswith("cells of ")] for v in operands.values()

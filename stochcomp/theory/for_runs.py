@@ -14,13 +14,13 @@ from ..model.errors import ModelError
 from ..model.model import Model
 from .branching.extinction import extinct_if_frozen
 from .branching.horizon import extinct_ever
-from .branching.moments import followed_process, start_of_run
 from .branching.process import check_values
+from .branching.starts import followed_process, start_of_run
 from .epochs import check_actions
-from .reproduction.frozen import Frozen
+from .reproduction.frozen import FrozenRates
 from stochcomp.theory.reproduction.validity import (
     by_mass_action,
-    doubts,
+    fate_notes,
     missing_n_notes,
     settings_ahead,
 )
@@ -39,7 +39,7 @@ def chance_of_dying_out(model: Model, first_time: Any) -> tuple[float, bool]:
         check_values(*(start := start_of_run(model, first_time)))
         if not LIKELY_ENOUGH < (found := extinct_if_frozen(*start, ROUGHLY)) < 1 - 1e-9:
             return 0.0, False
-        return (chance := found), bool(doubts(*start, frozen=True))
+        return (chance := found), bool(fate_notes(*start, frozen=True))
     return chance, bool(chance)
 
 # %% ../../nbs/theory/for_runs.ipynb #aea19fb1
@@ -50,7 +50,7 @@ def mass_action_notes(model: Model, first_time: Any) -> tuple[str, ...]:
         with contextlib.suppress(ModelError):
             process, first = start_of_run(model, first_time)
             for setting, _ in [(first, 0), *settings_ahead(process, first["t"].item())]:
-                if notes := missing_n_notes(Frozen(process, setting)):
+                if notes := missing_n_notes(FrozenRates(process, setting)):
                     return tuple(notes)
     return ()
 
@@ -60,6 +60,6 @@ def p_extinct_in_run(model: Model, first_time: Any) -> float:
     process, setting = start_of_run(model, first_time)
     check_values(process, setting)
     check_actions(process.linear)
-    doubts(process, setting, ever=True)
+    fate_notes(process, setting, ever=True)
     process = followed_process(model, process.begin, process.fields.origin)
     return float(extinct_ever(process, np.array([process.begin])).item())

@@ -12,11 +12,11 @@ from ...engine.workspace import Batch
 from ...model.inputs.calendar import Calendar
 from ...model.inputs.strata import Floats
 from ...model.model import Model
+from ...model.notation.evaluation import read
 from .takeoff import distinct_values
 from ..course import doubling_times
-from ..fields import read
 from stochcomp.theory.uninfected import (
-    Mean,
+    UninfectedMean,
     is_still,
     names_read,
     state_flows,
@@ -36,7 +36,7 @@ def flows_until(grid: Floats, totals: Floats, times: Floats, stops: Floats) -> I
         before = total
 
 
-def is_idle(mean: Mean) -> bool:
+def is_idle(mean: UninfectedMean) -> bool:
     """As with waning when no one is immune. Then no ODE is solved."""
     rates = (read(rate, e.at(mean.begin)) for *_, rate in state_flows(mean) for e in mean.epochs)
     return not any(map(np.any, rates)) and is_still(mean, loosely=False)
@@ -68,7 +68,7 @@ def add_mean_flows(
     columns = np.add.outer(np.multiply(places, size), np.arange(size)).ravel()
     grid = np.union1d(times, doubling_times(times[0], times[-1], 32).clip(max=times[-1]))
     for first in range(0, len(distinct), step := 1 + AT_ONCE // size):
-        mean = Mean(
+        mean = UninfectedMean(
             model, times[0], origin, {n: v[first : first + step] for n, v in values.items()}
         )
         if not values and is_idle(mean):

@@ -13,6 +13,7 @@ import numpy as np
 
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats
+from ...model.notation.evaluation import Array, Setting, read
 from stochcomp.theory.branching.backward import (
     Answer,
     Equation,
@@ -24,13 +25,12 @@ from stochcomp.theory.branching.backward import (
     is_steady,
 )
 from .process import Process
-from ..fields import Array, Setting, read
-from ..forcing import Varying, after_lone_changes, time_scale
+from ..forcing import TimedRates, after_lone_changes, time_scale
 
 # %% ../../../nbs/theory/branching/horizon.ipynb #41d632b8
 def calendar_end(process: Process) -> tuple[float, bool]:
     """A time after every change that is written in the model, and whether there is one."""
-    parts: list[Varying] = [process, *([process.course.mean] if process.course else [])]
+    parts: list[TimedRates] = [process, *([process.course.mean] if process.course else [])]
     last = max(process.begin, *(part.epochs[-1].began for part in parts))
     last = max(after_lone_changes(part, last) for part in parts)
     spans, settle = zip(*(time_scale(part, last) for part in parts), strict=True)

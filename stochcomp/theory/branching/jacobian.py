@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from ...model.notation.evaluation import Array, adder
 from .rows import Rows
-from ..fields import Array, adder, matches, side_by_side
+from ..fields import equal_pairs, side_by_side
 
 # %% ../../../nbs/theory/branching/jacobian.ipynb #e035d415
 class Jacobian:
@@ -21,7 +22,7 @@ class Jacobian:
         n_nodes, n_types = types.n_nodes, len(types.is_person)
         self.column = np.arange(n_types) + (n_nodes if types.stays else 0)  # of each type's u
         self.size, self.stays = self.column[-1] + 1, np.flatnonzero(table["after"] >= 0)
-        self.row, self.child = matches(table["channel"], rows.children["channel"])
+        self.row, self.child = equal_pairs(table["channel"], rows.children["channel"])
         self.nodes = nodes = np.arange(n_nodes if types.stays else 0)
         extra = np.arange(n_nodes, self.size)
         self.i = np.concatenate(

@@ -14,11 +14,11 @@ import numpy as np
 
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats
-from .backward import Equation, integrate
+from ...model.notation.evaluation import Array, Setting, read
+from .backward import Equation, integrate_back
 from .process import Process
 from ..clocks import Clock
 from ..epochs import Epoch
-from ..fields import Array, Setting, read
 from ..forcing import is_continuous, is_smoothly_changing
 
 # %% ../../../nbs/theory/branching/lattice.ipynb #879587fd
@@ -130,7 +130,7 @@ class Ticking(Equation):
                 y[0, nodes] = np.interp((ticks + wait) * ratio - wait, ticks, y[0, nodes])
         return y
 
-    def stretch(self, epoch: Epoch, y: Array, times: Floats) -> Iterator[Array]:
+    def solve_back(self, epoch: Epoch, y: Array, times: Floats) -> Iterator[Array]:
         y = self.before_change(epoch, y, times[0]) if self.changes else y
         process, step, deadline = self.process, self.step, self.deadline
         counts = np.arange(
@@ -150,7 +150,7 @@ class Ticking(Equation):
             y = (
                 runge_kutta(slope, y, late, early)
                 if is_gentle
-                else integrate(slope, y, np.array([late, early]), 1e-12)[-1]
+                else integrate_back(slope, y, np.array([late, early]), 1e-12)[-1]
             )
             if early in ticks:
                 entry = read(process.types.entry, epoch.at(early) | {"tick": np.array(tick)})

@@ -11,27 +11,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...compiler.lowering import sums_factored
-from ...compiler.support import Points
 from ...model.errors import within
 from ...model.inputs.strata import Integers, check_size
+from ...model.notation.evaluation import Array, Field, adder, at_positions, lift, read
 from ...model.notation.expressions import ONE, apply
+from ...model.notation.points import Points
 from ...model.notation.rules import dwell_exits
 from ...model.notation.transitions import Transition
 from ...model.structure import Structure
 from ..clocks import Clock, clock_for
-from stochcomp.theory.fields import (
-    Array,
-    Field,
-    Fields,
-    Terms,
-    adder,
-    lift,
-    matches,
-    read,
-    side_by_side,
-    taken,
-    terms_of,
-)
+from ..fields import Fields, Terms, equal_pairs, side_by_side, terms_of
 
 # %% ../../../nbs/theory/branching/rows.ipynb #de490bde
 @dataclass(frozen=True)
@@ -88,7 +77,7 @@ class Types:
             weights = (
                 getattr(stay.clock, kind)[stay.laws].transpose(0, 2, 1).reshape(len(stay.laws), -1)
             )
-            shares = taken(
+            shares = at_positions(
                 self.fields.of(stay.rule.share, self.strata),
                 np.arange(weights.shape[1]) % self.size,
             )
@@ -135,7 +124,7 @@ def outcomes(
 
 # %% ../../../nbs/theory/branching/rows.ipynb #a6b74f4c
 def rate_rows(terms: Terms, channels: Mapping[str, Array], types: Types) -> dict[str, Array]:
-    term, node = matches(terms.drivers, types.of_node)
+    term, node = equal_pairs(terms.drivers, types.of_node)
     channel, driver = terms.points[term], terms.drivers[term]
     leaves, target = (
         (channels["drains"][channel] >= 0) & types.is_person[driver],
@@ -237,6 +226,7 @@ class Rows:
         )
         drains, many = (self.channels[c][self.terms.points] for c in ("drains", "takes_many"))
         self.takes_others = many | (drains >= 0) & (drains != self.terms.drivers)  # by term
+        self.takes_any = bool(self.takes_others.any())
         self.by_channel = adder(self.children["channel"], len(self.names))
         self.by_node = adder(self.rows["node"], types.n_nodes)
 

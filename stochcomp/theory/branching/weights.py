@@ -11,12 +11,12 @@ import numpy as np
 
 from ...compiler.linear import TAKEN_OFF
 from ...model.inputs.strata import Floats
+from ...model.notation.evaluation import read
 from .backward import Answer, Equation, Unsettled, for_ever, is_steady
 from .horizon import most_cases, survival
 from .process import Process
 from .rows import exponents
 from ..course import doubling_times
-from ..fields import read
 from ..forcing import after_lone_changes, is_shaped_by, time_scale
 from ..uninfected import timings_of
 

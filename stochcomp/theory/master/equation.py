@@ -19,14 +19,14 @@ from ...model.inputs.serials import check_no_serials
 from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import Timeline, timeline_of
 from ...model.model import Model
+from ...model.notation.evaluation import Array, Setting
 from ...model.notes import noted
-from ..branching.backward import integrate
-from ..branching.moments import calendar_for
+from ..branching.backward import integrate_back
+from ..branching.starts import calendar_for
 from ..epochs import Epoch
-from ..fields import Array, Setting
-from ..forcing import is_smoothly_changing, telling_times, turning_points
+from ..for_runs import mass_action_notes
+from ..forcing import is_smoothly_changing, probe_times, turning_points
 from .space import Chain, Space, TooLarge, check_chain
-from ..reproduction.validity import mass_action_notes
 
 # %% ../../../nbs/theory/master/equation.ipynb #f3a6081f
 NEGLIGIBLE, WORTH_A_NOTE = 1e-10, 1e-6
@@ -98,20 +98,15 @@ def advanced(space: Space, epoch: Epoch, p: Floats, early: float, late: float) -
     for first, last in itertools.pairwise(
         np.unique(np.r_[early, turning_points(space.chain, epoch, early, late), late])
     ):
-        p = integrate(slope, p[None], -np.array([first, last]), 1e-13)[-1, 0]
+        p = integrate_back(slope, p[None], -np.array([first, last]), 1e-13)[-1, 0]
     return np.maximum(p, 0)
 
 
 def path(space: Space, times: Floats) -> Iterator[Floats]:
     yield (p := np.r_[space.start, 0])
-    epochs = space.chain.epochs
-    for epoch, ends in zip(epochs, [*(epoch.began for epoch in epochs[1:]), np.inf], strict=True):
-        stops = (
-            np.unique(np.clip(times, epoch.began, ends))
-            if epoch.began < times[-1] and ends > times[0]
-            else times[:0]
-        )
-        is_constant = len(stops) and not is_smoothly_changing(space.chain)
+    for epoch in (e for e in space.chain.epochs if e.began < times[-1] and e.ends > times[0]):
+        stops = np.unique(np.clip(times, epoch.began, epoch.ends))
+        is_constant = not is_smoothly_changing(space.chain)
         matrix = generator(space.jumps(epoch.at(stops[0]))) if is_constant else None
         for early, late in itertools.pairwise(stops):
             p = (
@@ -163,14 +158,12 @@ def check_origin(chain: Chain, line: Timeline) -> None:
 # %% ../../../nbs/theory/master/equation.ipynb #46beee55
 def probes_of(chain: Chain, days: Floats) -> list[Setting]:
     probes: list[Setting] = []
-    for epoch, ends in zip(
-        chain.epochs, [*(epoch.began for epoch in chain.epochs[1:]), np.inf], strict=True
-    ):
-        if ends > days[0] and epoch.began <= days[-1]:
-            early, late = max(epoch.began, days[0]), min(ends, days[-1])
+    for epoch in chain.epochs:
+        if epoch.ends > days[0] and epoch.began <= days[-1]:
+            early, late = max(epoch.began, days[0]), min(epoch.ends, days[-1])
             edges = np.r_[early, turning_points(chain, epoch, early, late), late]
             changes = is_smoothly_changing(chain)
-            probes += map(epoch.at, telling_times(chain, epoch, edges) if changes else [early])
+            probes += map(epoch.at, probe_times(chain, epoch, edges) if changes else [early])
     return probes
 
 # %% ../../../nbs/theory/master/equation.ipynb #e7b48959

@@ -20,16 +20,15 @@ from ...model.errors import ModelError
 from ...model.inputs.calendar import Calendar
 from ...model.inputs.strata import Floats, Integers, look_up
 from ...model.model import Model
+from ...model.notation.evaluation import Array, Setting, lift, read
 from ...model.notation.expressions import ONE, total
+from ..branching.starts import check_model
 from ..epochs import epochs_of
-from ..fields import Array, Fields, Setting, lift, read, side_by_side
+from ..fields import Fields, side_by_side
 
 # %% ../../../nbs/theory/master/space.ipynb #de2424b8
 def check_chain(model: Model) -> None:
-    if not isinstance(model, Model):
-        raise ModelError(
-            f"the model is a {type(model).__name__}. Give a Model, such as models.sir()."
-        )
+    check_model(model)
     (structure := model.structure).check_directions()
     counts = [
         np.ravel(np.asarray(model.states[s])) for s in model.states if s not in model.not_people

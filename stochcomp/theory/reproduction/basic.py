@@ -13,9 +13,9 @@ import xarray as xr
 from ...model.errors import ModelError
 from ...model.model import Model
 from ...model.notes import noted
-from ..branching.moments import frozen_at, is_equilibrium
-from .frozen import Frozen
-from .validity import mean_doubts
+from ..branching.starts import frozen_at, is_equilibrium
+from .frozen import FrozenRates
+from .validity import reproduction_notes
 
 MOST_IN_MATRIX = 5000
 
@@ -32,8 +32,8 @@ def r0(model: Model, at: Any = 0) -> float:
     Infection through a reservoir is one generation. Counted vectors are a generation of their own,
     so for a host and a vector the number of people infected by a person is the square of this.
     """
-    frozen = Frozen(*frozen_at(model, at))
-    return noted(frozen.means.reproduction, mean_doubts(frozen, is_equilibrium(at)))
+    frozen = FrozenRates(*frozen_at(model, at))
+    return noted(frozen.means.reproduction, reproduction_notes(frozen, is_equilibrium(at)))
 
 # %% ../../../nbs/theory/reproduction/basic.ipynb #98d99c75
 @np.errstate(all="ignore")
@@ -42,7 +42,7 @@ def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
 
     A type is a state that new cases enter, in a stratum, with a label such as "E[old]". See `r0`.
     """
-    means = (frozen := Frozen(*frozen_at(model, at))).means
+    means = (frozen := FrozenRates(*frozen_at(model, at))).means
     if (n_born := len(means.born)) > MOST_IN_MATRIX or n_born * means.types.n_nodes > 1e8:
         raise ModelError(
             f"the next-generation matrix would have {n_born:,} rows, which is too many to hold. r0 "
@@ -61,7 +61,7 @@ def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
         name="next_generation",
         attrs={"long_name": "new cases from one case"},
     )
-    return noted(labelled, mean_doubts(frozen, is_equilibrium(at)))
+    return noted(labelled, reproduction_notes(frozen, is_equilibrium(at)))
 
 # %% ../../../nbs/theory/reproduction/basic.ipynb #e6cccf80
 @np.errstate(all="ignore")
@@ -70,5 +70,5 @@ def growth_rate(model: Model, at: Any = 0) -> float:
 
     The doubling time is log(2) over it. Rates are frozen at the time or date `at`, as in `r0`.
     """
-    frozen = Frozen(*frozen_at(model, at))
-    return noted(frozen.means.growth, mean_doubts(frozen, is_equilibrium(at), "growth"))
+    frozen = FrozenRates(*frozen_at(model, at))
+    return noted(frozen.means.growth, reproduction_notes(frozen, is_equilibrium(at), "growth"))

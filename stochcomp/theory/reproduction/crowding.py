@@ -17,29 +17,31 @@ from ...compiler.lowering import over_axes
 from ...model.errors import ModelError, listed
 from ...model.inputs.strata import Floats
 from ...model.model import Model
+from ...model.notation.evaluation import Setting
 from ...model.notation.expressions import ZERO, Apply, Expression, Name, children
 from ...model.notation.scope import Scope
 from ...model.shape import per_shape
 from ...model.structure import Structure
-from ..branching.moments import frozen_at
-from ..fields import Setting
-from .effective import Effective, Linearised
-from .frozen import Frozen, one_case
-from .means import Means
-from .per_case import HeadCounts, PerCase, Scene, there_name
+from ..branching.starts import frozen_at
+from .effective import LinearRules, NextGeneration
+from .frozen import FrozenRates, one_case
+from .means import MeanProcess
+from .per_case import AtCounts, HeadCounts, PerCase, given_count_name
 
 NOTED_SHIFT, REFUSED_SHIFT, A_FEW = 0.05, 0.2, 10
 
 # %% ../../../nbs/theory/reproduction/crowding.ipynb #c1cb7c92
 def means_in(
-    scene: Scene, frozen: Frozen, carriers: Floats, case: int, held: Setting | None = None
-) -> Means:
+    scene: AtCounts, frozen: FrozenRates, carriers: Floats, case: int, held: Setting | None = None
+) -> MeanProcess:
     """The means of one case of the rates, with these counts of the carriers and of some others."""
-    linear, types = Linearised(scene), frozen.types
-    given = {there_name(s): carriers[:, k : k + types.size] for s, k in types.first.items()}
+    linear, types = LinearRules(scene), frozen.types
+    given = {given_count_name(s): carriers[:, k : k + types.size] for s, k in types.first.items()}
     given |= held or {}
     given |= {name: frozen.value(name) for name in linear.inputs if name not in given}
-    effective = Effective(linear, {name: one_case(value, case) for name, value in given.items()})
+    effective = NextGeneration(
+        linear, {name: one_case(value, case) for name, value in given.items()}
+    )
     return effective.means(*effective.values({}))
 
 
@@ -52,7 +54,7 @@ Question = Literal["r0", "growth", "ever", "course"]
 
 
 def crowding_notes(
-    frozen: Frozen, case: int, both: tuple[Means, Means], asked: Question
+    frozen: FrozenRates, case: int, both: tuple[MeanProcess, MeanProcess], asked: Question
 ) -> list[str]:
     """`both` are the means without and with everyone in N."""
     pairs = [[means.reproduction for means in both]]
@@ -77,13 +79,13 @@ def crowding_notes(
     return [f"The {fault}; theory.rt of a run counts everyone."] if shift > NOTED_SHIFT else []
 
 # %% ../../../nbs/theory/reproduction/crowding.ipynb #992e4e3d
-def most_crowded(frozen: Frozen) -> int | None:
+def most_crowded(frozen: FrozenRates) -> int | None:
     """The case with the largest share infected, unless that is too small to matter."""
     shares = (frozen.infected / frozen.least).max(1)
     return int(shares.argmax()) if shares.max() > NOTED_SHIFT / 2.5 else None
 
 
-def many_infected_notes(frozen: Frozen, asked: Question) -> list[str]:
+def many_infected_notes(frozen: FrozenRates, asked: Question) -> list[str]:
     if (case := most_crowded(frozen)) is None:
         return []
     counted = means_in(HeadCounts(frozen.structure), frozen, frozen.carriers, case)
@@ -113,10 +115,10 @@ def all_recovered(model: Model) -> Model:
     return model.replace(**{s: n if dims else n.item() for s, n in tables.items()})
 
 
-def equilibrium_notes(frozen: Frozen, asked: Question) -> list[str]:
+def equilibrium_notes(frozen: FrozenRates, asked: Question) -> list[str]:
     if most_crowded(frozen) is None:
         return []
-    whole = Frozen(*frozen_at(all_recovered(frozen.process.model), "equilibrium"))
+    whole = FrozenRates(*frozen_at(all_recovered(frozen.process.model), "equilibrium"))
     return crowding_notes(frozen, 0, (frozen.means, whole.means), asked)
 
 # %% ../../../nbs/theory/reproduction/crowding.ipynb #991035d2
@@ -161,13 +163,13 @@ def bending_states(model: Model) -> dict[str, int]:
     return {state: sign for state, sign in signs.items() if state in bent - sources}
 
 # %% ../../../nbs/theory/reproduction/crowding.ipynb #22e6b94f
-def deciding_size(frozen: Frozen) -> float:
+def deciding_size(frozen: FrozenRates) -> float:
     r0, infected = frozen.alone(0).reproduction, frozen.infected[0].sum()
     size = np.divide(3 * (3 + infected * (r0 < 1)), abs(r0 - 1))
     return float(max(min(size, frozen.process.n_people[0] ** (2 / 3)), A_FEW))
 
 
-def bending_notes(frozen: Frozen) -> list[str]:
+def bending_notes(frozen: FrozenRates) -> list[str]:
     if not (signs := bending_states(frozen.process.model)) or frozen.is_shares:
         return []
     shares = frozen.infected / np.maximum(frozen.infected.sum(1, keepdims=True), 1e-300)
