@@ -30,6 +30,7 @@ def stop(model, until, **params):
         ("I > sum(beds[j] for j in a)", "I > 1000", {"beds": [1000, 1000]}),
         ("I / sum(N[j] for j in a) > 0.01", "I > 1000", {"N": 1e5}),
         ("I / everyone > 0.01", "I > 1000", {"N": 1e5, "everyone": "sum(N[j] for j in a)"}),
+        ("I / pop > 0.01", "I > 1000", {"N": "pop", "pop": 1e5}),
         ("I > beds", "I > 1000", {"beds": 2000}),
         *(
             (until, "I > 1000", {"N": size, "line": "N / 100"})
@@ -76,6 +77,20 @@ def test_what_does_not_add_up_is_refused(when, values):
         TWO.extend(
             params={"x": values}, interventions={"i": sc.Intervention(when=when, set={"I": 0})}
         )
+
+
+def test_a_number_is_not_summed_because_it_will_be_set_in_one_stratum():
+    more = {"more": sc.Intervention(at=99, set={"beds['x']": 5000})}
+    with pytest.raises(sc.ModelError, match="the same in each a"):
+        stop(TWO.extend(params={"beds": 2000}, interventions=more), "I > beds")
+
+
+@pytest.mark.parametrize("study", ["sweep", "draws"])
+def test_a_number_swept_over_a_list_is_read_as_a_number(study):
+    model, values = TWO.extend(params={"cap": [1000, 1000]}), {study: {"cap": [2000, 4000]}}
+    runs = sc.ensemble(model, 200, 1 + (study == "draws"), solver="ode", until="I > cap", **values)
+    expected = [stop(ONE, f"I > {cap}") for cap in (1000, 2000)]
+    assert runs.stop_time.values.ravel() == pytest.approx(expected, rel=1e-4)
 
 
 def test_an_even_list_never_means_other_than_its_number():

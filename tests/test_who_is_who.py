@@ -19,7 +19,7 @@ def in_n(model):
     return " ".join(sorted(model.structure.scope.inputs["N"] - {"N"}))
 
 
-@pytest.mark.parametrize("solver", ["ode", "gillespie", "abm"])
+@pytest.mark.parametrize("solver", ["ode", "gillespie", "tau", "binomial", "abm"])
 @pytest.mark.parametrize("taken", [1, 2])
 @pytest.mark.parametrize("rate", ["150 * (S > 0) * (Z > 0)", "0.01 * S * Z"])
 def test_no_dose_is_given_that_does_not_exist(solver, taken, rate):

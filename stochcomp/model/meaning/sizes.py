@@ -77,4 +77,8 @@ def sizes_in(rules: Collection[Transition], scope: Scope) -> dict[str, set[str]]
         if size := size_in(rule.rate, paces, scope):
             own = sizes.setdefault(size, set(scope.own))
             own -= dims_crossed(parts_behind(rule.rate, scope), scope)
+    for size, own in list(sizes.items()):
+        other = scope.definitions[size.removesuffix(" as set")]
+        while isinstance(other, Name):  # another name for the same number
+            sizes[other.name], other = own, scope.definitions.get(other.name, 0.0)
     return sizes

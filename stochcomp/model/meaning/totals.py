@@ -73,21 +73,25 @@ def written_out(condition: Expression, scope: Scope, sizes: Collection[str]) -> 
 
 # %% ../../../nbs/model/meaning/totals.ipynb #f2c0191d
 def unclear(name: Name, scope: Scope, cause: str) -> ModelError:
-    dim = (loose_in(name, scope) or scope.strata.dims)[0]
-    shown = name.name.removesuffix(" as set")
+    dims, shown = loose_in(name, scope) or scope.strata.dims, name.name.removesuffix(" as set")
+    variables = ["j"] if len(dims) == 1 else [f"j{k + 1}" for k in range(len(dims))]
+    summed = f"{shown}[{', '.join(variables)}]"
+    for variable, dim in zip(variables, dims, strict=True):
+        summed = f"sum({summed} for {variable} in {dim})"
+    labels = ", ".join(repr(scope.strata.labels[dim][0]) for dim in dims)
     return ModelError(
-        f"a condition is about totals, and {shown} {cause}. Write sum({shown}[j] for j in {dim}) "
-        f"for its total, {shown}[{scope.strata.labels[dim][0]!r}] for one stratum's, or one number "
-        f"in its place. To ask about any stratum, write sum(... for j in {dim}) > 0 around the "
-        "comparison, with [j] on each name."
+        f"a condition is about totals, and {shown} {cause}. Write {summed} for its total, "
+        f"{shown}[{labels}] for one stratum's, or one number in its place. To ask about any "
+        f"stratum, write sum(... for j in {dims[0]}) > 0 around the comparison, with [j] on each "
+        "name."
     )
 
 
 def is_even(name: Name, dim: str, scope: Scope) -> bool:
-    """Whether a parameter is the same all along a dimension."""
-    value = scope.definitions[name.name]
+    """Whether a parameter is the same all along a dimension, until something sets it."""
+    value = scope.definitions[original := name.name.removesuffix(" as set")]
     if isinstance(value, Expression):
-        return dim not in scope.axes[name.name]
+        return dim not in scope.axes[original]
     tables = value.values if isinstance(value, Schedule) else [value]
     return not any(
         len(set(table.dims)) < len(table.dims) or np.ptp(table, axis=table.dims.index(dim)).any()
