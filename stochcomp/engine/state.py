@@ -24,6 +24,8 @@ class Patch:
 
     def __or__(self, later: "Patch") -> "Patch":
         """Both, with `later` winning. One with fewer rows is repeated."""
+        if not len(self.slots) and len(self.values) == 1:
+            return later
         every = np.arange(max(len(self.values), len(later.values)))
         kept = ~np.isin(self.slots, later.slots)
         values = self.rows(every).values[:, kept], later.rows(every).values
@@ -32,6 +34,8 @@ class Patch:
 
 def patch_of(values: Mapping[str, Floats], slots: Mapping[str, Integers]) -> Patch:
     """From values by name, each as (cells, rows) or (rows,). What nothing reads has no slot."""
+    if not values:
+        return Patch()
     n_rows = max((each.shape[-1] for each in values.values()), default=1)
     names = [name for name in values if name in slots]
     columns = [np.broadcast_to(values[name], (len(slots[name]), n_rows)) for name in names]

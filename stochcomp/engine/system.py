@@ -31,7 +31,7 @@ def kept_slots(program: Program, solver: Solver, state: State) -> Integers:
         state.by_case.slots,
         state.by_run.slots,
     ]
-    return np.unique(np.concatenate(parts))
+    return np.flatnonzero(np.bincount(np.concatenate(parts)))
 
 
 def values_patch(program: Program, values: Mapping[str, Floats]) -> Patch:
@@ -70,7 +70,7 @@ def new_batch(program: Program, state: State, times: Floats, with_counts: bool) 
             name: (np.zeros if name == "flows" else np.empty)(shape)
             for name, shape in shapes.items()
         },
-        **{name: np.full(state.n_jobs, np.nan) for name in PER_RUN},
+        **dict(zip(PER_RUN, np.full((len(PER_RUN), state.n_jobs), np.nan), strict=True)),
     )
 
 # %% ../../nbs/engine/system.ipynb #9fedf864

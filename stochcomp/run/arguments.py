@@ -14,7 +14,7 @@ from ..model.errors import ModelError, unknown, whole_number, within
 from ..model.inputs.strata import RESULT_NAMES, Floats, Table
 from ..model.model import Model
 from ..model.notation.evaluation import Evaluator
-from ..model.notation.expressions import Expression, free_variables
+from ..model.notation.expressions import Expression, free_variables, with_fixed_names
 from ..model.notation.parser import parse
 
 DEFAULT_RECORD = ("counts", "flows")
@@ -42,7 +42,7 @@ def read_until(until: object, model: Model) -> Expression | None:
     if not isinstance(until, str):
         raise ModelError(f"until is {until!r}. Give a condition as text, such as 'I >= 100'.")
     with within("until"):
-        return model.structure.scope.resolve(parse(until), "condition")
+        return with_fixed_names(model.structure.scope.resolve(parse(until), "condition"))
 
 
 def read_record(record: Any, model: Model) -> tuple[str, ...]:
@@ -75,6 +75,8 @@ def read_record(record: Any, model: Model) -> tuple[str, ...]:
 
 # %% ../../nbs/run/arguments.ipynb #73a19068
 def check_whole(what: str, counts: Any) -> None:
+    if isinstance(counts, float) and counts.is_integer() and counts <= 2.0**53:
+        return
     counts = np.ravel(counts.values if isinstance(counts, Table) else counts)
     for count in counts[abs(counts - np.rint(counts)) > 1e-9 + 1e-14 * counts][:1]:
         raise ModelError(

@@ -82,7 +82,10 @@ def sealed_states(model: Model) -> tuple[str, ...]:
 def start_seal(totals: Mapping[str, Any]) -> Any:
     """The third field, from the initial total of each state."""
     mixed = sum(total * (zlib.crc32(state.encode()) % 99_991) for state, total in totals.items())
-    return (mixed + 0.3) // 1 % (EXACT_FLOATS // FIELD**2 - 1)
+    modulus = EXACT_FLOATS // FIELD**2 - 1
+    if isinstance(mixed, np.ndarray) and mixed.max() < EXACT_FLOATS:  # the same, and quicker
+        return (whole := np.floor(mixed + 0.3)) - modulus * (whole.astype(np.int64) // modulus)
+    return (mixed + 0.3) // 1 % modulus
 
 
 def initial_total(call: Call, state: str) -> Any:

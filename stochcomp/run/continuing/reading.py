@@ -65,7 +65,8 @@ def check_has_snapshot(ds: Any) -> None:
             "start has no snapshot, and counts alone cannot be continued. Make it with "
             f"record=['counts', 'snapshot'], and keep both {SNAPSHOT!r} and {MEMORY!r}."
         )
-    if any(dim not in ds.sizes or dim not in ds.variables for dim in (PART, ENTRY)):
+    labelled = {(PART, SNAPSHOT), (ENTRY, MEMORY)}
+    if any(dim not in ds.variables or dim not in ds.variables[name].dims for dim, name in labelled):
         raise EditError(f"the snapshot has lost its labels. {GO_ON_FIRST}")
     if empty := [dim for dim, size in ds.variables[SNAPSHOT].sizes.items() if not size]:
         raise ModelError(f"start has no {empty[0]}. Select at least one.")
@@ -118,7 +119,7 @@ def last_snapshot(ds: xr.Dataset) -> xr.Dataset:
     """In memory, and not along time."""
     if "time" in ds.variables[MEMORY].dims:
         ds = ds.isel(time=-1)
-    if ds.variables[SNAPSHOT].chunks or ds.variables[MEMORY].chunks:
+    if not all(isinstance(ds.variables[name].data, np.ndarray) for name in (SNAPSHOT, MEMORY)):
         ds = ds.assign(ds[[SNAPSHOT, MEMORY]].compute())
     return ds
 
@@ -132,7 +133,7 @@ def read_snapshot(ds: Any, model: Model) -> tuple[Snapshot, dict[str, int]]:
     """The snapshot, and the sizes of its swept dimensions."""
     check_has_snapshot(ds)
     ds = last_snapshot(ds)
-    parts, entries = (tuple(map(str, ds.variables[dim].values.tolist())) for dim in (PART, ENTRY))
+    parts, entries = (tuple(map(str, ds.get_index(dim).tolist())) for dim in (PART, ENTRY))
     contents, memory = Contents(parts, entries, tuple(model.dims.items())), ds.variables[MEMORY]
     remedy = "Give both legs the same states; one that is needed only later can start at 0."
     check_same("states", map(state_of, contents.stocks), model.states, remedy)
@@ -165,7 +166,7 @@ def with_origin(model: Model, origin: str) -> Model:
 
 
 def on_same_clock(model: Model, start: Snapshot, origin: str) -> Model:
-    if (start.entry(ORIGIN) != fingerprint(origin)).any():
+    if (start.setting(ORIGIN) != fingerprint(origin)).any():
         raise EditError(
             "the snapshot joins runs whose t counts from different dates. Give the model an origin."
         )

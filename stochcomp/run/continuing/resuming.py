@@ -29,6 +29,7 @@ from stochcomp.run.continuing.snapshot import (
     Contents,
     Snapshot,
     columns_of,
+    has_absent,
 )
 from ...sampling.streams import Words, stream_starts
 
@@ -46,18 +47,20 @@ def grid_of(solver: Solver) -> dict[str, float]:
 def with_tick_of(start: Snapshot, solver: Solver) -> Solver:
     if not isinstance(solver, Binomial) or solver.dt or solver.tick:
         return solver
-    return dataclasses.replace(solver, tick=max(start.entry(n)[0, 0] for n in (DT, TICK)) or None)
+    return dataclasses.replace(solver, tick=max(start.setting(n)[0, 0] for n in (DT, TICK)) or None)
 
 
 def keeps_grid(start: Snapshot, solver: Solver) -> bool:
     if not any((grid := grid_of(solver)).values()):
         return False
-    grid[STEPS_BEGAN] = start.entry(STEPS_BEGAN)[0, 0]
-    return all((start.entry(name) == value).all() for name, value in grid.items())
+    grid[STEPS_BEGAN] = start.setting(STEPS_BEGAN)[0, 0]
+    return all((start.setting(name) == value).all() for name, value in grid.items())
 
 
 def grid_notes(start: Snapshot, solver: Solver) -> list[str]:
-    if not (step := start.entry(DT) + start.entry(TICK)).any() or keeps_grid(start, solver):
+    if STEPS_BEGAN not in start.contents.entries or keeps_grid(start, solver):
+        return []
+    if not (step := start.setting(DT) + start.setting(TICK)).any():
         return []
     steps = (start.entry(TIME) - start.entry(STEPS_BEGAN))[step > 0] / step[step > 0]
     if (lost := ((steps - np.floor(steps + 1e-6)) * step[step > 0]).max()) <= 1e-6 * step.max():
@@ -100,18 +103,18 @@ def resumed(start: Snapshot, fresh: State, program: Program, solver: Solver, run
     """`fresh` is the state that new runs would have."""
     on_grid, n_cases = keeps_grid(start, solver), len(fresh.by_case.values)
     slots, columns = matched(start.contents, program, solver, on_grid)
-    values, stops = start.values.take(columns, axis=-1), start.entry(STOP_TIME)
-    if (is_absent := np.isnan(values)).any():
+    values = start.values[..., columns]
+    if has_absent(values):
         usual = np.append(program.tables.tape.start, 0.0).take(slots, mode="clip")
-        values = np.where(is_absent, usual, values)
+        values = np.where(np.isnan(values), usual, values)
     values = start.for_jobs(values, n_cases if len(values) > 1 else 1, runs)
     own = Patch(slots, values.reshape(-1, len(slots)))
-    stops = start.for_jobs(np.where(stops < np.inf, stops, np.nan), n_cases, runs).ravel()
+    stops = start.for_jobs(start.entry(STOP_TIME), n_cases, runs).ravel()
     return dataclasses.replace(
         fresh,
         began=start.entry(STEPS_BEGAN)[0, 0] if on_grid else fresh.time,
         by_run=fresh.by_run | own,
-        stop_time=None if np.isnan(stops).all() else stops,
+        stop_time=np.where(stops < np.inf, stops, np.nan) if stops.min() < np.inf else None,
     )
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #29e86b07
@@ -153,7 +156,7 @@ def check_fired(start: Snapshot, program: Program) -> None:
 def check_whole_people(start: Snapshot, program: Program) -> None:
     parts = columns_of(start.contents)[0]
     whole = [part for part in parts if state_of(part) in program.layout.whole_states]
-    counts = start.values.take(np.array([parts[part] for part in whole], np.int64).ravel(), -1)
+    counts = start.values[..., np.array([parts[part] for part in whole], np.int64).ravel()]
     if (is_broken := counts != np.rint(counts)).any():
         at = np.unravel_index(is_broken.argmax(), counts.shape)
         raise ModelError(

@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['SNAPSHOT', 'MEMORY', 'START', 'PART', 'ENTRY', 'COLUMN', 'SNAPSHOT_DIMS', 'SNAPSHOT_NAMES', 'TIME', 'ORIGIN',
            'STOP_TIME', 'NO_CASES_SINCE', 'DT', 'TICK', 'STEPS_BEGAN', 'CHECKSUM', 'VALUE_OF', 'TABLE_OF',
-           'OF_THE_STEP', 'Contents', 'columns_of', 'state_columns', 'fingerprint', 'weights_of', 'checksums',
-           'Snapshot']
+           'OF_THE_STEP', 'Contents', 'columns_of', 'state_columns', 'fingerprint', 'weights_of', 'has_absent',
+           'checksums', 'Snapshot']
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #576b1b71
 import functools
@@ -28,7 +28,7 @@ SNAPSHOT_NAMES = {
     MEMORY: "all else that the run needs to go on",
     START: "the snapshot from which the run went on",
 }
-# Entries. Infinity means "not yet", and a missing step is 0, so that NaN only ever means "absent".
+# Entries. Infinity means "not yet", so that NaN only ever means "absent".
 TIME, ORIGIN, STOP_TIME, NO_CASES_SINCE = "time", "origin", "stop time", "no cases since"
 DT, TICK, STEPS_BEGAN, CHECKSUM = "dt", "tick", "steps began", "checksum"
 VALUE_OF, TABLE_OF, OF_THE_STEP = "value of ", "table of ", "within a step: "
@@ -61,6 +61,7 @@ def columns_of(contents: Contents) -> tuple[dict[str, Integers], dict[str, int]]
     return dict(zip(contents.parts, cells, strict=True)), entries
 
 
+@functools.lru_cache(maxsize=64)
 def state_columns(contents: Contents, state: str) -> Integers:
     """As (stock, stratum)."""
     parts = columns_of(contents)[0]
@@ -82,9 +83,16 @@ def weights_of(contents: Contents) -> Words:
     return weights
 
 
+def has_absent(values: Floats) -> bool:
+    return math.isnan(values.min())
+
+
 def checksums(values: Floats, contents: Contents) -> Floats:
-    bits = np.where(np.isnan(values), 0.0, values).view(np.uint64)
-    return np.asarray((bits @ weights_of(contents) >> np.uint64(12)) + 1.0)
+    bits = (np.where(np.isnan(values), 0.0, values) if has_absent(values) else values).view(
+        np.uint64
+    )
+    sums = np.einsum("...k,k", bits, weights_of(contents))
+    return np.asarray((sums >> np.uint64(12)).view(np.int64) + 1.0)
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #23770c4e
 @dataclass(frozen=True, eq=False)
@@ -104,6 +112,12 @@ class Snapshot:
         """By case and run."""
         return self.values[..., columns_of(self.contents)[1][name]]
 
+    def setting(self, name: str) -> Floats:
+        """An entry that is left out where it would be 0."""
+        return (
+            np.nan_to_num(self.entry(name)) if name in self.contents.entries else np.zeros((1, 1))
+        )
+
     def for_jobs(self, values: Any, n_cases: int, runs: range) -> Any:
         """Anything that is by the snapshot's case and run, by those of a call instead."""
         own_cases, own_runs = self.values.shape[:2]
@@ -115,6 +129,7 @@ class Snapshot:
 
     def total(self, state: str) -> Floats:
         """Over its stages and the strata, by case and run."""
-        return np.asarray(
-            self.values[..., state_columns(self.contents, state).ravel()].sum(axis=-1)
+        columns = state_columns(self.contents, state).ravel()
+        return (
+            self.values[..., columns[0]] if len(columns) == 1 else self.values[..., columns].sum(-1)
         )

@@ -56,7 +56,8 @@ def varied_entries(call: Call) -> dict[str, Floats]:
 
 def contents_of(call: Call) -> Contents:
     parts, entries = kept_by_name(call.program, call.solver)
-    own = (TIME, ORIGIN, STOP_TIME, NO_CASES_SINCE, DT, TICK, STEPS_BEGAN)
+    own = [TIME, STOP_TIME, NO_CASES_SINCE, *[ORIGIN] * bool(call.timeline.calendar)]
+    own += [DT, TICK, STEPS_BEGAN] * any(grid_of(call.solver).values())
     varied = [swept_entry(*each)[0] for each in call.sweep.items()]
     varied += [VALUE_OF + name for name in call.draws]
     return Contents(
