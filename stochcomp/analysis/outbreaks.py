@@ -6,7 +6,7 @@ __all__ = ['Part', 'MEANINGS', 'MOST_UNSEEN', 'has_vectors', 'sizes', 'heights',
 # %% ../../nbs/analysis/outbreaks.ipynb #f39b23d6
 import xarray as xr
 
-from .cases import cases_in, hosts_of
+from .cases import cases_in, hosts_of, selected_hosts
 from stochcomp.analysis.fates import (
     RECORD_FLOWS,
     Fates,
@@ -45,8 +45,7 @@ def sizes(result: Result, fate: Fates) -> Part:
     if fate.cases is None:
         lost = "final_size is" if fate.minor is not None else "final_size and major are"
         return {}, [f"{lost} left out: {RECORD_FLOWS}"]
-    hosts = hosts_of(result.model)
-    vectors = set(result.people) - hosts
+    hosts, vectors = selected_hosts(result), set(result.people) - hosts_of(result.model)
 
     def with_initial(cases: xr.Variable, states: set[str]) -> xr.Variable:
         return cases + weighted_sum((1, initial(result, s)) for s in result.infected if s in states)
@@ -104,13 +103,15 @@ def outbreaks(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
     reports are too far apart to show it. Infected vectors are in it, unless states are selected.
 
     An outbreak is major when its further cases pass `major` before it first fades out, by default
-    N^(2/3) of the initial people. With no `major` given, a branching run, or a model with no
-    uninfected people, is major unless it died out. `undecided` marks the runs that are not known
-    to have done either, whose `major` could still change.
+    N^(2/3) of the initial people, or 1% of a curve in fractions. With no `major` given, a branching
+    run, or a model with no uninfected people, is major unless it died out. `undecided` marks the
+    runs that are not known to have done either, whose `major` could still change.
 
-    Strata are summed, so select first to ask about some of them. Swept dimensions are kept, and a
-    lazy result gives a lazy answer. Results may be joined by `concat`, masked by run, or summed
-    over periods. What the record cannot tell is left out, with a note, and other edits are refused.
+    Strata are summed, so select first to ask about some of them, or about the states of one strain.
+    A result that went on from a snapshot is asked about its own leg. Swept dimensions are kept,
+    and a lazy result gives a lazy answer. Results may be joined by `concat`, masked by run, or
+    summed over periods. What the record cannot tell is left out, with a note, and other edits are
+    refused.
     """
     result = checked_result(ds, major)
     fate, values, notes = (

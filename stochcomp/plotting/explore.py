@@ -27,7 +27,7 @@ from .sliders import Sliders, make_control
 from ..run.choice import SOLVERS
 from ..run.edits import timeline_in
 from ..run.ensemble import ensemble, simulate
-from ..theory.branching.extinction import p_extinct_in_run
+from ..theory.for_runs import p_extinct_in_run
 
 MOST_SLIDERS, LONGEST, REPORTS = 16, 1000.0, 160
 

@@ -17,13 +17,10 @@ from ..model.notes import warn
 from .call import Call, check_result_size, checked, result_widths, system_of
 from .continuing.taking import contents_of, date_extinctions, snapshot_of
 from .dataset import attributes, dataset
-from stochcomp.run.doubts import (
-    cost_notes,
-    curve_notes,
-    looks_long,
-    model_notes,
-)
+from .doubts import cost_notes, doubts_before, looks_long
 from .floors import floor_notes
+from .studies import case_values
+from ..theory.branching.flows import add_mean_flows
 
 # %% ../../nbs/run/execution.ipynb #49b44adb
 def intervention_notes(call: Call, workspaces: Sequence[Workspace]) -> list[str]:
@@ -54,6 +51,9 @@ def compute(
     system.run(progress)
     if call.start:
         date_extinctions(call, batch)
+    if call.branching:
+        model, calendar = call.problem.model, call.timeline.calendar
+        add_mean_flows(batch, model, calendar, case_values(call.sweep, model), call.draws)
     program, workspaces = call.program, system.workspaces
     arrays = {name: getattr(batch, name) for name in (*result_widths(call), *PER_RUN)}
     if "snapshot" in call.record:
@@ -68,10 +68,9 @@ def compute(
 
 # %% ../../nbs/run/execution.ipynb #034c982f
 def compute_block(call: Call, runs: range, draws: dict[str, Any], threads: int) -> dict[str, Any]:
-    arrays, _, notes = compute(
-        dataclasses.replace(call, runs=runs, draws=draws), threads, progress=False
-    )
-    warn(notes)
+    call = dataclasses.replace(call, runs=runs, draws=draws)
+    arrays, _, notes = compute(call, threads, progress=False)
+    warn(floor_notes(call, lambda probe: compute(probe, threads, False)[0]) + notes)
     return arrays
 
 
@@ -102,7 +101,7 @@ def lazy_arrays(call: Call, chunks: int, threads: int) -> dict[str, Any]:
     arrays = {name: da.concatenate(parts, axis=1) for name, parts in blocks.items()}
     return arrays | ({"start": da.from_array(call.start.values)} if call.start else {})
 
-# %% ../../nbs/run/execution.ipynb #e81c69af
+# %% ../../nbs/run/execution.ipynb #2bdc1708
 def execute(
     call: Call,
     is_single: bool,
@@ -118,10 +117,7 @@ def execute(
         warn(more)
         notes.extend(more)
 
-    note(approximations + call.solver.notes_before(call.problem))
-    note(model_notes(call))
-    note([] if call.solver.is_random or call.start else curve_notes(call))
-    note(floor_notes(call, lambda probe: compute(probe, threads, False)[0]))
+    note(approximations + doubts_before(call))
     note(cost_notes(call) if looks_long(call) else [])
     figures = {}
     if chunks:
@@ -129,7 +125,7 @@ def execute(
     else:
         arrays, workspaces, later_notes = compute(call, threads, progress)
         arrays |= {"start": call.start.values} if call.start else {}
-        note(later_notes)
+        note(floor_notes(call, lambda probe: compute(probe, threads, False)[0]) + later_notes)
         figures = call.solver.attributes(workspaces)
     is_exact = call.solver.is_exact(call.program) and not approximations
     is_exact &= call.start is None or call.start.is_exact

@@ -1,0 +1,34 @@
+"""What it costs to go on from a result, beside a call that starts afresh."""
+
+import numpy as np
+
+import stochcomp as sc
+from benchmarks.harness import Row, benchmark, best_of, check_mean, duration
+
+KEPT = ["counts", "flows", "snapshot"]
+
+
+def one_day(solver):
+    model, options = sc.models.sir(I=10), {"solver": solver, "seed": 1, "threads": 1}
+    first = sc.ensemble(model, [0, 1], 2000, record=KEPT, **options)
+    plain, later, kept = (
+        best_of(lambda more=more: sc.ensemble(model, [1, 2], 2000, **options, **more), 200)
+        for more in ({}, {"start": first}, {"start": first, "record": KEPT})
+    )
+    whole = sc.ensemble(model, [0, 2], 20_000, **options).counts.values[:, -1, 1]
+    known_to = np.sqrt(whole.var() / whole.size)
+    check_mean("I after two legs", later[1].counts.values[:, -1, 1], whole.mean(), known_to)
+    return plain[0], later[0], kept[0]
+
+
+@benchmark
+def continuing():
+    for solver in ("gillespie", "tau", "binomial"):
+        plain, later, kept = one_day(solver)
+        yield Row(
+            f"one more day of 2,000 runs, `{solver}`",
+            f"{duration(later)}; {later / plain:.2f}× a plain call, and {kept / plain:.2f}× with "
+            "a new snapshot",
+            "at most 1.5×",
+            later <= 1.5 * plain,
+        )
