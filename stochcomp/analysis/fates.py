@@ -31,8 +31,7 @@ from ..run.edits import EditError
 
 # %% ../../nbs/analysis/fates.ipynb #0ca8f503
 def population(result: Result) -> xr.Variable:
-    in_n = [state for state in result.people if state in result.model.structure.scope.inputs["N"]]
-    counts = [initial(result, state) for state in in_n or result.people]
+    counts = [initial(result, state) for state in result.model.structure.hosts]
     if result.runs.share_changes:
         return weighted_sum((1, count) for count in counts)
     for state in set(result.recorded("counts")) - set(result.model.states):

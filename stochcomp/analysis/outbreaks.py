@@ -6,7 +6,7 @@ __all__ = ['Part', 'MEANINGS', 'MOST_UNSEEN', 'has_vectors', 'sizes', 'heights',
 # %% ../../nbs/analysis/outbreaks.ipynb #f39b23d6
 import xarray as xr
 
-from .cases import cases_in, hosts_of, selected_hosts
+from .cases import cases_in, selected_hosts
 from stochcomp.analysis.fates import (
     RECORD_FLOWS,
     Fates,
@@ -37,7 +37,7 @@ MEANINGS = {
 # %% ../../nbs/analysis/outbreaks.ipynb #fe359e26
 def has_vectors(result: Result) -> bool:
     """Whether any of the selected states are infected vectors."""
-    vectors = set(result.infected) - hosts_of(result.model)
+    vectors = set(result.infected) - set(result.model.structure.hosts)
     return bool(vectors & set(result.labels("state") or vectors))
 
 
@@ -45,7 +45,7 @@ def sizes(result: Result, fate: Fates) -> Part:
     if fate.cases is None:
         lost = "final_size is" if fate.minor is not None else "final_size and major are"
         return {}, [f"{lost} left out: {RECORD_FLOWS}"]
-    hosts, vectors = selected_hosts(result), set(result.people) - hosts_of(result.model)
+    hosts, vectors = selected_hosts(result), set(result.people) - set(result.model.structure.hosts)
 
     def with_initial(cases: xr.Variable, states: set[str]) -> xr.Variable:
         return cases + weighted_sum((1, initial(result, s)) for s in result.infected if s in states)
@@ -53,7 +53,7 @@ def sizes(result: Result, fate: Fates) -> Part:
     values = {"final_size": with_initial(fate.cases, hosts)}
     if vectors & set(result.infected) and (cases := cases_in(result, vectors)):
         values["vector_cases"] = with_initial(cases.in_all()[1], vectors)
-    return values, []
+    return values, list(result.model.structure.case_notes)
 
 # %% ../../nbs/analysis/outbreaks.ipynb #6e5623de
 MOST_UNSEEN = 0.01

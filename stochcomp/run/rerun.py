@@ -25,7 +25,7 @@ from .arguments import read_record, read_seed
 from .call import Call
 from .choice import SOLVERS
 from .continuing.reading import stored_start
-from .continuing.snapshot import MEMORY, SNAPSHOT_DIMS, Snapshot
+from .continuing.snapshot import SNAPSHOT_DIMS, SNAPSHOT_NAMES, Snapshot
 from stochcomp.run.edits import (
     FORMAT,
     EditError,
@@ -141,12 +141,12 @@ def stored_call(result: xr.Dataset) -> Call:
 
 # %% ../../nbs/run/rerun.ipynb #f397c88a
 def selected_like(result: xr.Dataset, again: xr.Dataset, times: Any) -> xr.Dataset:
-    """`times` are positions, or None if the result has none."""
+    """`times` are positions, or None if the result has none. A snapshot is given whole."""
     held = {dim for name in again if name in result for dim in again[name].dims}
     if lost := [dim for dim in held if dim not in result.coords]:
         raise EditError(f"the result has lost {listed(lost)}, as after a sum. {RERUN_FIRST}")
     chosen = {}
-    for dim in (dim for dim in again.dims if dim in result.coords):
+    for dim in (dim for dim in again.dims if dim in result.coords and dim not in SNAPSHOT_DIMS):
         labels, known = result.variables[dim], again.variables[dim].values
         if dim != "time" and np.array_equal(labels, known):
             continue
@@ -171,7 +171,7 @@ def time_positions(result: xr.Dataset) -> Any:
 # %% ../../nbs/run/rerun.ipynb #6df1203f
 def differing(result: xr.Dataset, again: xr.Dataset) -> list[Hashable]:
     """The variables whose numbers are not the same."""
-    names = [name for name in again if name in result and name not in (*SEAL_NAMES, MEMORY)]
+    names = [name for name in again if name in result and name not in SEAL_NAMES | SNAPSHOT_NAMES]
     pairs = {name: (result.variables[name], again.variables[name]) for name in names}
     found = []
     for name, (old, new) in pairs.items():

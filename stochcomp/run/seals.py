@@ -60,12 +60,12 @@ def checksum(*parts: object) -> int:
 def model_checksums(model: Model) -> tuple[int, int]:
     structure, jumping = model.structure, sorted(set_states(model))
     cases = {name: by_state(states) for name, states in structure.arrivals.items() if states}
-    in_n = [s for s in structure.infected if s in structure.scope.inputs["N"]]
+    hosts = [s for s in structure.infected if s in structure.hosts]
     seeded = [s for s in structure.infected if s in jumping]
     events = events_of(model)
     crossing = {n: e.change for n, e in events.items() if len({s.index for s in e.change}) > 1}
     changes = {name: by_state(event.change) for name, event in events.items()}
-    meaning = structure.infected, cases, [crossing.get(name) for name in cases], in_n, seeded
+    meaning = structure.infected, cases, [crossing.get(name) for name in cases], hosts, seeded
     return checksum(meaning), checksum(tuple(model.states), changes, crossing, jumping)
 
 

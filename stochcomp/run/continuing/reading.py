@@ -68,20 +68,21 @@ def check_has_snapshot(ds: Any) -> None:
     labelled = {(PART, SNAPSHOT), (ENTRY, MEMORY)}
     if any(dim not in ds.variables or dim not in ds.variables[name].dims for dim, name in labelled):
         raise EditError(f"the snapshot has lost its labels. {GO_ON_FIRST}")
-    if empty := [dim for dim, size in ds.variables[SNAPSHOT].sizes.items() if not size]:
-        raise ModelError(f"start has no {empty[0]}. Select at least one.")
+    if 0 in (stocks := ds.variables[SNAPSHOT]).shape:
+        raise ModelError(f"start has no {stocks.dims[stocks.shape.index(0)]}. Select at least one.")
 
 
 def check_same(what: str, old: Any, new: Any, remedy: str) -> None:
-    old, new = dict.fromkeys(old), dict.fromkeys(new)
+    if (old := dict.fromkeys(old)) == (new := dict.fromkeys(new)):
+        return
     sides = {
         "snapshot": [x for x in old if x not in new],
         "model": [x for x in new if x not in old],
     }
-    if faults := [f"only the {side} has {listed(own)}" for side, own in sides.items() if own]:
-        raise ModelError(
-            f"the snapshot does not fit the model: of the {what}, {', and '.join(faults)}. {remedy}"
-        )
+    faults = ", and ".join(
+        f"only the {side} has {listed(own)}" for side, own in sides.items() if own
+    )
+    raise ModelError(f"the snapshot does not fit the model: of the {what}, {faults}. {remedy}")
 
 # %% ../../../nbs/run/continuing/reading.ipynb #02a3c241
 def in_model_order(ds: xr.Dataset, stocks: xr.Variable, model: Model) -> xr.Variable:

@@ -75,6 +75,8 @@ def quiet_since(call: Call) -> Any:
 
 def date_extinctions(call: Call, batch: Batch) -> None:
     """Runs that died out in an earlier leg get the time at which they did."""
+    if batch.peak.min() > 0:
+        return
     since = quiet_since(call)
     is_quiet = (batch.peak == 0) & ~np.isnan(batch.extinction_time)
     is_stopped = np.isnan(batch.peak) & (since <= batch.stop_time) & (since < batch.times[0])
