@@ -1,5 +1,7 @@
 """The notes that come before a call runs."""
 
+import warnings
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,13 @@ def test_floors_are_probed_together(end, most_runs, first):
     call, probes = Call(model, np.array([0.0, end]), range(1), sc.solvers.ode(1e-9), 1), []
     notes = floors.floor_notes(call, lambda c: probes.append(c) or compute(c, 1, False)[0])
     assert len(probes) == most_runs and (first in notes[0] if first else not notes)
+
+
+def test_a_continued_call_is_judged_by_its_snapshot():
+    record = ["snapshot"]
+    grown = sc.ensemble(GROWTH, 100, 4, solver="tau", seed=1, record=record)
+    people = sc.ensemble(GROWTH, [100, 101], 4, solver="tau", seed=1, start=grown).counts[:, 0]
+    events = float(people.sum()) * np.expm1(0.2)
+    with warnings.catch_warnings(action="error"), pytest.raises(sc.ValidityWarning) as raised:
+        sc.ensemble(GROWTH, [100, 101], 4, solver="gillespie", seed=1, start=grown)
+    assert f"about {events:.1e} events" in str(raised.value)

@@ -166,7 +166,7 @@ class Lowering:
         # For the ODE's boundaries.
         self.has_floors = False  # the rates see to it themselves that no stock is overdrawn
         self.guarded: set[str] = set()  # the definitions that have a guard
-        self.double_cuts: set[tuple[frozenset[str], float]] = set()  # each is written in two ways
+        self.cuts: list[Any] = []  # the comparisons of a count with a fixed level
         self.gradients: dict[str, Block] = {}  # of the `linear` schedules
         check_size(self.scope.strata.size * sum(map(len, self.parts.values())), "counts")
         for state, stocks in self.parts.items():

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['MAX_STAGES', 'SLACK', 'stage_count', 'is_wide', 'stage_means', 'chance_to_go_on', 'count_stages', 'Rule', 'Staged',
            'chain', 'ladder', 'with_factor', 'by_stage', 'at_stratum', 'by_branch', 'add_name', 'KeptSpread', 'Way',
-           'ways_by_spread', 'ways_of', 'add_way', 'stages_needed', 'stage_pattern', 'stage', 'ordinary_rules',
+           'ways_by_spread', 'ways_of', 'add_way', 'names_in_stages', 'stages_needed', 'stage', 'ordinary_rules',
            'is_erlang', 'check_spreads_alike', 'check_same_stages', 'stage_notes']
 
 # %% ../../nbs/compiler/stages.ipynb #e914c038
@@ -323,6 +323,13 @@ def add_way(
     return list((ladder if is_ladder else chain)(way.name, way.stay, stocks, way.counts, step))
 
 # %% ../../nbs/compiler/stages.ipynb #97011e47
+def names_in_stages(structure: Structure) -> list[str]:
+    """Those that `stages_needed` reads."""
+    stays = [rule.dwell for rule in structure.rules.values() if rule.dwell]
+    nodes = [stay.mean if stay.family == "Fixed" else stay.spread for stay in stays]
+    return sorted(structure.scope.inputs_of(total(*nodes)))
+
+
 def stages_needed(
     structure: Structure, step: float | None
 ) -> tuple[dict[str, Floats], dict[str, Integers]]:
@@ -338,13 +345,6 @@ def stages_needed(
             if has_movers:
                 alike[name] = first_alike(evaluate(stay.dwell.spread, dims)[:, 0])
     return counts, alike
-
-
-def stage_pattern(structure: Structure, step: float | None) -> tuple[bytes, ...]:
-    """Equal for two structures of one shape if they have the same stages."""
-    return tuple(
-        each.tobytes() for part in stages_needed(structure, step) for each in part.values()
-    )
 
 # %% ../../nbs/compiler/stages.ipynb #9a1866e4
 def stage(structure: Structure, stages: bool = True, step: float | None = None) -> Staged:

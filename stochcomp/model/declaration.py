@@ -11,6 +11,7 @@ from types import MappingProxyType
 from typing import Any
 
 from .errors import ModelError, each_read, listed, unknown, within
+from .inputs.dates import Dates, read_dates
 from .inputs.schedules import Schedule
 from .inputs.strata import Strata, Table, check_size
 from .inputs.times import date_to_text, is_date_value, read_date
@@ -61,7 +62,7 @@ def some_states(
     return tuple(state for state in states if state in chosen)
 
 # %% ../../nbs/model/declaration.ipynb #3bfd499e
-def read_parameter(value: Any, strata: Strata) -> float | str | Table | Schedule:
+def read_parameter(value: Any, strata: Strata) -> float | str | Table | Schedule | Dates:
     if isinstance(value, float):
         return read_value(value, strata)
     if isinstance(value, Schedule):
@@ -73,7 +74,12 @@ def read_parameter(value: Any, strata: Strata) -> float | str | Table | Schedule
         return dataclasses.replace(value, values=values)
     if is_date_value(value):
         return date_to_text(value)
-    return str(value) if isinstance(value, str) else read_value(value, strata)
+    try:
+        return str(value) if isinstance(value, str) else read_value(value, strata)
+    except ModelError:
+        if dates := read_dates(value, strata):
+            return dates
+        raise
 
 
 def read_intervention(given: Any, strata: Strata) -> Intervention:
@@ -88,6 +94,8 @@ def read_intervention(given: Any, strata: Strata) -> Intervention:
     settings = {
         str(key): read_parameter(value, strata) for key, value in arguments.get("set", {}).items()
     }
+    if any(isinstance(value, Dates) for value in (*amounts.values(), *settings.values())):
+        raise ModelError("it has dates by stratum. Make them a parameter, and give its name here.")
     if given.lasts is not None and not isinstance(given.lasts, str):
         amounts["lasts"] = read_value(given.lasts, Strata({}))
     arguments |= amounts | {"set": settings or None}

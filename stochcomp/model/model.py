@@ -5,11 +5,12 @@ __all__ = ['Model', 'read_replacements', 'value_texts', 'with_values', 'checked_
            'from_format_1']
 
 # %% ../../nbs/model/model.ipynb #9f377a69
+import contextlib
 import dataclasses
 import functools
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -103,6 +104,10 @@ class Model(Declaration):
         """A key that is the same for models which differ only in their numbers."""
         return shape_of(self)
 
+    def key_for(self, names: Iterable[str]) -> tuple[str, ...]:
+        """The shape and some values, for caching what reads only those."""
+        return self.shape, *(self._value_texts.get(name, "") for name in names)
+
     @functools.cached_property
     def _value_texts(self) -> dict[str, str]:
         return value_texts({**self.states, **self.params})
@@ -178,7 +183,7 @@ def with_values(model: Model, states: Mapping[str, Any], params: Mapping[str, An
     structure = dataclasses.replace(
         model.structure, scope=with_numbers(model.structure.scope, numbers)
     )
-    vars(structure.scope)["initial"] = counts = MappingProxyType({**model.states, **states})
+    structure.scope.initial = counts = MappingProxyType({**model.states, **states})
     if model.dims:  # whether a condition may add up the strata depends on their numbers
         whens = {name: it.when for name, it in model.interventions.items() if it.when}
         each_read(
@@ -266,9 +271,10 @@ def arguments_from_json(text: str | bytes) -> tuple[int, dict[str, Any]]:
 
 # %% ../../nbs/model/model.ipynb #d209798b
 def from_format_1(arguments: dict[str, Any]) -> Model:
-    if "N" not in (*arguments["states"], *arguments["params"]):
-        known = Model(**arguments | {"params": arguments["params"] | {"N": 1.0}})
-        everyone = tuple(state for state in known.states if state not in known.not_people)
-        if known.structure.population != Population(everyone):
-            return known.replace(N=" + ".join(everyone))
-    return Model(**arguments)
+    if "N" in (*arguments["states"], *arguments["params"]):
+        return Model(**arguments)
+    everyone = tuple(s for s in arguments["states"] if s not in arguments.get("not_people", ()))
+    with contextlib.suppress(ModelError):
+        if (model := Model(**arguments)).structure.population == Population(everyone):
+            return model
+    return Model(**arguments | {"params": arguments["params"] | {"N": " + ".join(everyone)}})

@@ -2,13 +2,14 @@
 
 # %% auto #0
 __all__ = ['LIKELY_ENOUGH', 'FEW_PEOPLE', 'MANY_EVENTS', 'MOST_STRATA', 'READ_TAPE', 'extreme_models', 'n_people', 'model_notes',
-           'is_in_shares', 'dying_out', 'curve_notes', 'doubts_before', 'events_on_curve', 'expected_events',
-           'cost_note', 'only_moves_forward', 'crowd_tables', 'crowded_rates', 'rough_events', 'looks_long',
-           'cost_notes']
+           'is_in_shares', 'dying_out', 'curve_notes', 'doubts_before', 'events_on_curve', 'counts_at_start',
+           'expected_events', 'cost_note', 'only_moves_forward', 'crowd_tables', 'crowded_rates', 'rough_events',
+           'looks_long', 'cost_notes']
 
 # %% ../../nbs/run/doubts.ipynb #2b0dabd3
 import contextlib
 import ctypes
+import dataclasses
 import functools
 import graphlib
 import math
@@ -24,6 +25,7 @@ from ..methods.ode.solver import Ode
 from ..methods.stepping.pilot import extreme_cases
 from ..model.errors import ModelError
 from ..model.inputs.strata import Floats, Integers
+from ..model.meaning.thresholds import threshold_notes
 from ..model.model import Model
 from .call import Call, checked, system_of
 from .choice import exact_solver
@@ -60,10 +62,11 @@ def n_people(model: Model) -> float:
 
 # %% ../../nbs/run/doubts.ipynb #8d868dda
 def model_notes(call: Call) -> list[str]:
+    found = threshold_notes(call.problem.model.structure)
     if call.branching or not by_mass_action(call.model):  # a branching run has it from theory
-        return []
+        return found
     notes = (mass_action_notes(model, call.times[0]) for model in extreme_models(call.problem))
-    return list(next(filter(None, notes), ()))
+    return [*found, *next(filter(None, notes), ())]
 
 # %% ../../nbs/run/doubts.ipynb #6adc9494
 def is_in_shares(model: Model) -> bool:
@@ -123,11 +126,28 @@ def events_on_curve(curve: Call, with_stages: bool) -> float:
     )
 
 
+def counts_at_start(call: Call) -> dict[str, float]:
+    """For a call that goes on from a snapshot, each state's mean in a stratum, over a few runs."""
+    if not call.start:
+        return {}
+    some = dataclasses.replace(call.start, values=call.start.values[[0, -1], :8])
+    size = some.values[..., 0].size * call.model.structure.scope.strata.size
+    return {state: float(np.nansum(some.total(state))) / size for state in call.model.states}
+
+# %% ../../nbs/run/doubts.ipynb #40566677
 def expected_events(call: Call, with_stages: bool = True) -> float:
     """In one run, at the busiest extreme of a study. NaN if the ODE cannot tell."""
     ends = call.times[np.unique([0, len(call.times) - 1])]
     curves = (
-        Call(model, ends, range(1), Ode(), call.seed, call.until, record=("flows",))
+        Call(
+            model.replace(**counts_at_start(call)),
+            ends,
+            range(1),
+            Ode(),
+            call.seed,
+            call.until,
+            record=("flows",),
+        )
         for model in extreme_models(call.problem)
     )
     try:
@@ -209,9 +229,13 @@ def looks_long(call: Call) -> bool:
     if call.solver.name != "gillespie" or call.branching or size > 10 * MOST_STRATA:
         return False
     span = float(problem.times[0]), float(problem.times[-1])
+    counts = counts_at_start(call)
+    people = size * sum(counts.get(s, 0) for s in call.model.structure.population.people)
     events = max(
-        rough_events(program_of(model, call.program.form, problem.request), n_people(model), *span)
-        for model in extreme_models(problem)
+        rough_events(
+            program_of(m, call.program.form, problem.request), people or n_people(m), *span
+        )
+        for m in extreme_models(problem)
     )
     return bool(cost_note(events, problem.n_jobs))
 
