@@ -4,10 +4,11 @@ import warnings
 
 import numpy as np
 import pytest
+import xarray as xr
 from sampling_error import assert_chance, assert_mean
 from test_theory import kendall
 from test_theory_limits import FATES, MEANS, households, only_note, with_infection
-from test_uninfected import VACCINATION, branch, sirv
+from test_uninfected import VACCINATION, WANING, branch, sirv
 
 import stochcomp as sc
 from stochcomp.theory import growth_rate, p_extinct, r0, rt
@@ -165,3 +166,50 @@ def test_models_of_one_shape_keep_their_own_numbers():
         assert r0(sc.models.sir(beta=sc.steps({0: first, 9: 0.1}), S=500, R=500)) == approx(
             5 * first
         )
+
+
+@pytest.mark.parametrize("dims", [{}, {"age": range(2)}])
+def test_rt_where_the_ode_slides_along_a_guard(dims):
+    """Full beds take in as many as they let out: 0.05 * 50 a day."""
+    model = isolating("I -> H @ 0.3 * I * (H < 50)", H=0, I=200).extend(
+        dims=dims, transitions={"discharge": "H -> R @ 0.05 * H"}
+    )
+    run = sc.simulate(model, [0, 0.1, 10, 20], solver="ode")
+    np.testing.assert_allclose(rt(run.isel(time=[0, 1])), 0.75, rtol=0.02)
+    with pytest.raises(sc.ModelError, match="'isolation'.*record="):
+        rt(run)
+    named = model.extend(
+        params={"free": "H < 50"}, transitions={"isolation": "I -> H @ 0.3 * I * free"}
+    )
+    run = sc.simulate(named, [0, 10, 20], solver="ode", record=["counts", "free"])
+    counts = run.counts.isel(time=[1, 2]).mean(list(dims))
+    share = counts.sel(state="S") / counts.sum("state")
+    known = 0.3 * share / (0.1 + 2.5 / counts.sel(state="I"))
+    np.testing.assert_allclose(rt(run)[1:], known, rtol=1e-5)
+
+
+def test_the_uninfected_have_their_mean_flows():
+    model = sirv(VACCINATION | WANING, I=5, V=1000).extend(dims={"age": range(2)})
+    options = {"sweep": {"nu": [0.001, 0.1]}, "draws": {"S": np.resize([10_000, 20_000], 6)}}
+    runs = branch(model, [0, 3, 40], 6, **options)
+    net = runs.flows.sel(transition="vaccination") - runs.flows.sel(transition="waning")
+    stop = runs.stop_time.fillna(40)
+    assert (stop < 40).any() and (stop == 40).any()
+    rate, level = runs.nu + 0.02, runs.nu / (runs.nu + 0.02) * (runs.S + 1000)
+    gained = (level - 1000) * -np.expm1(-rate * stop)
+    assert abs(net.sum("time") / gained - 1).max() < 1e-3
+    xr.testing.assert_equal(branch(model, [0, 3, 40], 6, chunks=4, **options).compute(), runs)
+    balanced = branch(sc.models.open_sir(mu=0.02, beta=0), [0, 10], 2)
+    np.testing.assert_allclose(balanced.flows.sel(transition="birth", time=10), 199.8)
+
+
+@strict
+def test_a_date_after_the_origin_is_not_the_start_of_a_run():
+    model = sirv(VACCINATION, nu=0.01).extend(origin="2024-01-01")
+    days = {"start": "2024-04-01", "by": "2024-05-01"}
+    with pytest.warns(sc.ValidityWarning, match="origin at the start"):
+        p_extinct(model, **days)
+    with warnings.catch_warnings(action="ignore"):
+        runs = branch(model, list(days.values()), record=[])
+    chance = p_extinct(model.extend(origin=days["start"]), **days)
+    assert_chance(runs.extinction_time.notnull(), chance)

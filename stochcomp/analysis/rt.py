@@ -40,6 +40,7 @@ from ..run.studies import Swept
 from ..theory.fields import Fields, scheduled
 from ..theory.reproduction.effective import LinearRules, NextGeneration
 from ..theory.reproduction.per_case import AtCounts, PerCase, given_count_name
+from ..theory.reproduction.sliding import check_off_boundaries, sliding_guards
 from ..theory.reproduction.validity import removal_notes
 
 # %% ../../nbs/analysis/rt.ipynb #a40b4543
@@ -108,11 +109,17 @@ def waiting_among(names: frozenset[str], structure: Structure) -> list[str]:
     ]
 
 
-def stand_ins(structure: Structure) -> dict[str, str]:
-    """The parameters that wait for a condition and could be recorded, with their names in force."""
+def stand_ins(structure: Structure, is_curve: bool = False) -> dict[str, str]:
+    """The parameters that counts do not show and could be recorded, with their names in force."""
     scope = structure.scope
     found = {name: scope.renamed.get(name, name) for name in scope.axes if name.isidentifier()}
-    found = {n: own for n, own in found.items() if waiting_among(scope.inputs[own], structure)}
+    found = {
+        n: own
+        for n, own in found.items()
+        if waiting_among(scope.inputs[own], structure)
+        or is_curve
+        and any(sliding_guards(scope.here(own), structure))
+    }
     drivers = LinearRules(PerCase(structure)).used if found else frozenset[str]()
     return {
         name: own
@@ -245,6 +252,7 @@ class RtOfArrays:
     branching: bool
     names: tuple[str, ...]
     calendar: Any
+    slides_from: float  # the time after which the ODE may be on a boundary
 
     @property
     def linear(self) -> LinearRules:
@@ -278,6 +286,9 @@ class RtOfArrays:
             is_gone = setting["t"] > setting["stop time"] + INSTANT * abs(setting["t"])
             for name in setting.keys() & self.linear.inputs:
                 is_gone |= np.isnan(setting[name]).any(1, keepdims=True)
+            if (may_slide := (setting["t"] > self.slides_from) & ~is_gone).any():
+                written = with_inputs(self.model.structure, self.recorded)
+                check_off_boundaries(written, self.linear.structure.rules, setting, may_slide)
             numbers = (self.effective(setting) if is_varied else effective).at(setting)
             found[block] = np.where(is_gone[:, 0], np.nan, numbers).reshape(found[block].shape)
         return found
@@ -304,18 +315,25 @@ def rt(runs: xr.Dataset) -> xr.DataArray:
     one's offspring, and counted vectors are a generation of their own, as in `r0`.
 
     `runs` is a result of any solver, or a selection of its runs and times, with the counts of every
-    stratum. A parameter that an intervention with `when` sets must be in its `record`. The answer
-    has the result's dimensions but for states and strata. It is NaN after a run has stopped, and
-    lazy if the result is.
+    stratum. A parameter that an intervention with `when` sets must be in its `record`, and so must
+    a guard such as `H < 50` that the ODE holds on its boundary. The answer has the result's
+    dimensions but for states and strata. It is NaN after a run has stopped, and lazy if the result
+    is.
     """
     call = call_behind(result := Result(runs))
     check_has_rt((model := call.problem.model).structure)
-    recorded = {own: name for name, own in stand_ins(model.structure).items() if name in result.ds}
+    is_curve = runs.attrs.get("solver") == Ode.name
+    recorded = {own: n for n, own in stand_ins(model.structure, is_curve).items() if n in result.ds}
     rates = model, tuple(recorded), result.branching
     check_recorded(linear := linear_rates(*rates), model.structure)
     operands = operands_of(result, call, linear, recorded)
     numbers = xr.apply_ufunc(
-        RtOfArrays(*rates, tuple(operands), call.timeline.calendar).numbers,
+        RtOfArrays(
+            *rates,
+            tuple(operands),
+            call.timeline.calendar,
+            call.timeline.t[0] if is_curve else np.inf,
+        ).numbers,
         *operands.values(),
         input_core_dims=[
             [d for d in v.dims if str(d).startswith("cells of ")] for v in operands.values()

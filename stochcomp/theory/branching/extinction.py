@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['MAX_OUTBREAK', 'left_in_reservoirs', 'extinct_by', 'extinct_by_one_time', 'process_and_starts', 'deadlines',
-           'by_beginning', 'chances_from', 'notes_at_starts', 'p_extinct', 'p_extinct_now', 'extinct_if_frozen',
-           'p_extinct_in_run', 'size_chances', 'outbreak_size']
+           'by_beginning', 'chances_from', 'notes_at_starts', 'late_start_notes', 'p_extinct', 'p_extinct_now',
+           'extinct_if_frozen', 'p_extinct_in_run', 'size_chances', 'outbreak_size']
 
 # %% ../../../nbs/theory/branching/extinction.ipynb #c522ed5b
 from collections.abc import Iterator
@@ -145,6 +145,20 @@ def notes_at_starts(process: Process, starts: Floats, ever: bool = False) -> lis
             return notes
     return []
 
+# %% ../../../nbs/theory/branching/extinction.ipynb #d74be016
+def late_start_notes(process: Process, start: Any, starts: Floats) -> list[str]:
+    is_late = len(starts) == 1 and starts[0] > 0 and not is_equilibrium(start)
+    if not is_late or not process.course or moments_of("start", start).dtype.kind != "M":
+        return []
+    mean, setting = process.course.mean, process.epoch_at(starts[0]).at(starts[0])
+    counts = mean.named(mean.counts(starts)[0])
+    if np.allclose(*(process.rates(setting | each)[0] for each in (counts, mean.initial)), 0.01, 0):
+        return []
+    return [
+        "The uninfected have followed their mean from the model's origin to this start, whereas a "
+        "run that begins then has their initial counts; with the origin at the start the two agree."
+    ]
+
 # %% ../../../nbs/theory/branching/extinction.ipynb #e6cccf80
 @np.errstate(all="ignore")
 def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
@@ -166,6 +180,7 @@ def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
     process, starts = process_and_starts(model, start)
     ends = None if by is None else deadlines(process, moments_of("by", by), start, starts[0])
     chances, notes = chances_from(process, starts, ends)
+    notes += late_start_notes(process, start, starts)
     asked = {"start": start} | ({} if by is None else {"time": by})
     single = {name: 0 for name, given in asked.items() if not pd.api.types.is_list_like(given)}
     if len(single) == len(asked):
@@ -247,7 +262,7 @@ def outbreak_size(model: Model, max_size: int, start: Any = 0) -> xr.DataArray:
             f"an outbreak's size needs one start and whole initial cases; there are {len(starts)} "
             f"and {process.initial[:, process.types.is_person].sum():g}."
         )
-    notes = notes_at_starts(process, starts)
+    notes = notes_at_starts(process, starts) + late_start_notes(process, start, starts)
     chances, attrs = size_chances(process, starts, n_sizes), {"long_name": "chance"}
     law = xr.DataArray(chances, {"size": np.arange(n_sizes)}, name="outbreak_size", attrs=attrs)
     return noted(law, notes)
