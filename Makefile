@@ -69,10 +69,11 @@ $(abspath .tools/quarto):
 		{ echo "Quarto is missing. Install it (https://quarto.org), or micromamba to fetch it."; exit 1; }
 	micromamba create -q -y -p $@ -c conda-forge quarto=1.9.38
 
+# pandas 3.0 misreads the time zones of dateutil 4, so it gets a dateutil of its own day.
 .tools/floors/.installed: pyproject.toml
 	$(PYTHON) -m venv --clear $(@D)
 	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' $< > $(@D)/floors.txt
-	$(@D)/$(SCRIPTS)/python -m pip install -q -c $(@D)/floors.txt -e ".[test]"
+	$(@D)/$(SCRIPTS)/python -m pip install -q -c $(@D)/floors.txt -e ".[test]" "python-dateutil<3"
 	touch $@
 
 .venv/pyvenv.cfg:
