@@ -64,7 +64,9 @@ def test_a_move_at_the_join_happens_once(solver, is_new):
     legs = [leg(STILL if is_new else model, 5, solver, 3)]
     for times in ([5], [5, 6], [6, 9]):
         legs.append(leg(model, times, solver, 3, legs[-1]))
-        assert (legs[-1].counts.sel(state="V") == 100).all() and "moved nobody" not in legs[-1].notes
+        assert (legs[-1].counts.sel(state="V") == 100).all() and "moved nobody" not in legs[
+            -1
+        ].notes
     moved = [each.flows.sel(transition="doses").sum("time").max() for each in legs[is_new:]]
     assert moved[0] == 100 == sum(moved)
 
@@ -96,7 +98,9 @@ def test_legs_are_independent_under_one_seed(solver):
 @pytest.mark.parametrize("solver", CONTINUOUS)
 def test_copies_part_ways_and_what_ifs_are_paired(solver):
     one = leg(ARRIVALS, 3, solver, 5).sel(run=2)
-    same, again = (leg(m, [3, 6], solver, start=one) for m in (ARRIVALS, ARRIVALS.replace(rate=10.1)))
+    same, again = (
+        leg(m, [3, 6], solver, start=one) for m in (ARRIVALS, ARRIVALS.replace(rate=10.1))
+    )
     gained = last(same, "X") - last(one, "X")
     assert_mean(gained, 30), assert_mean((gained - 30) ** 2, 30)
     assert (last(again, "X") - last(same, "X")).var() < 30  # 60 if they were independent
@@ -155,13 +159,18 @@ def random_model(rng, has_fixed):
         "waning": pick("R -> S @ 0.1 * R", "R -> S after Gamma(mean=5, shape=2)"),
     } | pick(
         {"recovery": f"I -> R after {stay}"},
-        {"recovery": f"I -> R after {stay} with 0.7", "cure": "I -> V after Gamma(mean=1, shape=2) with 0.3"},
+        {
+            "recovery": f"I -> R after {stay} with 0.7",
+            "cure": "I -> V after Gamma(mean=1, shape=2) with 0.3",
+        },
     )
     dims = pick({}, {"age": ["young", "old"]})
     transitions |= {"ageing": "I -> I[age + 1] @ 0.1 * I"} if dims else {}
     interventions = {
         "doses": sc.Intervention(at=[0, 3, 3, 4.5, 7], move="S -> V", share=0.05),
-        "closure": sc.Intervention(when="I > 25", set={"open": 0.3}, lasts=2, repeat=pick(True, False)),
+        "closure": sc.Intervention(
+            when="I > 25", set={"open": 0.3}, lasts=2, repeat=pick(True, False)
+        ),
         "masks": sc.Intervention(at=pick(2, 3), set={"open": 0.7}, lasts=pick(1, 2.5)),
         "imports": sc.Intervention(when=pick("R > 15", "R == 12"), move="S -> I", share=0.1),
     }

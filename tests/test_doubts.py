@@ -62,7 +62,9 @@ def test_check_lists_the_doubts_of_a_call():
     assert all("lacks a `/ N`" in notes for notes in table.notes.values)
 
 
-@pytest.mark.parametrize("end, most_runs, first", [(3, 1, None), (9, 4, "'X5' below 0 from t = 4.")])
+@pytest.mark.parametrize(
+    "end, most_runs, first", [(3, 1, None), (9, 4, "'X5' below 0 from t = 4.")]
+)
 def test_floors_are_probed_together(end, most_runs, first):
     amounts = {f"X{k}": n for k, n in enumerate([9, 8, 7, 6, 5, 4, 6, 7])}
     drains = [f"{x} -> @ {x} > 0" for x in amounts]

@@ -163,9 +163,9 @@ DECIDING = {
     "stages": (with_exit("I -> R after Gamma(mean=4, shape=k)", k=2), {"k": 3}, "gillespie"),
     "steps": (with_exit("I -> R after Fixed(d)", d=2), {"d": 3}, SOLVERS["given step"]),
     "spreads": (
-        with_ages(with_exit("I -> R after Gamma(mean=4, shape=k)", k=1), transitions=AGEING).replace(
-            k=[2.5, 2.5]
-        ),
+        with_ages(
+            with_exit("I -> R after Gamma(mean=4, shape=k)", k=1), transitions=AGEING
+        ).replace(k=[2.5, 2.5]),
         {"k": [2.2, 2.8]},
         "gillespie",
     ),

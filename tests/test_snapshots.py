@@ -114,7 +114,11 @@ def test_joined_runs_may_have_had_other_interventions(first):
         ({"model": MODEL.extend(dims={"age": ["young", "adult"]})}, "has 'old', and .* 'adult'"),
         ({"model": MODEL.extend(dims={"patch": [1, 2]})}, "only the model has 'patch'"),
         (
-            {"model": MODEL.extend(transitions={"recovery": "I -> R after Gamma(mean=mean, shape=3)"})},
+            {
+                "model": MODEL.extend(
+                    transitions={"recovery": "I -> R after Gamma(mean=mean, shape=3)"}
+                )
+            },
             "I in 2 stages of 'recovery', and the model has it in 3",
         ),
         ({"model": MODEL.extend(transitions={"recovery": "I -> R @ I / mean"})}, "in no stages"),
@@ -164,7 +168,9 @@ def test_the_same_study_may_be_given_again(study):
 GROWTH = sc.Model({"X": 0}, {"a": 1, "b": 1, "c": 1}, ["-> X @ a * b * c"], dims={"k": ["p", "q"]})
 
 
-@pytest.mark.parametrize("values", [[2, 3], {"low": 2, "high": 3}, [{"p": 5, "q": 2}, {"p": 5, "q": 3}]])
+@pytest.mark.parametrize(
+    "values", [[2, 3], {"low": 2, "high": 3}, [{"p": 5, "q": 2}, {"p": 5, "q": 3}]]
+)
 def test_varied_values_stay_with_their_runs(values):
     def curve(times, n_runs=3, **options):
         return run(times, n_runs, GROWTH, solver="ode", **options)
@@ -271,7 +277,9 @@ def test_rt_and_plots_go_on(study):
     share = later.counts.sel(state="S", drop=True) / 210
     expected = (share * later.beta * later["mean"] * xr.where(later.time < 7, 0.8, 1)).max("age")
     np.testing.assert_allclose(sc.theory.rt(later), expected)
-    assert sc.plot(later).shape == (2,) and sc.plot(later.sel(beta=0.4, run=0), facet="age").size == 2
+    assert (
+        sc.plot(later).shape == (2,) and sc.plot(later.sel(beta=0.4, run=0), facet="age").size == 2
+    )
     plt.close("all")
 
 

@@ -5,8 +5,6 @@ __all__ = ['TOLERANCE', 'TRAVEL_BUDGET', 'binomial_half_alone', 'means_to_chance
            'chosen_steps']
 
 # %% ../../../nbs/methods/binomial/step_size.ipynb #bc809463
-import numpy as np
-
 from ...compiler.program import Program
 from ...engine.workspace import Batch
 from .step import RATE_VARIATION, add_up_hazards, rationing, share_out

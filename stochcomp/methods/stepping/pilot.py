@@ -104,7 +104,7 @@ def rate_slopes(program: Program, w: Stepping, stocks: Integers) -> Floats:
     """What one more person in each of these stocks adds to the rate of each event."""
     kept, nudge = w.values.copy(), np.zeros(len(w.values))
     nudge[stocks] = by = 1e-6 * max(1.0, w.values[stocks, 0].max())
-    for totals, members in program.lowering.totals:
+    for totals, members in program.layout.totals:
         np.add.at(nudge, totals, nudge[members])
     rates = np.zeros((2, program.n_events))
     for row in rates:  # twice, since a guard such as S > 0 jumps at the first nudge

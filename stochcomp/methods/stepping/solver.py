@@ -17,6 +17,7 @@ from ...engine.solver import Problem, Solver, feature_hooks
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
 from .cycles import may_cycle, set_margins
 from .draws import new_draws
+from .lending import new_loans
 from .pilot import extreme_cases, pauses, start_pilot
 from .step import ENDLESS_LEAPS, leap_step, leap_step_alone
 from .step_size import new_probe, new_turnover
@@ -25,7 +26,6 @@ from stochcomp.methods.stepping.workspace import (
     Changes,
     Cycles,
     Leap,
-    Loans,
     Progress,
     Sizes,
     Stepping,
@@ -64,7 +64,7 @@ def add_leaps(
     lanes, (leapt, singly, lent, change) = w.lanes.most_active, lane_array(4, LANES)
     w.leap = Leap(**{name: rows[name] for name in Leap.type.layout})
     w.turnover = new_turnover(program, w.changes, lanes, tolerance)
-    w.probe, w.loans = new_probe(program, w.changes, lanes), Loans()
+    w.probe, w.loans = new_probe(program, w.changes, lanes), new_loans(program, w)
     w.tally = Tally(leapt=leapt, singly=singly, lent=lent, change=change)
     w.cycles = Cycles(travel=rows["travel"], measured_at=rows["measured_at"], margin=np.ones(LANES))
     if may_cycle(program):

@@ -57,7 +57,7 @@ def slots_read(program: Program, names: frozenset[str]) -> Integers:
             slots += stocks.values()
     read = np.concatenate(slots)
     # A total that also holds other states, such as N, is not what the threshold reads.
-    totals = [each for each, members in program.lowering.totals if np.isin(members, read).all()]
+    totals = [each for each, members in program.layout.totals if np.isin(members, read).all()]
     return np.concatenate([read, *totals])
 
 
