@@ -87,9 +87,8 @@ def tables_with(program: Program, values: Mapping[str, Any]) -> Tables:
 def bound(program: Program, values: Mapping[str, Any]) -> Program:
     """The program with other numbers for some definitions and initial counts."""
     other, structure, staged = copy.copy(program), program.structure, program.staged
-    numbers = {name: value for name, value in values.items() if name not in structure.scope.states}
-    other.structure = dataclasses.replace(structure, scope=with_numbers(structure.scope, numbers))
-    other.staged = dataclasses.replace(staged, scope=with_numbers(staged.scope, numbers))
+    other.structure = dataclasses.replace(structure, scope=with_numbers(structure.scope, values))
+    other.staged = dataclasses.replace(staged, scope=with_numbers(staged.scope, values))
     other.tables = tables_with(program, values)
     return other
 

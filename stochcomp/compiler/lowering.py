@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['Block', 'over_axes', 'spread_over', 'Home', 'initial_counts', 'schedule_numbers', 'quotient', 'split',
            'sums_factored', 'arranged', 'arranged_term', 'Lowering', 'may_turn', 'formula', 'sum_block',
-           'counted_slots', 'total_block', 'is_conserved', 'new_block', 'schedule_values']
+           'counted_slots', 'total_block', 'is_conserved', 'new_block', 'lowered_schedule']
 
 # %% ../../nbs/compiler/lowering.ipynb #b936143a
 import functools
@@ -17,7 +17,7 @@ import numpy as np
 
 from .graph import CLOCK, Graph, Kind, Values, combined
 from .stages import Staged
-from .support import Points, Support, is_matrix
+from .support import Support, is_matrix
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Floats, Integers, Table, check_size, look_up
 from stochcomp.model.notation.expressions import (
@@ -37,6 +37,7 @@ from stochcomp.model.notation.expressions import (
     product,
     rebuilt,
 )
+from ..model.notation.points import Points
 from ..model.notation.scope import Scope, Switch
 from ..model.notation.transitions import Transition
 from ..model.shape import numbers_in, with_numbers
@@ -187,7 +188,8 @@ class Lowering:
 
     def forget_numbers(self) -> None:
         """Once the tables are made, they alone hold the values."""
-        self.scope = with_numbers(self.scope, dict.fromkeys(numbers_in(self.scope), math.nan))
+        names = *self.scope.states, *numbers_in(self.scope)
+        self.scope = with_numbers(self.scope, dict.fromkeys(names, math.nan))
         self.support.scope, self.graph.start, self.graph.shared = self.scope, [], []
 
     def is_count(self, node: Expression) -> bool:
@@ -336,7 +338,7 @@ def new_block(lowering: Lowering, name: str) -> Block:
             lowering.values(sums_factored(value), Points.from_cells(cells, axes, scope)), sparse
         )
     if isinstance(value, Schedule):
-        return Block(schedule_values(lowering, name, value, cells), sparse)
+        return Block(lowered_schedule(lowering, name, value, cells), sparse)
     numbers = functools.partial(spread_over, cells=cells)
     keep = graph.share if is_matrix(axes) else graph.allocate
     values = keep(numbers(0.0 if isinstance(value, Switch) else value))
@@ -346,7 +348,7 @@ def new_block(lowering: Lowering, name: str) -> Block:
     return Block(values, sparse)
 
 # %% ../../nbs/compiler/lowering.ipynb #775f3bfc
-def schedule_values(lowering: Lowering, name: str, schedule: Schedule, cells: Integers) -> Values:
+def lowered_schedule(lowering: Lowering, name: str, schedule: Schedule, cells: Integers) -> Values:
     graph = lowering.graph
     check_size(len(cells) * len(schedule.times), f"values in the schedule {name}")
     piece, firsts = graph.allocate(np.zeros(3)), np.arange(len(cells)) * (len(schedule.times) + 2)

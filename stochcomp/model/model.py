@@ -35,7 +35,7 @@ from .notation.expressions import Expression
 from .notation.parser import parse
 from .notation.transitions import parse_transition
 from .population import Population
-from .shape import keeps_structure, per_shape, shape_of, with_numbers
+from .shape import keeps_structure, model_shape, per_shape, with_numbers
 from .storage import FORMAT, decode_intervention, decode_values, to_text
 from .structure import definition_of
 
@@ -102,7 +102,7 @@ class Model(Declaration):
     @functools.cached_property
     def shape(self) -> str:
         """A key that is the same for models which differ only in their numbers."""
-        return shape_of(self)
+        return model_shape(self)
 
     def key_for(self, names: Iterable[str]) -> tuple[str, ...]:
         """The shape and some values, for caching what reads only those."""
@@ -181,9 +181,8 @@ def with_values(model: Model, states: Mapping[str, Any], params: Mapping[str, An
         if not isinstance(value, str) or is_date_value(value)
     }
     structure = dataclasses.replace(
-        model.structure, scope=with_numbers(model.structure.scope, numbers)
+        model.structure, scope=with_numbers(model.structure.scope, {**numbers, **states})
     )
-    structure.scope.initial = counts = MappingProxyType({**model.states, **states})
     if model.dims:  # whether a condition may add up the strata depends on their numbers
         whens = {name: it.when for name, it in model.interventions.items() if it.when}
         each_read(
@@ -194,7 +193,7 @@ def with_values(model: Model, states: Mapping[str, Any], params: Mapping[str, An
     other, texts = object.__new__(Model), model._value_texts | value_texts({**states, **params})
     vars(other).update(vars(model), shape=model.shape, _other_texts=model._other_texts)
     vars(other).update(structure=structure, _value_texts=texts)
-    vars(other)["states"] = counts
+    vars(other)["states"] = MappingProxyType({**model.states, **states})
     vars(other)["params"] = MappingProxyType({**model.params, **params})
     for stale in ("_json", "_identity"):
         vars(other).pop(stale, None)

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Entries', 'Axis', 'mismatch', 'check_numbering', 'pandas_axis', 'dense_entries', 'dict_entries', 'with_row_labels',
-           'holds_numbers', 'frame_entries', 'entries', 'aligned', 'read_value']
+           'holds_numbers', 'frame_entries', 'entries_of', 'aligned', 'read_value']
 
 # %% ../../../nbs/model/inputs/values.ipynb #3c857637
 import itertools
@@ -174,7 +174,7 @@ def frame_entries(table: Any, strata: Strata) -> Entries:
     return dense_entries(frame, [rows, columns])
 
 # %% ../../../nbs/model/inputs/values.ipynb #be9c42f2
-def entries(value: Any, strata: Strata, partial: bool) -> Entries:
+def entries_of(value: Any, strata: Strata, partial: bool) -> Entries:
     if isinstance(value, pd.Series) and value.index.nlevels > 1:
         value = value.to_xarray()
     if isinstance(value, xr.DataArray):
@@ -203,7 +203,7 @@ def entries(value: Any, strata: Strata, partial: bool) -> Entries:
 
 # %% ../../../nbs/model/inputs/values.ipynb #9dcbf801
 def aligned(value: Any, strata: Strata, counts: bool) -> Table:
-    axes, at, values = entries(value, strata, partial=counts)
+    axes, at, values = entries_of(value, strata, partial=counts)
     if len(axes) > 2 * len(strata.dims):
         raise ModelError(
             f"it has {len(axes)} axes, and the model has {len(strata.dims)} dimensions. Give one "

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MAX_LENGTH', 'MAX_DEPTH', 'DATES', 'Item', 'TOKEN', 'TYPESET', 'WORDS', 'BINDING', 'Token', 'tokens', 'Reader',
-           'read_number', 'read_index', 'read_name', 'read_loops', 'read_call', 'read_value', 'joined',
+           'read_number', 'read_index', 'read_name', 'read_loops', 'read_function_call', 'read_operand', 'binary_node',
            'read_expression', 'parse']
 
 # %% ../../../nbs/model/notation/parser.ipynb #b936143a
@@ -147,7 +147,7 @@ def read_loops(reader: Reader) -> list[tuple[str, str]]:
     return loops
 
 # %% ../../../nbs/model/notation/parser.ipynb #337eac3f
-def read_call(reader: Reader, function: str, depth: int) -> Expression:
+def read_function_call(reader: Reader, function: str, depth: int) -> Expression:
     if function not in (*FUNCTIONS, "sum"):
         raise ModelError(
             f"{unknown('function', function, [*FUNCTIONS, 'sum'])} To multiply, write '*'."
@@ -169,7 +169,7 @@ def read_call(reader: Reader, function: str, depth: int) -> Expression:
     return apply(function, *arguments)
 
 
-def read_value(reader: Reader, depth: int) -> Expression:
+def read_operand(reader: Reader, depth: int) -> Expression:
     if reader.takes("("):
         inner = read_expression(reader, 0, depth)
         reader.needs(")")
@@ -183,14 +183,14 @@ def read_value(reader: Reader, depth: int) -> Expression:
     if reader.next.kind == "number":
         return Number(read_number(reader))
     name = read_name(reader, "a name, a number or '('")
-    return read_call(reader, name.name, depth) if reader.takes("(") else name
+    return read_function_call(reader, name.name, depth) if reader.takes("(") else name
 
 # %% ../../../nbs/model/notation/parser.ipynb #72b5ef73
 BINDING = {"if": 1, "or": 2, "and": 3, "+": 5, "-": 5, "*": 6, "/": 6, "%": 6, "**": 7}
 BINDING |= dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], 4)
 
 
-def joined(symbol: str, left: Expression, right: Expression) -> Expression:
+def binary_node(symbol: str, left: Expression, right: Expression) -> Expression:
     if symbol in (">", ">="):
         return apply(symbol.replace(">", "<"), right, left)
     if symbol in ("and", "or"):
@@ -210,7 +210,7 @@ def read_expression(reader: Reader, binding: int = 0, depth: int = 0) -> Express
         raise ModelError(
             f"the expression is more than {MAX_DEPTH} levels deep. Name its parts as parameters."
         )
-    left, compared, previous = read_value(reader, depth + 1), None, 0
+    left, compared, previous = read_operand(reader, depth + 1), None, 0
     while reader.next.kind == "symbol" and (strength := BINDING.get(reader.next.text, 0)) > binding:
         symbol = reader.take("symbol", "an operator")
         depth += not (symbol in ("+", "-", "*") and strength == previous)
@@ -219,9 +219,9 @@ def read_expression(reader: Reader, binding: int = 0, depth: int = 0) -> Express
             reader.needs("else")
             left = apply("if", right, left, read_expression(reader, 0, depth))
         elif strength == previous == BINDING["<"] and compared:  # 0 < t < 5
-            left = apply("min", left, joined(symbol, compared, right))
+            left = apply("min", left, binary_node(symbol, compared, right))
         else:
-            left = joined(symbol, left, right)
+            left = binary_node(symbol, left, right)
         compared, previous = right, strength
     return left
 
