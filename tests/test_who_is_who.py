@@ -225,3 +225,26 @@ def test_thresholds_among_neighbours_are_allowed():
     for guard in ["(I >= 2)", "(I / N > 0.5)", "(H == 0)", "(t > 50)", "(S > 0)"]:
         assert not threshold_notes(on_a_ring(f"S -> H @ S * {guard}").structure)
     assert threshold_notes(on_a_ring("I -> H @ I * (H < 3)").structure)
+
+
+@pytest.mark.parametrize(("total", "params"), [("Na", {}), ("N", {"N": 1000})])
+def test_the_final_size_is_of_the_hosts(total, params):
+    model = two_species("h", "v", total, total, params)
+    runs = sc.ensemble(model, 300, 5, solver="gillespie", seed=1)
+    table, left = sc.outbreaks(runs), runs.counts.sel(state="Sh").isel(time=-1)
+    assert (table.final_size == 1000 - left).all() and (table.vector_cases > 0).all()
+
+
+def test_people_who_withdraw_are_left_out_with_a_note():
+    run = sc.simulate(made({"i": INFECT, "r": RECOVER, "lockdown": FORCE}), 900)
+    with pytest.warns(sc.ValidityWarning, match="leaves out.*'lockdown'"):
+        size = float(sc.outbreaks(run).final_size)
+    assert size == pytest.approx(float(run.counts.sel(state="R", time=900)), rel=1e-4)
+
+
+def test_beds_on_a_network_are_a_stock():
+    with pytest.raises(sc.ModelError, match="stock in not_people"):
+        sc.simulate(on_a_ring("I -> H @ k * I * (H < 50)"), 5, seed=1)
+    start, graph = {"S": 500, "I": 500, "beds": 50}, nx.circulant_graph(1000, [1, 2])
+    stocked = made([*SIR, *BEDS], start=start, network=graph, not_people=["beds"])
+    assert sc.simulate(stocked, 20, seed=1).counts.sel(state="H").max() == 50
