@@ -28,16 +28,18 @@ def by_hand(slopes, start, times):
     return best_of(lambda: integrate.odeint(slopes, start, times, rtol=1e-9, atol=1e-11), 20)
 
 
+def sir(y, _, beta=0.3):
+    infections, recoveries = beta * y[0] * y[1] / 10_000, 0.1 * y[1]
+    return -infections, infections - recoveries, recoveries
+
+
 @benchmark
 def ode():
-    def sir(y, _):
-        infections, recoveries = 0.3 * y[0] * y[1] / 10_000, 0.1 * y[1]
-        return -infections, infections - recoveries, recoveries
-
     seconds, result = timed(workloads.sir(), 200, repeats=20)
     theirs, path = by_hand(sir, [9990, 10, 0], np.arange(201.0))
     check("final size", final(result), path[-1, 2], 1e-3)
-    yield speed_up("`ode`, `sir`", seconds, "odeint by hand", theirs)
+    figure = f"{duration(seconds)}; {seconds / theirs:.2f} times as long as odeint by hand"
+    yield Row("`ode`, `sir`", figure, "1.5 times", seconds <= 1.5 * theirs)
 
     def robertson(y, _):
         first, second, third = 0.04 * y[0], 3e7 * y[1] ** 2, 1e4 * y[1] * y[2]
@@ -49,6 +51,11 @@ def ode():
     theirs, path = by_hand(robertson, [1, 0, 0], times)
     check("Robertson's product", final(result), path[-1, 2], 1e-7)
     yield speed_up("`ode`, Robertson's stiff reactions", seconds, "odeint by hand", theirs)
+
+    stiff = sc.models.seir(S=99_990, I=10, sigma=1e4)
+    seconds, result = timed(stiff, 365, repeats=20)
+    check("the peak, nearly SIR's", float(result.peak), 1e5 * (1 - (1 + np.log(3 * 0.9999)) / 3), 1)
+    yield Row("`ode`, a stiff SEIR for a year", duration(seconds))
 
     seasonal = sc.models.sirs().replace(beta="0.3 * (1 + 0.3 * cos(2 * pi * t / 365))")
     lockdown = {"lockdown": sc.Intervention(when="I > 500", set={"beta": 0.1}, lasts=30)}
@@ -63,6 +70,21 @@ def ode():
         ("`patches`", workloads.patches(), 365),
     ]:
         yield Row(f"`ode`, {what}", duration(timed(model, days)[0]))
+
+
+@benchmark
+def ode_draws():
+    betas, model = np.random.default_rng(0).uniform(0.2, 0.4, 1000), workloads.sir()
+    options = {"solver": "ode", "record": ["counts"], "threads": 1, "progress": False}
+    seconds, result = best_of(
+        lambda: sc.ensemble(model, 200, 1000, draws={"beta": betas}, **options), 20
+    )
+    start, times, tolerances = [9990, 10, 0], np.arange(201.0), {"rtol": 1e-9, "atol": 1e-11}
+    theirs, paths = best_of(
+        lambda: [integrate.odeint(sir, start, times, (beta,), **tolerances) for beta in betas]
+    )
+    check("the largest difference", abs(result.counts.values - paths).max(), 0, 1e-3)
+    yield speed_up("`ode`, `sir` for 1,000 drawn values", seconds, "a loop of odeint", theirs, 30)
 
 
 @benchmark
@@ -84,7 +106,7 @@ def ode_doses():
     check("the protected", protected, supply / waning * (1 - np.exp(-50 * waning)), 1e-2)
     without = timed(plain, 300, repeats=10)[0]
     figure = f"{duration(seconds)}; {seconds / without:.1f} times as long as without doses"
-    yield Row("`ode`, `age` with doses by priority", figure)
+    yield Row("`ode`, `age` with doses by priority", figure, "2 times", seconds <= 2 * without)
 
 
 @benchmark

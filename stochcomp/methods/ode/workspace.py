@@ -57,6 +57,7 @@ class Attempt(Struct):
     largest: Matrix  # [kind, lane]
     length: Vector
     ended: Vector
+    growth: Vector  # of the next step
 
 # %% ../../../nbs/methods/ode/workspace.ipynb #460d7ecc
 class Piece(Struct):
@@ -117,12 +118,13 @@ class Curves(Continuous):
 
 
 def new_attempt(size: int, lanes: int) -> Attempt:
-    rows, by_lane = lane_array(N_STAGES + 8, size, lanes), lane_array(6, lanes)
+    rows, by_lane = lane_array(N_STAGES + 8, size, lanes), lane_array(7, lanes)
     return Attempt(
         slopes=rows[: N_STAGES + 1],
         sums=rows[N_STAGES + 1 : -1],
         allowed=rows[-1],
-        largest=by_lane[2:],
+        largest=by_lane[3:],
+        growth=by_lane[2],
         length=by_lane[0],
         ended=by_lane[1],
     )

@@ -183,7 +183,8 @@ def update_modes(w: Continuous, occasion: int) -> int:
     for k in range(b.gaps.size):
         s.first_side[k] = s.side[k]
     elapsed, s.updated = w.point[0] - s.updated if occasion == AFTER_A_STEP else 0.0, w.point[0]
-    call(s.balance, w, 0)
+    if has_changed:
+        call(s.balance, w, 0)
     count_overlooked(w, elapsed)
     count_undecided(w, elapsed)
     call(s.balance, w, 0)
