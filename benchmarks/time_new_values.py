@@ -1,11 +1,13 @@
 """A call with new values, `replace` included, beside the same call repeated."""
 
 import itertools
+import time
 
 import numpy as np
 
 import stochcomp as sc
-from benchmarks.harness import Row, benchmark, best_of, duration
+from benchmarks.harness import Row, benchmark, duration
+from stochcomp.compiler.binding import program_of, template
 
 SOLVERS = {
     **{name: name for name in ("gillespie", "tau", "binomial", "abm", "ode")},
@@ -43,13 +45,17 @@ def seconds_of(model, values, solver, factors):
         n_runs = 1 if solver == "ode" else 20
         return sc.ensemble(model, 100, n_runs, solver=solver, seed=1, threads=1)
 
-    same, new = model.replace(**values(next(factors))), [values(next(factors)) for _ in range(11)]
-    last = new[0]
-    repeated = best_of(lambda: run(same), 10)[0]
-    changed, result = best_of(lambda: run(same.replace(**new.pop())), 10)
-    if not result.identical(run(sc.Model(**model.replace(**last).arguments()))):
-        raise AssertionError("the result is not that of the last values")
-    return repeated, changed
+    same, least = model.replace(**values(next(factors))), [np.inf, np.inf]
+    for _ in range(15):  # in turn, so that both meet the same machine
+        new, began = values(next(factors)), time.process_time()
+        run(same)
+        between = time.process_time()
+        result = run(same.replace(**new))
+        least = np.minimum(least, [between - began, time.process_time() - between])
+    program_of.cache_clear(), template.cache_clear()
+    if not result.identical(run(sc.Model(**model.replace(**new).arguments()))):
+        raise AssertionError("the result is not that of a program built afresh")
+    return least
 
 
 @benchmark

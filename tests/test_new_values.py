@@ -260,3 +260,41 @@ def test_a_shared_lowering_holds_no_numbers():
     assert np.isnan(program.lowering.scope.definitions["beta"])
     assert program.structure.scope.definitions["beta"] == 0.123
     assert program.staged.scope.definitions["beta"] == 0.123
+
+
+@pytest.mark.parametrize("solver", SOLVERS.values(), ids=SOLVERS)
+def test_no_choice_of_kernel_is_kept_from_other_values(solver, work):
+    ring = np.roll(np.eye(60), 1, axis=1)
+    model = sc.models.sir(S=2, I=1).extend(
+        dims={"patch": range(60)},
+        params={"M": ring},
+        transitions={"infection": "S -> I @ beta * S * sum(M[patch, q] * I[q] for q in patch) / N"},
+    )
+    run(model, solver, until="I > 5000")
+    work.clear()
+    result = run(other := model.replace(S=3000, I=30, M=2 * ring), solver, until="I > 5000")
+    assert not work
+    xr.testing.assert_identical(result, afresh(other, solver, until="I > 5000"))
+
+
+def test_thresholds_that_meet_only_for_some_values():
+    guards = ["-> H @ 5 * (H < beds)", "H -> @ 0.1 * H", "-> W @ H >= full"]
+    model = sc.Model({"H": 2, "W": 0}, {"beds": 9, "full": 9}, guards)
+    for values in ({}, {"full": 12}, {"beds": 12, "full": 12}, {"beds": 9.5}):
+        run(model, "ode")
+        result = run(other := model.replace(**values), "ode")
+        xr.testing.assert_identical(result, afresh(other, "ode"))
+        binding.program_of.cache_clear(), binding.template.cache_clear()
+
+
+def test_replace_asks_again_whether_a_condition_can_be_totalled():
+    closing = sc.Intervention(when="I / N > 0.01", set={"beta": 0.1})
+    model = sc.models.sir().extend(
+        dims={"age": ["young", "old"]}, params={"N": 1000}, interventions={"closing": closing}
+    )
+    for argument, values in (("params", {"N": 2000}), ("states", {"S": 499})):
+        with pytest.raises(sc.ModelError) as expected:
+            model.extend(**{argument: values})
+        with pytest.raises(sc.ModelError) as found:
+            model.replace(**values)
+        assert str(found.value) == str(expected.value)
