@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['MAX_OUTBREAK', 'left_in_reservoirs', 'extinct_by', 'extinct_by_one_time', 'process_and_starts', 'deadlines',
            'by_beginning', 'chances_from', 'notes_at_starts', 'late_start_notes', 'p_extinct', 'p_extinct_now',
-           'extinct_if_frozen', 'p_extinct_in_run', 'size_chances', 'outbreak_size']
+           'extinct_if_frozen', 'size_chances', 'outbreak_size']
 
 # %% ../../../nbs/theory/branching/extinction.ipynb #c522ed5b
 from collections.abc import Iterator
@@ -213,14 +213,6 @@ def extinct_if_frozen(process: Process, setting: Setting, tolerance: float = 1e-
         check_actions(process.linear, epoch.fired)
         answer = undo_moves(equation, epoch, *answer)
     return float(chance_of_none(equation, time, answer).item())
-
-# %% ../../../nbs/theory/branching/extinction.ipynb #7463b67c
-def p_extinct_in_run(model: Model, first_time: Any, frozen: bool = False) -> float:
-    from stochcomp.theory import for_runs
-
-    if frozen:
-        return for_runs.chance_of_dying_out(model, first_time)[0]
-    return for_runs.p_extinct_in_run(model, first_time)
 
 # %% ../../../nbs/theory/branching/extinction.ipynb #91dd9d44
 def size_chances(process: Process, starts: Floats, n_sizes: int) -> Floats:

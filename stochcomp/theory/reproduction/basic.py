@@ -33,7 +33,8 @@ def r0(model: Model, at: Any = 0) -> float:
     so for a host and a vector the number of people infected by a person is the square of this.
     """
     frozen = FrozenRates(*frozen_at(model, at))
-    return noted(frozen.means.reproduction, reproduction_notes(frozen, is_equilibrium(at)))
+    notes = reproduction_notes(frozen, is_equilibrium(at))  # first, so that a refusal is quick
+    return noted(frozen.means.reproduction, notes)
 
 # %% ../../../nbs/theory/reproduction/basic.ipynb #98d99c75
 @np.errstate(all="ignore")
@@ -71,4 +72,5 @@ def growth_rate(model: Model, at: Any = 0) -> float:
     The doubling time is log(2) over it. Rates are frozen at the time or date `at`, as in `r0`.
     """
     frozen = FrozenRates(*frozen_at(model, at))
-    return noted(frozen.means.growth, reproduction_notes(frozen, is_equilibrium(at), "growth"))
+    notes = reproduction_notes(frozen, is_equilibrium(at), "growth")
+    return noted(frozen.means.growth, notes)

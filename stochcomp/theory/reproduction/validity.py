@@ -4,11 +4,10 @@
 __all__ = ['MOST_OF_OWN', 'IMPLAUSIBLE', 'degree', 'by_mass_action', 'missing_n_notes', 'susceptibles_by_channel',
            'hazards_at_home', 'worst_share', 'neighbour_notes', 'small_strata_notes', 'condition_holds',
            'waiting_notes', 'amount_notes', 'removal_notes', 'settings_ahead', 'population_notes', 'reproduction_notes',
-           'fate_notes', 'is_doubted', 'mass_action_notes']
+           'fate_notes']
 
 # %% ../../../nbs/theory/reproduction/validity.ipynb #5ceeacd6
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -281,15 +280,3 @@ def fate_notes(
         notes = notes or population_notes(FrozenRates(process, later), discount)
     notes = [*notes, *many_infected_notes(now, "ever" if ever else "course")] or bending_notes(now)
     return [*notes, *waiting_notes(now), *amount_notes(now)]
-
-# %% ../../../nbs/theory/reproduction/validity.ipynb #d6158bcc
-def is_doubted(model: Model, first_time: Any) -> bool:
-    from stochcomp.theory import for_runs
-
-    return for_runs.chance_of_dying_out(model, first_time)[1]
-
-
-def mass_action_notes(model: Model, first_time: Any) -> tuple[str, ...]:
-    from stochcomp.theory import for_runs
-
-    return for_runs.mass_action_notes(model, first_time)
