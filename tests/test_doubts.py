@@ -82,3 +82,12 @@ def test_a_continued_call_is_judged_by_its_snapshot():
     with warnings.catch_warnings(action="error"), pytest.raises(sc.ValidityWarning) as raised:
         sc.ensemble(GROWTH, [100, 101], 4, solver="gillespie", seed=1, start=grown)
     assert f"about {events:.1e} events" in str(raised.value)
+
+
+def test_check_goes_on_from_a_snapshot():
+    model = sc.models.sir(S=10**5, I=100)
+    first = sc.simulate(model, 40, solver="gillespie", seed=1, record=["snapshot"])
+    rest = sc.simulate(model, [40, 200], solver="gillespie", seed=1, start=first)
+    table = sc.check(model, [40, 200], ["gillespie", "abm"], start=first)
+    assert table.verdict.values.tolist() == ["sound", "refused"]
+    assert table.work[0] == pytest.approx(rest.flows.sum().item(), rel=0.02)

@@ -79,9 +79,9 @@ class Solver:
     def check_resumable(self, program: Program) -> None:
         """Refuse, if a run's state is not all in its slots."""
 
-    def kept_rows(self, program: Program) -> Integers:
-        """The solver's own rows that are part of a run's state."""
-        return np.empty(0, np.int64)
+    def kept_rows(self, program: Program) -> dict[str, Integers]:
+        """The solver's own rows that are part of a run's state, by name."""
+        return {}
 
     def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
         """What went wrong and the remedy, if the fault is one of this method's own."""

@@ -18,6 +18,7 @@ from .arguments import read_model, read_until
 from .call import Call, checked
 from .choice import SOLVERS, read_solver
 from .doubts import doubts_before, expected_events
+from .ensemble import read_call
 from .execution import compute
 
 # %% ../../nbs/run/check.ipynb #1d213f66
@@ -30,8 +31,11 @@ def assessed(call: Call) -> tuple[str, list[str], float]:
     return condition, list(dict.fromkeys(doubts)), work
 
 
-def row_of_verdict(call: Call) -> tuple[str, str, str, float]:
+def row_of_verdict(
+    model: Model, times: Any, solver: Solver, until: str | None, start: Any
+) -> tuple[str, str, str, float]:
     try:
+        call = read_call(model, times, range(1), solver, 0, until, False, (), start=start)
         call, approximations = checked(call)
         condition, doubts, work = assessed(call)
     except ModelError as error:
@@ -62,20 +66,19 @@ def check(
     solvers: Iterable[str | Solver] | None = None,
     *,
     until: str | None = None,
+    start: xr.Dataset | None = None,
 ) -> xr.Dataset:
     """Before running: each solver's `verdict`, along the dimension `solver`.
 
     The verdict is "sound", "in doubt" or "refused". `condition` is what the solver needs, `notes`
     is what fails, and `work` is the events or steps to expect in one run that takes off.
     `.to_pandas()` makes a table. `solvers` defaults to all, with their default options.
+    `until` and `start` are those of `ensemble`.
     """
-    model, moments = read_model(model), read_times(times)
+    model, times = read_model(model), read_times(times) if start is None else times
     read_until(until, model)
     chosen = read_solvers(SOLVERS if solvers is None else solvers, model)
-    rows = [
-        row_of_verdict(Call(model, moments, range(1), solver, 0, until, record=()))
-        for solver in chosen.values()
-    ]
+    rows = [row_of_verdict(model, times, solver, until, start) for solver in chosen.values()]
     meanings = {
         "verdict": "verdict",
         "condition": "what the solver needs",
