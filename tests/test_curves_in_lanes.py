@@ -5,6 +5,7 @@ import pytest
 from scipy.optimize import brentq
 
 import stochcomp as sc
+from stochcomp.run.call import Call, checked, system_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SIR = sc.models.sir(S=9990, I=10)
@@ -80,3 +81,23 @@ def test_one_lane_that_blows_up_is_refused():
     model = sc.Model({"X": 1}, {"k": 0}, ["-> X @ k * X**2"])
     with pytest.raises(sc.ModelError, match=r"t = 2\b|time 2\b"):
         sc.ensemble(model, 5, 50, solver="ode", draws={"k": (np.arange(50) == 7) / 2})
+
+
+def test_a_stiff_plateau_has_no_false_crest():
+    transitions = ["S -> E @ beta * S * I / N", "E -> I @ 1e6 * E", "I -> S @ 0.1 * I"]
+    model = sc.Model({"S": 9990, "E": 0, "I": 10}, {"beta": 1}, transitions)
+    betas = np.linspace(0.3, 3, 12)
+    found = sc.ensemble(model, [0, 5000], 12, solver="ode", draws={"beta": betas})
+    np.testing.assert_allclose(found.peak, 1e4 * (1 - 0.1 / betas), rtol=1e-7)
+
+
+def test_a_system_of_curves_goes_on_with_new_values():
+    model, rates = sc.Model({"X": 1000}, {"r": 1}, ["X -> @ r * X"]), np.linspace(0.1, 2, 50)
+    call = Call(model, np.array([0.0, 1]), range(50), sc.solvers.ode(), 0, draws={"r": rates})
+    system = system_of(checked(call)[0], threads=2)
+    system.advance([0, 1])
+    system.reorder(np.arange(50)[::-1])
+    system.set({"r": rates[None] ** 2})
+    t = np.array([0, 0.5, 2])
+    expected = 1000 * np.exp(-rates[::-1, None] - np.outer(rates**2, t))
+    np.testing.assert_allclose(system.advance(1 + t).counts[..., 0], expected, rtol=1e-8)

@@ -260,7 +260,7 @@ def test_a_stiff_model_slides_too():
 def test_what_has_no_one_answer_is_refused_by_name():
     model = sc.models.sir(S=9990, I=10).replace(beta="0.3 if I < 100 else 0.05")
     with pytest.raises(sc.ModelError, match="guard in 'infection'.*opposites"):
-        curve(model.extend(states={"T": 0}, transitions=["-> T @ I > 100"]), 100)
+        curve(model.extend(states={"T": 0}, not_people=["T"], transitions=["-> T @ I > 100"]), 100)
     with pytest.raises(sc.ModelError, match="cannot get past t = 10.*floor"):
         curve(sc.Model({"X": 0}, {}, ["-> X @ 1", "X -> @ 5 * floor(X / 10)"]), 100)
 

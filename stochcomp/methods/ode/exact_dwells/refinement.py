@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['Outcome', 'PATIENCE', 'FAIR', 'WORK_BETWEEN_PAUSES', 'ENDINGS', 'TABLEAU', 'load_next_job', 'batch_of_one',
            'crossed_clocks', 'earlier_edges', 'open_books', 'add_integrator', 'add_guards', 'check_size',
-           'share_before', 'Refinement', 'bad_mean', 'stuck', 'too_hard', 'distance', 'extrapolated', 'first_pass',
-           'estimates', 'refine', 'write_outcome', 'run_with_cohorts']
+           'share_before', 'Refinement', 'bad_mean', 'too_hard', 'distance', 'extrapolated', 'first_pass', 'estimates',
+           'refine', 'write_outcome', 'run_with_cohorts']
 
 # %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #6f5f654a
 import itertools
@@ -27,7 +27,10 @@ from stochcomp.methods.ode.exact_dwells.cohorts import (
     BY_STAY,
     REMEDY,
     SPARE,
-    Layout,
+    Cohorts,
+    Dwellings,
+    March,
+    Substeps,
     books,
     check_masses,
     make_room,
@@ -35,9 +38,10 @@ from stochcomp.methods.ode.exact_dwells.cohorts import (
 from .crests import Crest, find_crest, is_too_deep
 from .moves import book_intervention
 from .rates import MOST_WORK
-from .step import Stepping, advance
+from .step import advance
 from .survival import LEAST, NEGLIGIBLE
 from ..guards.crossings import new_sliding
+from ..guards.limits import why_stuck
 from ..guards.program import SlidingProgram
 from ..slopes import Continuous, Halted, Sliding
 from ....model.errors import ModelError
@@ -73,22 +77,22 @@ def crossed_clocks(clocks: Integers, takings: Any) -> Integers:
     return np.unique(targets[origins != targets])
 
 
-def earlier_edges(w: Stepping, clock: int, means: Floats) -> Floats:
+def earlier_edges(w: Cohorts, clock: int, means: Floats) -> Floats:
     """The clock's readings before the start, up to 0."""
     if w.laws[clock] >= 0:
-        width = min(w.base / means.max(), 0.25) / w.parts
+        width = min(w.base / means.max(), 0.25) / w.march.parts
         n_earlier = math.ceil(math.log1p(w.longest[clock]) / width)
         check_masses(n_earlier * len(w.cells))
         return np.asarray(-np.expm1(width * np.arange(n_earlier, -1, -1)))
     mean, times = means[clock] or means.max(), w.batch.times - w.batch.times[0]
     marks = np.unique(np.minimum(np.r_[times, means[w.laws < 0], mean], mean))
-    steps = w.parts * np.ceil(np.diff(marks) / w.base - 1e-6).astype(int)
+    steps = w.march.parts * np.ceil(np.diff(marks) / w.base - 1e-6).astype(int)
     check_masses(steps.sum() * len(w.cells))
     ends = np.interp(np.arange(steps.sum() + 1), np.r_[0, steps.cumsum()], marks)
     return np.asarray(ends / mean - 1)
 
 
-def open_books(w: Stepping, means: Floats) -> None:
+def open_books(w: Cohorts, means: Floats) -> None:
     earlier = {k: earlier_edges(w, k, means) for k in crossed_clocks(w.clocks, w.takings)}
     w.newest = max(map(len, earlier.values()), default=1) - 1
     w.oldest, w.readings = np.full(len(means), w.newest), np.zeros((len(means), w.newest + 2))
@@ -105,17 +109,20 @@ def open_books(w: Stepping, means: Floats) -> None:
 TABLEAU = np.array([[*row, *[0] * (6 - len(row)), sum(row)] for row in ([], *STAGES, FIFTH)])
 
 
-def add_integrator(w: Stepping, tolerance: float, people: float) -> None:
-    w.tableau, w.error_weights = TABLEAU, np.subtract(FIFTH, FOURTH)
-    w.tolerance, w.substep = max(tolerance / 1000, 1e-13), np.inf
-    w.slack = 1e-12 * min(people or 1e-3, 1)
+def add_integrator(w: Cohorts, tolerance: float, people: float) -> None:
+    w.substeps.tableau, w.substeps.error_weights = TABLEAU, np.subtract(FIFTH, FOURTH)
+    w.substeps.tolerance, w.substeps.substep = max(tolerance / 1000, 1e-13), np.inf
+    w.substeps.slack = 1e-12 * min(people or 1e-3, 1)
     n_stocks, n_rates = w.tables.stocks.size, w.channels_from[1] + w.takings_from[1]
-    w.point, w.start = np.zeros(n_stocks + 1), np.zeros(n_stocks)
-    w.stage_slopes, w.stage_rates = np.zeros((6, n_stocks)), np.zeros((6, n_rates))
+    w.point, w.substeps.start = np.zeros(n_stocks + 1), np.zeros(n_stocks)
+    w.substeps.stage_slopes, w.substeps.stage_rates = (
+        np.zeros((6, n_stocks)),
+        np.zeros((6, n_rates)),
+    )
     w.hooks.smooth = smooth.address if w.tables.forcings.slots.size else 0
 
 
-def add_guards(w: Stepping, program: SlidingProgram) -> None:
+def add_guards(w: Cohorts, program: SlidingProgram) -> None:
     w.sliding, n_stocks, n_flowing = (
         Sliding(),
         w.tables.stocks.size,
@@ -123,9 +130,11 @@ def add_guards(w: Stepping, program: SlidingProgram) -> None:
     )
     if program.boundaries:
         w.sliding = new_sliding(program.boundaries, n_flowing, len(w.tables.channels.rates))
-        w.paces, w.ended, w.pencilled = np.zeros((3, w.channels_from[BY_STAY + 1]))
-        w.slopes, w.places = np.zeros(n_flowing), np.full(len(w.values), -1)
-        w.places[w.tables.stocks.flowing[0, :n_stocks]] = np.arange(n_stocks)
+        w.substeps.paces, w.substeps.ended, w.pencilled = np.zeros(
+            (3, w.channels_from[BY_STAY + 1])
+        )
+        w.slopes, w.substeps.places = np.zeros(n_flowing), np.full(len(w.values), -1)
+        w.substeps.places[w.tables.stocks.flowing[0, :n_stocks]] = np.arange(n_stocks)
 
 # %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #a456ef76
 def check_size(n_steps: float, shares_kept: Floats) -> None:
@@ -144,11 +153,11 @@ class Refinement:
 
     def __init__(self, program: SlidingProgram, outer: Continuous, tolerance: float) -> None:
         self.program, self.outer, self.tolerance = program, outer, tolerance
-        self.layout = Layout(program)
+        self.dwellings = Dwellings(program)
 
     def begin(self) -> None:
         self.job, self.values = int(self.outer.lanes.job[0]), self.outer.values[:, 0].copy()
-        self.books, self.laws = books(self.layout, self.values)
+        self.books, self.laws = books(self.dwellings, self.values)
         self.orders = sorted({1 + min((law.onset for law in self.laws), default=1), 2})
         if (
             self.books["laws"][crossed_clocks(self.books["clocks"], self.books["takings"])] < 0
@@ -177,20 +186,22 @@ class Refinement:
         )
         self.outer.active = 1
 
-    def workspace(self, level: int) -> Stepping:
+    def workspace(self, level: int) -> Cohorts:
         batch = batch_of_one(self.program, self.outer.batch, self.job)
-        fields = self.books | feature_hooks(self.program)
-        w = new_workspace(Stepping, self.program, batch, 1, step=advance.address, **fields)
-        w.hooks.moved, w.deepest, w.base, w.parts = (
+        fields = (
+            self.books | feature_hooks(self.program) | {"substeps": Substeps(), "march": March()}
+        )
+        w = new_workspace(Cohorts, self.program, batch, 1, step=advance.address, **fields)
+        w.hooks.moved, w.deepest, w.base, w.march.parts = (
             book_intervention.address,
             np.inf,
             self.base,
             2**level,
         )
-        w.pause_at, w.lowest = WORK_BETWEEN_PAUSES, np.zeros(1)
+        w.march.pause_at, w.lowest = WORK_BETWEEN_PAUSES, np.zeros(1)
         w.arrived, w.held = self.values[w.stocks], np.zeros(len(w.stocks))
         w.shares, w.hazards = np.zeros(len(w.cells)), np.zeros(len(w.takings))
-        w.kept_values, w.trail = np.zeros(len(w.values)), np.empty((8192, 2))
+        w.march.kept_values, w.march.trail = np.zeros(len(w.values)), np.empty((8192, 2))
         add_integrator(
             w, self.tolerance, self.values[w.tables.stocks.flowing[0, : w.tables.stocks.size]].sum()
         )
@@ -208,13 +219,13 @@ class Refinement:
             if w.bad_row:
                 raise bad_mean(self.program, w)
             if w.is_stuck:
-                raise stuck(self.program, w)
+                raise ModelError(why_stuck(self.program, w.sliding, w.values[NOW, 0]))
             self.show_progress(level, w.values[NOW, 0])
-            w.pause_at = min(w.work + WORK_BETWEEN_PAUSES, MOST_WORK)
+            w.march.pause_at = min(w.work + WORK_BETWEEN_PAUSES, MOST_WORK)
             if w.newest + SPARE > w.masses.shape[1]:
                 make_room(w)
-            if w.n_trail + SPARE > len(w.trail):
-                w.trail = np.vstack([w.trail, w.trail])
+            if w.march.n_trail + SPARE > len(w.march.trail):
+                w.march.trail = np.vstack([w.march.trail, w.march.trail])
         if w.batch.control[HALT]:
             self.outer.values[:], self.outer.lanes.job[0] = w.values, self.job
             self.outer.fault = w.fault
@@ -222,33 +233,16 @@ class Refinement:
             raise Halted
         if not w.finished:
             raise too_hard("one pass is too long")
-        find_crest(crest := Crest(trail=w.trail[: w.n_trail]), 0)
+        find_crest(crest := Crest(trail=w.march.trail[: w.march.n_trail]), 0)
         names = ("counts", "flows", "expressions", "stop_time")
         peak = {"peak": np.array(crest.height), "peak_time": np.array(crest.time)}
         return {name: getattr(w.batch, name)[0] for name in names} | peak
 
 
-def bad_mean(program: Program, w: Stepping) -> ModelError:
+def bad_mean(program: Program, w: Cohorts) -> ModelError:
     return ModelError(
         f"transition {program.describe(w.exits[w.bad_row - 1])}: its mean is not a positive number "
         f"just before time {w.values[NOW, 0]:.6g}. Keep a mean above 0."
-    )
-
-
-def stuck(program: SlidingProgram, w: Stepping) -> ModelError:
-    cause = "a rate switches back and forth or grows without bound. Write a jump as a comparison"
-    if boundary := w.sliding.three_sided:
-        cause = (
-            f"the rates exactly at the threshold of a guard in {program.guarded[boundary - 1]!r} "
-            "are not those of either side. Write the guards as opposites, such as < and >="
-        )
-    elif boundary := w.sliding.entangled or w.sliding.averaged:
-        cause = (
-            f"the rates depend on how the runs flicker about a guard in "
-            f"{program.guarded[boundary - 1]!r}. Make it an Intervention"
-        )
-    return ModelError(
-        f"the ODE cannot get past t = {w.values[NOW, 0]:.6g}, where {cause}, or use solver='abm'."
     )
 
 
@@ -284,7 +278,7 @@ def first_pass(refinement: Refinement) -> Outcome:
     while True:
         outcome, w, cut = refinement.at_level(0), refinement.last, refinement.negligible
         is_cut = refinement.first_cut < refinement.span and cut > LEAST
-        if not (is_cut and is_too_deep(w.trail[: w.n_trail, 1], 1e5 * cut)):
+        if not (is_cut and is_too_deep(w.march.trail[: w.march.n_trail, 1], 1e5 * cut)):
             return outcome
         refinement.cut_tails(max(cut**2, LEAST))
 
@@ -292,7 +286,7 @@ def first_pass(refinement: Refinement) -> Outcome:
 def estimates(refinement: Refinement) -> Iterator[tuple[float, Outcome]]:
     """From the third level on, the best result so far and its estimated error."""
     previous: list[Outcome] = []
-    scales = refinement.layout.n_strata, refinement.outer.batch.times[0]
+    scales = refinement.dwellings.n_strata, refinement.outer.batch.times[0]
     for level in itertools.count():
         row = [refinement.at_level(level) if level else first_pass(refinement)]
         for coarse, order in zip(previous, refinement.orders, strict=False):

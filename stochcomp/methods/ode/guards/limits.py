@@ -2,12 +2,13 @@
 
 # %% auto #0
 __all__ = ['MOST_UNDECIDED', 'rates_at', 'are_in_line', 'moves_gap', 'has_three_sides', 'rate_overlooked', 'count_overlooked',
-           'is_free', 'shift_share', 'rate_undecided', 'first_entangled', 'count_undecided']
+           'is_free', 'shift_share', 'rate_undecided', 'first_entangled', 'count_undecided', 'why_stuck']
 
 # %% ../../../../nbs/methods/ode/guards/limits.ipynb #2b00ed36
 import numpy as np
 
 from ....engine.workspace import evaluate
+from .program import SlidingProgram
 from .sliding import OFF, gap_slopes, is_mixed
 from ..slopes import Continuous, Sliding, restore_sides
 from ....native.jit import helper, inline
@@ -160,3 +161,34 @@ def count_undecided(w: Continuous, elapsed: float) -> None:
     if s.undecided > MOST_UNDECIDED * everyone > 0:
         s.entangled, s.undecided = first_entangled(w), 0.0
         restore_sides(w)
+
+# %% ../../../../nbs/methods/ode/guards/limits.ipynb #cef435cb
+def why_stuck(program: SlidingProgram, s: Sliding, time: float) -> str:
+    other = "solver='abm'" if program.stays else "a stochastic solver"
+    if boundary := s.three_sided:
+        return (
+            f"from t = {time:.6g} the curve stays on the threshold of a guard in "
+            f"{program.guarded[boundary - 1]!r}, and the rates exactly at it are not those of "
+            "either side, so the ODE has no one answer. Write the guards as opposites, such as < "
+            f"and >=, or use {other}."
+        )
+    if boundary := s.entangled:
+        return (
+            f"by t = {time:.6g} the curve stays on the thresholds of several guards that "
+            f"act on each other, one of them in {program.guarded[boundary - 1]!r}. The rates then "
+            "depend on how often the runs are on each side of all at once, which the ODE cannot "
+            f"know. Use {other}."
+        )
+    if boundary := s.averaged:
+        return (
+            f"from t = {time:.6g} the curve stays on the threshold of a guard in "
+            f"{program.guarded[boundary - 1]!r}, and some rate is a curved function of a sum of "
+            f"such guards. Write that sum out by its labels, or use {other}."
+        )
+    latest = s.latest
+    guard = f" (the last guard met was in {program.guarded[latest - 1]!r})" if latest else ""
+    return (
+        f"the ODE cannot get past t = {time:.6g}, where a rate switches back and forth or "
+        f"grows without bound{guard}. Write a jump in the counts as a comparison, not with floor "
+        f"or %; or use {other}."
+    )

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....compiler.channels import rates_of
-from ....compiler.graph import DISCARD, NOTHING, Slots, Values, plan
+from ....compiler.channels import Family, rates_of
+from ....compiler.graph import DISCARD, NOTHING, Kind, Slots, Values, plan
 from ....compiler.lowering import Lowering
 from ....compiler.program import Program
 from stochcomp.methods.ode.guards.logic import (
@@ -226,6 +226,13 @@ class SlidingProgram(Program):
             self.boundaries = boundary_tables(
                 self, [boundary for boundary, _ in found], mixer.averaged
             )
+
+    def slots_in(self, family: Family, state: Name) -> Integers:
+        """The state's slot for each of the family's channels."""
+        return self.lowering.values(state, family.points).slots
+
+    def reads_time(self, node: Expression) -> bool:
+        return bool(self.lowering.kind(node) & Kind.TIME)
 
     def everywhere(self, name: str) -> Values:
         if name not in self.reported:
