@@ -227,6 +227,21 @@ def test_a_stored_snapshot_goes_on():
     assert np.array_equal(sc.rerun(stored).counts[:, :, 0], stored.counts[:, :, 0])
 
 
+@pytest.mark.parametrize("end", [7, np.float32(7), xr.DataArray(7), pd.Timedelta(days=7)])
+def test_an_end_time_counts_from_the_snapshot(first, end):
+    assert run(end, start=first).time.values.tolist() == [5, 6, 7]
+
+
+def test_a_lazy_start_has_a_task_for_each_block(first):
+    assert run(6, 10**5, start=first, chunks=50_000).continued_from.chunks[0] == (50_000, 50_000)
+
+
+def test_a_step_is_judged_from_the_snapshot():
+    model, solver = sc.models.sir(I=10), sc.solvers.binomial(dt=0.3)
+    assert "A step of 0.3" in run([150, 200], 2, model, solver=solver).notes
+    assert not run([150, 200], 2, model, solver=solver, start=run([0, 150], 4, model)).notes
+
+
 def test_exact_means_every_leg(first):
     assert run(8, start=first).exact and not run(8, start=run(5, solver="tau")).exact
 

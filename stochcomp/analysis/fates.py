@@ -26,6 +26,7 @@ from stochcomp.analysis.selection import (
     weighted_sum,
 )
 from ..model.errors import ModelError
+from ..run.continuing.reading import shown
 from ..run.continuing.snapshot import STOP_TIME, columns_of
 from ..run.edits import EditError
 
@@ -84,9 +85,9 @@ def check_all_going(result: Result) -> None:
 
 def leg_notes(result: Result) -> list[str]:
     return [
-        f"The runs go on from a snapshot at {result.line.labels[0]}, so sizes, peaks and fates are "
-        "those of the outbreak from then: the infected at that time are its initial cases, and a "
-        "run with none has died out. For the whole epidemic, make one whole run."
+        f"The runs go on from a snapshot at {shown(result.line.labels[0])}, so sizes, peaks and "
+        "fates are those of the outbreak from then: the infected at that time are its initial "
+        "cases, and a run with none has died out. For the whole epidemic, make one whole run."
     ] * result.is_continued
 
 # %% ../../nbs/analysis/fates.ipynb #0125ae31

@@ -97,8 +97,7 @@ def snapshot_variables(
         found[SNAPSHOT] = {PART: len(contents.parts), **strata}, values[..., :-n_entries]
         found[MEMORY] = {ENTRY: n_entries}, values[..., -n_entries:]
     if call.start:
-        lines = call.start.for_jobs(arrays["start"], math.prod(call.cases), call.runs)
-        found[START] = {COLUMN: call.start.contents.width}, lines
+        found[START] = {COLUMN: call.start.contents.width}, arrays["start"]
     return found
 
 

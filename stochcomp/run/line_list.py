@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..methods.abm.people import People
 from ..methods.abm.program import PeopleProgram
-from ..methods.abm.tracing import COLUMNS, Traced, Tracer
+from ..methods.abm.tracing import COLUMNS, Tracer
 from ..model.errors import ModelError, check_memory
 from ..model.inputs.strata import Floats, Integers
 from ..model.model import Model
@@ -61,22 +62,23 @@ def case_columns(program: PeopleProgram, first: dict[str, Integers]) -> dict[str
     }
 
 # %% ../../nbs/run/line_list.ipynb #aac0113d
-def time_columns(program: PeopleProgram, w: Traced, log: dict[str, Integers]) -> dict[str, Floats]:
+def time_columns(program: PeopleProgram, w: People, log: dict[str, Integers]) -> dict[str, Floats]:
     check_memory(
-        8 * w.n_cases * len(program.flow_names), "List a shorter time, or stop the run with until=."
+        8 * w.tracing.n_cases * len(program.flow_names),
+        "List a shorter time, or stop the run with until=.",
     )
-    days, case = w.rows[: w.n_rows, 0], log["case"]
-    start, end = np.full((2, w.n_cases), np.nan)
-    times = np.full((w.n_cases, len(program.flow_names)), np.nan)
+    days, case = w.tracing.rows[: w.tracing.n_rows, 0], log["case"]
+    start, end = np.full((2, w.tracing.n_cases), np.nan)
+    times = np.full((w.tracing.n_cases, len(program.flow_names)), np.nan)
     flow = (
         np.append(program.flow_of_channels(), -1)[log["channel"]]
         // program.structure.scope.strata.size
     )
-    ends = w.is_infected[log["origin"]] > w.is_infected[log["destination"]]
+    ends = w.tracing.is_infected[log["origin"]] > w.tracing.is_infected[log["destination"]]
     np.fmin.at(start, case, days)
     np.fmin.at(times, (case[flow >= 0], flow[flow >= 0]), days[flow >= 0])
     end[case[ends]] = days[ends]
-    never = np.bincount(case, w.is_infected[log["destination"]], w.n_cases) == 0
+    never = np.bincount(case, w.tracing.is_infected[log["destination"]], w.tracing.n_cases) == 0
     end[never] = start[never]
     return {"start": start, "end": end, "times": times}
 
@@ -88,10 +90,12 @@ def cases_of(job: Call) -> xr.Dataset:
         raise ModelError(f"a line list already has a {dim!r}. Rename that dimension.")
     job, _ = checked(dataclasses.replace(job, solver=Tracer()))
     (_, (w,), notes), program = compute(job, 1, None), job.program
-    assert isinstance(w, Traced) and isinstance(program, PeopleProgram)
+    assert isinstance(w, People) and isinstance(program, PeopleProgram)
     warn(notes)
-    log = dict(zip(COLUMNS[1:], w.rows[: w.n_rows, 1:].T.astype(np.int64), strict=True))
-    firsts = np.searchsorted(np.maximum.accumulate(log["case"]), np.arange(w.n_cases))
+    log = dict(
+        zip(COLUMNS[1:], w.tracing.rows[: w.tracing.n_rows, 1:].T.astype(np.int64), strict=True)
+    )
+    firsts = np.searchsorted(np.maximum.accumulate(log["case"]), np.arange(w.tracing.n_cases))
     columns = case_columns(program, {name: column[firsts] for name, column in log.items()})
     columns |= {
         name: job.timeline.label(days) for name, days in time_columns(program, w, log).items()
@@ -105,7 +109,7 @@ def cases_of(job: Call) -> xr.Dataset:
         for name, values in columns.items()
     }
     labels = {
-        "case": np.arange(w.n_cases),
+        "case": np.arange(w.tracing.n_cases),
         "transition": np.array(program.flow_names, str),
         "run": job.runs.start,
     }

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['GO_ON_FIRST', 'check_has_snapshot', 'check_same', 'in_model_order', 'lead_dims', 'last_snapshot', 'is_unedited',
-           'read_snapshot', 'with_origin', 'on_same_clock', 'leg_times', 'stored_start']
+           'read_snapshot', 'with_origin', 'on_same_clock', 'end_time', 'shown', 'leg_times', 'stored_start']
 
 # %% ../../../nbs/run/continuing/reading.ipynb #35cb36ae
 import functools
@@ -19,7 +19,7 @@ from ...model.errors import ModelError, listed
 from ...model.inputs.reporting_times import read_times
 from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import timeline_of
-from ...model.inputs.times import INSTANT, Moments, date_to_text
+from ...model.inputs.times import INSTANT, Moments, date_to_text, is_duration, read_moments
 from ...model.model import Model
 from stochcomp.run.continuing.snapshot import (
     CHECKSUM,
@@ -183,14 +183,25 @@ def on_same_clock(model: Model, start: Snapshot, origin: str) -> Model:
     return model
 
 # %% ../../../nbs/run/continuing/reading.ipynb #e5868297
+def end_time(times: Any) -> float | None:
+    if is_duration(times):
+        return float(read_moments([times])[0])
+    is_number = getattr(times, "shape", None) == () and times.dtype.kind in "iuf"
+    return float(times) if is_number or isinstance(times, numbers.Real) else None
+
+
+def shown(moment: Any) -> str:
+    return str(moment).removesuffix("T00:00:00.000000")
+
+# %% ../../../nbs/run/continuing/reading.ipynb #cb8a25d1
 def leg_times(times: Any, model: Model, start: Snapshot) -> Moments:
     if (time := (all_times := start.entry(TIME)).min()) != all_times.max():
         raise ModelError(
             f"the snapshot joins runs at times from {time:g} to {all_times.max():g}. Go on from "
             "each by itself."
         )
-    if isinstance(times, numbers.Real) and float(times) >= time:
-        return np.append(time + read_times(float(times) - time)[:-1], float(times))
+    if (end := end_time(times)) is not None and end >= time:
+        return np.append(time + read_times(end - time)[:-1], end)
     line = timeline_of(model.structure, moments := read_times(times))
     if moments.dtype.kind == "M" and model.origin is None:
         raise ModelError(
@@ -199,8 +210,9 @@ def leg_times(times: Any, model: Model, start: Snapshot) -> Moments:
         )
     if abs(line.t[0] - time) > INSTANT * max(abs(time), 1):
         raise ModelError(
-            f"the snapshot is at {line.label(np.array([time]))[0]}, the last time of its call, and "
-            f"the times run from {moments[0]} to {moments[-1]}. Begin them at the snapshot's."
+            f"the snapshot is at {shown(line.label(np.array([time]))[0])}, the last time of its "
+            f"call, and the times run from {shown(moments[0])} to {shown(moments[-1])}. Begin them "
+            "at the snapshot's."
         )
     return moments
 
