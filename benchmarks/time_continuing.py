@@ -1,5 +1,7 @@
 """What it costs to go on from a result, beside a call that starts afresh."""
 
+import functools
+
 import numpy as np
 
 import stochcomp as sc
@@ -11,14 +13,14 @@ KEPT = ["counts", "flows", "snapshot"]
 def one_day(solver):
     model, options = sc.models.sir(I=10), {"solver": solver, "seed": 1, "threads": 1}
     first = sc.ensemble(model, [0, 1], 2000, record=KEPT, **options)
-    plain, later, kept = (
-        best_of(lambda more=more: sc.ensemble(model, [1, 2], 2000, **options, **more), 200)
+    calls = [
+        functools.partial(sc.ensemble, model, [1, 2], 2000, **options, **more)
         for more in ({}, {"start": first}, {"start": first, "record": KEPT})
-    )
+    ]
     whole = sc.ensemble(model, [0, 2], 20_000, **options).counts.values[:, -1, 1]
     known_to = np.sqrt(whole.var() / whole.size)
-    check_mean("I after two legs", later[1].counts.values[:, -1, 1], whole.mean(), known_to)
-    return plain[0], later[0], kept[0]
+    check_mean("I after two legs", calls[1]().counts.values[:, -1, 1], whole.mean(), known_to)
+    return np.min([[best_of(call, 10)[0] for call in calls] for _ in range(30)], axis=0)
 
 
 @benchmark

@@ -56,7 +56,7 @@ def run_facts(result: Result, major: float | None) -> tuple[dict[str, xr.Variabl
 # %% ../../nbs/plotting/groups.ipynb #6e5623de
 @dataclass(frozen=True)
 class Group:
-    """Some of the runs. `role` is "main", "aside", "early", or "only" if all ended early."""
+    """Some of the runs. `role` is "main", "second", "early", or "only" if all ended early."""
 
     role: str
     name: str
@@ -88,8 +88,8 @@ def later_kinds(facts: dict[str, Any], branching: bool) -> tuple[Any, str, str]:
 def sort_runs(facts: dict[str, Any], early_name: str, branching: bool, n_runs: int) -> list[Group]:
     if not facts:
         return [Group("main", "", np.ones(n_runs, bool))]
-    early, (aside, main_name, aside_name) = facts["early"], later_kinds(facts, branching)
+    early, (second, main_name, second_name) = facts["early"], later_kinds(facts, branching)
     if (early & facts["came back"]).any():
         early_name = f"first outbreak {early_name}"
-    groups = [Group("main", main_name, ~early & ~aside), Group("aside", aside_name, aside)]
+    groups = [Group("main", main_name, ~early & ~second), Group("second", second_name, second)]
     return [g for g in (*groups, Group("early", early_name, early)) if g.members.any()]

@@ -112,7 +112,7 @@ def over_strata(
 def group_style(group: Group, style: dict[str, Any]) -> dict[str, Any]:
     if group.role == "early":
         return {"color": DIED_OUT, "linewidth": 1.1, "zorder": 1.9}
-    return style | {"linewidth": 1.7} | ({"linestyle": ":"} if group.role == "aside" else {})
+    return style | {"linewidth": 1.7} | ({"linestyle": ":"} if group.role == "second" else {})
 
 
 def draw_runs(
@@ -135,7 +135,7 @@ def draw_runs(
         if lines or len(members) < FEWEST_FOR_BANDS:
             draw_lines(ax, x, members, steps, **look)
         else:
-            draw_bands(ax, x, members, 0.08 if group.role == "aside" else 0.18, **look)
+            draw_bands(ax, x, members, 0.08 if group.role == "second" else 0.18, **look)
 
 # %% ../../nbs/plotting/plot.ipynb #c9c912ab
 CROSS: dict[str, Any] = {"marker": "x", "markersize": 4, "markeredgewidth": 0.7}

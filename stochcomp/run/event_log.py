@@ -18,7 +18,7 @@ from ..model.inputs.strata import Floats
 from ..model.model import Model
 from ..model.notes import warn
 from ..native.jit import entry, helper
-from ..native.structs import call
+from ..native.structs import call as call_hook
 from .call import Call, checked, system_of
 from .continuing.snapshot import COLUMN, START, state_columns
 from .dataset import LONG_NAMES, attributes
@@ -40,7 +40,7 @@ def write_row(w: Workspace, channel: int) -> None:
 @entry
 def logging_step(w: Workspace, _: int) -> int:
     channel, w.lanes.due[0] = w.pending[0], -np.inf  # so that the step returns after one event
-    lanes: int = call(w.log.step, w, 0)
+    lanes: int = call_hook(w.log.step, w, 0)
     if channel != NO_EVENT and w.log.is_shown[channel]:
         write_row(w, channel)
     return lanes
@@ -49,19 +49,19 @@ def logging_step(w: Workspace, _: int) -> int:
 @entry
 def logging_moved(w: Workspace, channel: int) -> int:
     if w.log.moved:
-        call(w.log.moved, w, channel)
+        call_hook(w.log.moved, w, channel)
     if w.log.is_shown[channel]:
         write_row(w, channel)
     return 0
 
 # %% ../../nbs/run/event_log.ipynb #062606cc
-def logged(job: Call, size: int) -> Workspace:
-    program = job.program
+def logged(call: Call, size: int) -> Workspace:
+    program = call.program
     check_memory(
         8 * size * (len(program.tables.reports.counts) + 6), "Log a shorter time, or use simulate."
     )
-    system = system_of(job)
-    system.prepare(job.problem.times, counts=False, keep=False)
+    system = system_of(call)
+    system.prepare(call.problem.times, counts=False, keep=False)
     (w,) = system.workspaces
     shown = [
         np.full(f.points.size, not f.rule.hidden or f.rule.name in program.structure.actions)
@@ -80,14 +80,14 @@ def logged(job: Call, size: int) -> Workspace:
     return w
 
 # %% ../../nbs/run/event_log.ipynb #9c2aeae6
-def first_counts(job: Call) -> Floats:
+def first_counts(call: Call) -> Floats:
     """By state and stratum, before anything has happened."""
-    if not job.start:
-        slots = [job.program.layout.inputs[state] for state in job.model.states]
-        return np.asarray(job.program.tables.tape.start[np.concatenate(slots)])
-    line = job.start.for_jobs(job.start.values, 1, job.runs)[0, 0]
+    if not call.start:
+        slots = [call.program.layout.inputs[state] for state in call.model.states]
+        return np.asarray(call.program.tables.tape.start[np.concatenate(slots)])
+    line = call.start.for_jobs(call.start.values, 1, call.runs)[0, 0]
     return np.ravel(
-        [line[state_columns(job.start.contents, s)].sum(axis=0) for s in job.model.states]
+        [line[state_columns(call.start.contents, s)].sum(axis=0) for s in call.model.states]
     )
 
 # %% ../../nbs/run/event_log.ipynb #77d16df6
@@ -111,36 +111,36 @@ def event_log(
     return log_of(read_call(model, times, runs, solver, seed, until, branching, (), start=start))
 
 # %% ../../nbs/run/event_log.ipynb #2050483b
-def log_of(job: Call) -> xr.Dataset:
-    if math.prod(job.cases) > 1:
+def log_of(call: Call) -> xr.Dataset:
+    if math.prod(call.cases) > 1:
         raise ModelError(
-            f"a log is of one run, and start has several values of {listed(job.sweep)}. Select one."
+            f"a log is of one run, and start has several values of {listed(call.sweep)}. Select one."
         )
-    job, notes = checked(job)
-    if job.solver.name != "gillespie":
+    call, notes = checked(call)
+    if call.solver.name != "gillespie":
         raise ModelError(
-            f"solver {job.solver.name!r} keeps no log of events. Use solver='gillespie'."
+            f"solver {call.solver.name!r} keeps no log of events. Use solver='gillespie'."
         )
-    w, program = logged(job, logged(job, 0).log.size), job.program
-    is_exact = job.solver.is_exact(program) and not notes
-    warn(notes := notes + intervention_notes(job, [w]))
+    w, program = logged(call, logged(call, 0).log.size), call.program
+    is_exact = call.solver.is_exact(program) and not notes
+    warn(notes := notes + intervention_notes(call, [w]))
     scope, families = program.structure.scope, program.channels.families
     names = np.repeat(
         [family.rule.name for family in families], [family.points.size for family in families]
     )
-    days = np.r_[job.problem.times[0], w.log.times]
-    moments = job.timeline.label(days)
-    counts = np.vstack([first_counts(job), w.log.counts]).reshape(
+    days = np.r_[call.problem.times[0], w.log.times]
+    moments = call.timeline.label(days)
+    counts = np.vstack([first_counts(call), w.log.counts]).reshape(
         len(days), -1, *scope.shape(scope.own)
     )
     data = {
         "counts": (("time", "state", *scope.own), counts, {"long_name": LONG_NAMES["counts"]}),
         "transition": ("time", np.append("", names[w.log.channels]), {"long_name": "event"}),
     }
-    labels = {"time": moments, "run": job.runs.start, "state": scope.states, **job.model.dims}
-    attrs = attributes(job, is_exact, notes) | {"event_log": 1}
-    if job.start:
-        data[START] = (COLUMN, job.start.for_jobs(job.start.values, 1, job.runs)[0, 0], {})
-        labels |= {name: swept.coordinate[0] for name, swept in job.sweep.items()}
-        labels |= {name: samples[0] for name, samples in job.draws.items()}
+    labels = {"time": moments, "run": call.runs.start, "state": scope.states, **call.model.dims}
+    attrs = attributes(call, is_exact, notes) | {"event_log": 1}
+    if call.start:
+        data[START] = (COLUMN, call.start.for_jobs(call.start.values, 1, call.runs)[0, 0], {})
+        labels |= {name: swept.coordinate[0] for name, swept in call.sweep.items()}
+        labels |= {name: samples[0] for name, samples in call.draws.items()}
     return xr.Dataset(data, {name: np.array(values) for name, values in labels.items()}, attrs)

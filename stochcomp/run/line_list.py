@@ -83,13 +83,13 @@ def time_columns(program: PeopleProgram, w: People, log: dict[str, Integers]) ->
     return {"start": start, "end": end, "times": times}
 
 
-def cases_of(job: Call) -> xr.Dataset:
-    if not job.model.infected:
+def cases_of(call: Call) -> xr.Dataset:
+    if not call.model.infected:
         raise ModelError("it is not clear which states are cases. Give the model infected=[...].")
-    for dim in job.model.dims.keys() & {"case", *LONG_NAMES}:
+    for dim in call.model.dims.keys() & {"case", *LONG_NAMES}:
         raise ModelError(f"a line list already has a {dim!r}. Rename that dimension.")
-    job, _ = checked(dataclasses.replace(job, solver=Tracer()))
-    (_, (w,), notes), program = compute(job, 1, None), job.program
+    call, _ = checked(dataclasses.replace(call, solver=Tracer()))
+    (_, (w,), notes), program = compute(call, 1, None), call.program
     assert isinstance(w, People) and isinstance(program, PeopleProgram)
     warn(notes)
     log = dict(
@@ -98,7 +98,7 @@ def cases_of(job: Call) -> xr.Dataset:
     firsts = np.searchsorted(np.maximum.accumulate(log["case"]), np.arange(w.tracing.n_cases))
     columns = case_columns(program, {name: column[firsts] for name, column in log.items()})
     columns |= {
-        name: job.timeline.label(days) for name, days in time_columns(program, w, log).items()
+        name: call.timeline.label(days) for name, days in time_columns(program, w, log).items()
     }
     data = {
         name: (
@@ -111,10 +111,10 @@ def cases_of(job: Call) -> xr.Dataset:
     labels = {
         "case": np.arange(w.tracing.n_cases),
         "transition": np.array(program.flow_names, str),
-        "run": job.runs.start,
+        "run": call.runs.start,
     }
     return xr.Dataset(
-        data, labels, attributes(job, job.solver.is_exact(program), notes) | {"line_list": 1}
+        data, labels, attributes(call, call.solver.is_exact(program), notes) | {"line_list": 1}
     )
 
 # %% ../../nbs/run/line_list.ipynb #b8d51516

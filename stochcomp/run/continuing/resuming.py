@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['leg_streams', 'grid_of', 'with_tick_of', 'keeps_grid', 'grid_notes', 'kept_by_name', 'matched', 'resumed',
-           'check_stages', 'check_fired', 'check_whole_people', 'check_fit', 'pilot_starts']
+           'check_stages', 'check_fired', 'whole_parts', 'check_whole_people', 'check_fit', 'pilot_starts']
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #2ba028ef
 import dataclasses
@@ -153,10 +153,15 @@ def check_fired(start: Snapshot, program: Program) -> None:
         )
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #e5f43efd
+@functools.lru_cache(maxsize=16)
+def whole_parts(contents: Contents, states: frozenset[str]) -> tuple[list[str], Integers]:
+    parts = [part for part in contents.stocks if state_of(part) in states]
+    return parts, np.array([columns_of(contents)[0][part] for part in parts], np.int64).ravel()
+
+
 def check_whole_people(start: Snapshot, program: Program) -> None:
-    parts = columns_of(start.contents)[0]
-    whole = [part for part in parts if state_of(part) in program.layout.whole_states]
-    counts = start.values[..., np.array([parts[part] for part in whole], np.int64).ravel()]
+    whole, columns = whole_parts(start.contents, program.layout.whole_states)
+    counts = start.values[..., columns]
     if (is_broken := counts != np.rint(counts)).any():
         at = np.unravel_index(is_broken.argmax(), counts.shape)
         raise ModelError(

@@ -4,7 +4,7 @@
 __all__ = ['SNAPSHOT', 'MEMORY', 'START', 'PART', 'ENTRY', 'COLUMN', 'SNAPSHOT_DIMS', 'SNAPSHOT_NAMES', 'TIME', 'ORIGIN',
            'STOP_TIME', 'NO_CASES_SINCE', 'DT', 'TICK', 'STEPS_BEGAN', 'CHECKSUM', 'VALUE_OF', 'TABLE_OF',
            'OF_THE_STEP', 'Contents', 'columns_of', 'state_columns', 'fingerprint', 'weights_of', 'has_absent',
-           'checksums', 'Snapshot']
+           'checksums', 'json_of', 'Snapshot']
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #576b1b71
 import functools
@@ -95,6 +95,11 @@ def checksums(values: Floats, contents: Contents) -> Floats:
     return np.asarray((sums >> np.uint64(12)).view(np.int64) + 1.0)
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #23770c4e
+@functools.lru_cache(maxsize=16)
+def json_of(contents: Contents, is_exact: bool) -> str:
+    return json.dumps({"parts": contents.parts, "entries": contents.entries, "exact": is_exact})
+
+
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     contents: Contents
@@ -105,8 +110,7 @@ class Snapshot:
 
     def to_json(self) -> str:
         """All but the numbers."""
-        names = {"parts": self.contents.parts, "entries": self.contents.entries}
-        return json.dumps(names | {"exact": self.is_exact})
+        return json_of(self.contents, self.is_exact)
 
     def entry(self, name: str) -> Floats:
         """By case and run."""

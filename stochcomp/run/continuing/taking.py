@@ -101,11 +101,9 @@ def snapshot_of(call: Call, batch: Batch) -> Floats:
     own[ORIGIN] = fingerprint(date_to_text(calendar.origin) if calendar else "")
     own[STOP_TIME] = np.fmin(batch.stop_time, np.inf).reshape(lead)
     own[NO_CASES_SINCE] = no_cases_since(call, batch)
-    values = np.empty((*lead, contents.width))
-    values[..., : len(slots)] = batch.kept[:, batch.kept_slots.searchsorted(slots)].reshape(
-        *lead, -1
-    )
-    for column, name in enumerate(contents.entries[len(entries) :], len(slots)):
-        values[..., column] = own[name]
-    values[..., -1] = checksums(values, contents)
-    return values.reshape(-1, contents.width)
+    columns = np.empty((contents.width, len(batch.kept)))  # each in one piece, which is quicker
+    columns[: len(slots)] = batch.kept.T[batch.kept_slots.searchsorted(slots)]
+    for column, name in zip(columns[len(slots) :], contents.entries[len(entries) :], strict=True):
+        column.reshape(lead)[:] = own[name]
+    columns[-1] = checksums(columns.T, contents)
+    return columns.T
