@@ -114,7 +114,7 @@ def event_log(
 def log_of(call: Call) -> xr.Dataset:
     if math.prod(call.cases) > 1:
         raise ModelError(
-            f"a log is of one run, and start has several values of {listed(call.sweep)}. Select one."
+            f"start has several values of {listed(call.sweep)}, and a log is of one. Select it."
         )
     call, notes = checked(call)
     if call.solver.name != "gillespie":

@@ -14,7 +14,6 @@ from ...compiler.program import Program
 from ...engine.named import FIRED_AT, Named, by_stay, named_slots, state_of, stock_slots
 from ...engine.solver import Solver
 from ...engine.state import Patch, State
-from ...engine.system import rows_by_name
 from ...methods.binomial.solver import Binomial
 from ...model.errors import ModelError, listed
 from ...model.inputs.strata import Floats, Integers
@@ -76,7 +75,7 @@ def kept_by_name(program: Program, solver: Solver) -> tuple[dict[str, Integers],
     """The slots of the parts, and of the entries."""
     parts = stock_slots(program)
     entries = {n: int(slots[0]) for n, slots in named_slots(program).items() if n not in parts}
-    for name, rows in rows_by_name(solver, program).items():
+    for name, rows in solver.kept_rows(program).items():
         if len(rows) == program.structure.scope.strata.size:
             parts[OF_THE_STEP + name] = rows
         else:
