@@ -51,6 +51,8 @@ def wave(size):
 
 SHAPES = {
     "600 patches of 100": (lambda: apart([100] * 600), 150, 10),
+    "600 patches of 5,000": (lambda: apart([5000] * 600), 150, 1),
+    "30 patches of 100": (lambda: apart([100] * 30), 150, 256),
     "5,000 households": (households, 200, 4),
     "85 ages of 100": (lambda: ages(85, 100), 150, 64),
     "85 ages of 100, one run": (lambda: ages(85, 100), 150, 1),

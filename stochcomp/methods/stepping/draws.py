@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['STEPS_AT_A_TIME', 'LANES_WORTH_A_ROW', 'draw_alone', 'uniform_if', 'is_wanted', 'draw_batch', 'draw_across_lanes',
            'draw_across_rows', 'draw', 'draw_rows', 'fire_rows', 'floor_stocks', 'overdrawn_lanes', 'apply_rows',
-           'carry_part', 'refresh_rates', 'end_step', 'find_stops', 'joined', 'whole_stocks', 'drained_stocks',
-           'sources_of', 'changes_of', 'lane_table', 'new_draws']
+           'carry_part', 'refresh_rates', 'find_waiting', 'end_step', 'find_stops', 'joined', 'whole_stocks',
+           'drained_stocks', 'sources_of', 'changes_of', 'lane_table', 'new_draws']
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #c522ed5b
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from ...compiler.graph import DISCARD, NOTHING, NOW
 from ...compiler.program import Program
 from ...engine.driver import needing_driver
-from ...engine.workspace import TOO_LARGE, evaluate_all, fail, lane_array
+from ...engine.workspace import TOO_LARGE, Workspace, evaluate_all, fail, lane_array
 from .workspace import Changes, Draws, LoneStepping, Stepping, is_lone
 from ...model.inputs.strata import Integers
 from ...native.jit import entry, highest_bit, inline, scratch
@@ -176,10 +176,16 @@ def refresh_rates(w: Stepping) -> None:
     w.changed = 0
 
 
+@entry
+def find_waiting(w: Workspace, _: int) -> int:
+    """On a plain workspace, so that what it shares with the driver is compiled once."""
+    return needing_driver(w)
+
+
 @inline
 def end_step(w: Stepping) -> tuple[int, bool]:
     """The lanes that need the driver, and whether it should have control."""
-    lanes, progress = needing_driver(w), w.progress
+    lanes, progress = call(w.progress.find_waiting, w, 0), w.progress
     progress.steps += 1
     w.paused = progress.steps == progress.pause_at
     return lanes, (lanes | w.paused | w.fault.kind) != 0

@@ -16,7 +16,7 @@ from ...compiler.program import Program
 from ...engine.solver import Problem, Solver, feature_hooks
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
 from .cycles import may_cycle, set_margins
-from .draws import new_draws
+from .draws import find_waiting, new_draws
 from .lending import new_loans
 from .pilot import extreme_cases, pauses, start_pilot
 from .step import ENDLESS_LEAPS, leap_step, leap_step_alone
@@ -48,6 +48,7 @@ def new_stepping(
     w = new_workspace(kind, program, batch, lanes, n_rows(sizes), **feature_hooks(program))
     rows = {name: w.values[place] for name, place in place_rows(program, sizes).items()}
     w.draws, w.progress = new_draws(program, lanes), Progress(stop=lane_array(LANES))
+    w.progress.find_waiting = find_waiting.address
     add_windows(w, program, rows["window_end"], variation)
     return w, rows
 
@@ -64,7 +65,7 @@ def add_leaps(
     lanes, (leapt, singly, lent, change) = w.lanes.most_active, lane_array(4, LANES)
     w.leap = Leap(**{name: rows[name] for name in Leap.type.layout})
     w.turnover = new_turnover(program, w.changes, lanes, tolerance)
-    w.probe, w.loans = new_probe(program, w.changes, lanes), new_loans(program, w)
+    w.probe, w.loans = new_probe(program, w.changes, lanes), new_loans(program, w.batch)
     w.tally = Tally(leapt=leapt, singly=singly, lent=lent, change=change)
     w.cycles = Cycles(travel=rows["travel"], measured_at=rows["measured_at"], margin=np.ones(LANES))
     if may_cycle(program):

@@ -38,6 +38,7 @@ class Draws(Struct):
     on_average: int
     queue: Matrix  # a batch of trials, chances and counts
     places: IntVector  # where in `fired` each member of the batch belongs
+    pieces: Matrix  # [depth, row]: a lane's events, while `tau` puts them in order of time
 
 
 class Windows(Struct):
@@ -50,6 +51,7 @@ class Progress(Struct):
     stop: Vector  # by lane: a time that the next step may not pass
     steps: int
     pause_at: int  # a number of steps, or 0 for never
+    find_waiting: int  # a hook: the lanes that need the driver
 
 # %% ../../../nbs/methods/stepping/workspace.ipynb #5fb5221b
 class Leap(Struct):

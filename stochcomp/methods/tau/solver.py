@@ -25,7 +25,7 @@ from stochcomp.methods.stepping.solver import (
 )
 from ..stepping.thresholds import ProbedProgram
 from ..stepping.workspace import Changes, Method, Stepping
-from .step import MOST_SPLITS, Leaping, poisson_half, split_leap
+from .step import MOST_SPLITS, poisson_half, split_leap
 from .step_size import MOST_CHANGE, leap_notes
 from ...model.errors import ModelError
 
@@ -37,10 +37,10 @@ def changes_in_order(program: Program) -> Changes:
     return changes_of(program, np.arange(program.n_events), program.n_events)
 
 
-def new_leaping(program: Program, batch: Batch, lanes: int, tolerance: float) -> Leaping:
+def new_leaping(program: Program, batch: Batch, lanes: int, tolerance: float) -> Stepping:
     changes = changes_in_order(program)
-    w, rows = new_stepping(Leaping, program, batch, lanes, leap_sizes(changes), tolerance / 5)
-    w.changes, w.pieces = changes, np.empty((MOST_SPLITS, program.n_events))
+    w, rows = new_stepping(Stepping, program, batch, lanes, leap_sizes(changes), tolerance / 5)
+    w.changes, w.draws.pieces = changes, np.empty((MOST_SPLITS, program.n_events))
     w.method = Method(draw_half=poisson_half.address, repay=split_leap.address)
     add_leaps(w, program, rows, tolerance, TRAVEL_BUDGET)
     return w
