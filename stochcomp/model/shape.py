@@ -87,8 +87,14 @@ class Example:
 def per_shape(
     function: Callable[Concatenate[Any, Arguments], Answer],
 ) -> Callable[Concatenate[Any, Arguments], Answer]:
-    cached = functools.lru_cache(32)(lambda example, *a, **k: function(example.model, *a, **k))
-    return functools.wraps(function)(lambda m, *a, **k: cached(Example(m.shape, m), *a, **k))
+    cached: Any = functools.lru_cache(32)(lambda example, *a, **k: function(example.model, *a, **k))
+
+    @functools.wraps(function)
+    def for_model(model: Any, /, *given: Arguments.args, **keywords: Arguments.kwargs) -> Answer:
+        answer: Answer = cached(Example(model.shape, model), *given, **keywords)
+        return answer
+
+    return for_model
 
 # %% ../../nbs/model/shape.ipynb #fb1b680b
 def numbers_in(scope: Scope) -> dict[str, Numbers]:
