@@ -2,10 +2,9 @@
 
 # %% auto #0
 __all__ = ['Model', 'read_replacements', 'value_texts', 'check_conditions', 'with_values', 'checked_names', 'extended',
-           'arguments_from_json', 'from_format_1']
+           'arguments_from_json']
 
 # %% ../../nbs/model/model.ipynb #9f377a69
-import contextlib
 import dataclasses
 import functools
 import inspect
@@ -25,6 +24,7 @@ from .errors import ModelError, each_read, unknown, within
 from .facts import facts, model_text
 from .inputs.times import is_date_value
 from .inputs.values import read_value
+from .meaning.format_1 import from_format_1, readable
 from stochcomp.model.network import (
     balanced,
     check_counts,
@@ -35,7 +35,6 @@ from .notation.expressions import Expression
 from .notation.parser import parse
 from .notation.scope import Scope
 from .notation.transitions import parse_transition
-from .population import Population
 from .shape import keeps_structure, model_shape, per_shape, with_numbers
 from .storage import FORMAT, decode_intervention, decode_values, to_text
 from .structure import definition_of
@@ -98,7 +97,7 @@ class Model(Declaration):
     def from_json(text: str | bytes) -> "Model":
         """The model that `to_json` wrote. Nothing in the text is executed."""
         written, arguments = arguments_from_json(text)
-        return from_format_1(arguments) if written == 1 else Model(**arguments)
+        return Model(**(from_format_1(arguments) if written == 1 else arguments))
 
     @functools.cached_property
     def shape(self) -> str:
@@ -259,6 +258,7 @@ def arguments_from_json(text: str | bytes) -> tuple[int, dict[str, Any]]:
                 f"the model is in format {written!r}, and this release reads up to {FORMAT}. "
                 "Upgrade stochcomp."
             )
+        data = readable(data) if written == 1 else data
         decoded: dict[str, Any] = {part: decode_values(data[part]) for part in ("states", "params")}
         decoded["interventions"] = {
             name: decode_intervention(it) for name, it in data["interventions"].items()
@@ -273,13 +273,3 @@ def arguments_from_json(text: str | bytes) -> tuple[int, dict[str, Any]]:
         raise ModelError(
             f"this is not a stored model ({error!r}). Give the text that Model.to_json() wrote."
         ) from None
-
-# %% ../../nbs/model/model.ipynb #d209798b
-def from_format_1(arguments: dict[str, Any]) -> Model:
-    if "N" in (*arguments["states"], *arguments["params"]):
-        return Model(**arguments)
-    everyone = tuple(s for s in arguments["states"] if s not in arguments.get("not_people", ()))
-    with contextlib.suppress(ModelError):
-        if (model := Model(**arguments)).structure.population == Population(everyone):
-            return model
-    return Model(**arguments | {"params": arguments["params"] | {"N": " + ".join(everyone)}})

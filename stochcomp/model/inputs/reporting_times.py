@@ -17,7 +17,8 @@ from .times import Moments, is_duration, read_moments
 MAX_TIMES = 100_000_000
 
 # %% ../../../nbs/model/inputs/reporting_times.ipynb #a82cfa78
-def read_times(times: Any) -> Moments:
+def read_times(times: Any, is_stored: bool = False) -> Moments:
+    """Times that a result has stored are what they are, even if they look like dates."""
     times = read_moments([times])[0] if is_duration(times) else times
     if isinstance(times, range) and len(times[: MAX_TIMES + 2]) > MAX_TIMES + 1:
         raise ModelError(f"times is {times}, and the limit is {MAX_TIMES:,} times. Give fewer.")
@@ -42,6 +43,6 @@ def read_times(times: Any) -> Moments:
             f"times must increase, and {moments[k + 1]} follows {moments[k]}. Sort them, and give "
             "each once."
         )
-    if moments.dtype.kind != "M":
+    if moments.dtype.kind != "M" and not is_stored:
         check_digits(moments)
     return moments
