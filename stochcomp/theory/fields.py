@@ -29,7 +29,6 @@ from stochcomp.model.notation.evaluation import (
     adder,
     at_positions,
     lift,
-    read,
 )
 from stochcomp.model.notation.expressions import (
     OPERATIONS,

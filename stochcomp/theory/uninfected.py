@@ -108,7 +108,7 @@ class UninfectedMean:
         given = {name: value.T for name, value in self.given.items()}
         stays = [rule.dwell for rule in self.structure.rules.values() if rule.dwell]
         is_staged = all(is_erlang(s, Evaluator(self.model.structure.scope, given)) for s in stays)
-        return Ode(1e-10, "stages") if is_staged else Ode(1e-5, "exact")
+        return Ode(1e-10, "stages") if is_staged else Ode(1e-4, "exact")
 
     def solved(self, times: Floats, flows: bool = False) -> Batch:
         """Each case is one job of the solver. The first time is `begin`."""

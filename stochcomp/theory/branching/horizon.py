@@ -101,7 +101,8 @@ def first_span(process: Process, time: float) -> float:
     terms, channels = process.rows.terms, process.rows.channels
     leaves = (channels["drains"][terms.points] >= 0) & process.types.is_person[terms.drivers]
     rates = read(terms.coefficients, process.epochs[-1].at(time))[:, leaves]
-    return float(2 ** np.ceil(np.log2(64 / (rates[np.isfinite(rates)].max(initial=0) or 1))))
+    span = 2 ** np.ceil(np.log2(64 / (rates[np.isfinite(rates)].max(initial=0) or 1)))
+    return 0.99 * float(span)  # the samples of the uninfected then end at that power of two
 
 
 def chances_of(answers: dict[float, Answer]) -> Array:
@@ -122,6 +123,7 @@ def survival(equation: Equation, starts: Floats, tolerance: float = 1e-8) -> dic
     """The chances that lines survive for ever, whether or not the uninfected move."""
     if not (process := equation.process).course:
         return for_ever(equation, starts, tolerance)
+    tolerance = max(tolerance, process.course.mean.solver.tolerance or 0)  # no finer than they are
     quiet, settles = calendar_end(process)
     last = max(starts.max(), process.epochs[-1].began)
     for span in first_span(process, last) * 4.0 ** np.arange(9 if settles else 4):

@@ -68,7 +68,7 @@ def take_off_weights(
 @functools.lru_cache(maxsize=16)
 def notes_at_begin(process: Process) -> tuple[str, ...]:
     check_values(process, setting := process.epoch_at(process.begin).at(process.begin))
-    notes, starts = fate_notes(process, setting), np.array([process.begin])
+    notes, starts = fate_notes(process, setting, ever=True), np.array([process.begin])
     start = process.model, process.begin, process.fields.origin, process.given
     if mean := moving_mean(*start):
         process = Process(*start, course=Course(mean))
