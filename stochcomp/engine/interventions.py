@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['MOST_ROUNDS', 'FALSE', 'TRUE', 'NEVER', 'EXPIRY', 'draw_count', 'draw_move', 'run_batch', 'empty_lobbies', 'refresh',
-           'run_action', 'check_condition', 'end_of', 'as_reported', 'pass_time', 'trigger_time', 'next_on_agenda',
-           'skip_what_is_done', 'run_round', 'act']
+           'run_action', 'check_condition', 'end_of', 'as_reported', 'piece_at', 'pass_time', 'trigger_time',
+           'next_on_agenda', 'skip_what_is_done', 'run_round', 'act']
 
 # %% ../../nbs/engine/interventions.ipynb #5156a0ca
 import numpy as np
@@ -170,6 +170,21 @@ def as_reported(w: Workspace, time: float) -> float:
     return float(times[low]) if is_same else time
 
 # %% ../../nbs/engine/interventions.ipynb #e7710e63
+@inline
+def piece_at(w: Workspace, schedule: int, earliest: int, time: float) -> int:
+    """The last of a schedule's knots that is not after the time. It is most often `earliest`."""
+    starts, knots = w.tables.agenda.knot_starts, w.tables.agenda.knots
+    low, high = (
+        starts[schedule] + earliest,
+        starts[schedule + 1] if schedule + 1 < starts.size else knots.size,
+    )
+    middle = low + 1
+    while high - low > 1:
+        low, high = (middle, high) if knots[middle] <= time else (low, middle)
+        middle = (low + high) // 2
+    return int(low - starts[schedule])
+
+# %% ../../nbs/engine/interventions.ipynb #b4758b60
 @helper
 def pass_time(w: Workspace, lane: int, instant: float) -> None:
     """Move the schedules on, and end what has expired."""
@@ -177,8 +192,8 @@ def pass_time(w: Workspace, lane: int, instant: float) -> None:
     for k in range(agenda.pieces.size):
         cursor, knots = agenda.pieces[k], agenda.knots[agenda.knot_starts[k] :]
         piece = int(values[cursor, lane])
-        while knots[piece + 1] <= end:
-            piece += 1
+        if knots[piece + 1] <= end:
+            piece = piece_at(w, k, piece + 1, end)
         is_new |= piece != values[cursor, lane] or instant == -np.inf
         values[cursor, lane], values[cursor + 1, lane], values[cursor + 2, lane] = (
             piece,
@@ -253,6 +268,7 @@ def act(w: Workspace, lane: int) -> int:
     now, is_start, rounds = w.values[NOW, lane], w.lanes.limit[lane] == -np.inf, 0
     if is_start:
         skip_what_is_done(w, lane)
+        pass_time(w, lane, now)  # a schedule's past has no effect, so it is not stepped through
     while w.lanes.limit[lane] < now:
         pass_time(w, lane, w.lanes.limit[lane])
         run_round(w, lane, w.lanes.limit[lane])
