@@ -3,13 +3,15 @@
 # %% auto #0
 __all__ = ['Arguments', 'LIKE_A_DATE', 'ISO_DATE', 'Steps', 'as_arithmetic', 'intervention_data', 'readable', 'with_names',
            'is_sum_of_counts', 'dims_given', 'summed', 'fixed_sizes', 'condition_as_it_was', 'with_whens', 'with_old_n',
-           'mentions', 'rate_as_it_was', 'old_drivers', 'old_steps', 'old_infected', 'from_format_1']
+           'reads', 'person_in', 'for_one', 'add_twin', 'with_old_rates', 'old_drivers', 'old_steps', 'old_infected',
+           'from_format_1', 'with_varied']
 
 # %% ../../../nbs/model/meaning/format_1.ipynb #2d719412
 import contextlib
 import dataclasses
 import functools
 import itertools
+import json
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -36,6 +38,7 @@ from ..notation.rules import names_behind
 from ..notation.scope import Scope
 from ..notation.transitions import Transition
 from ..population import Population
+from ..storage import encode
 from ..structure import Structure
 
 Arguments = dict[str, Any]
@@ -169,29 +172,54 @@ def with_old_n(arguments: Arguments) -> tuple[Arguments, Structure]:
     return defined, structure_of(defined)
 
 # %% ../../../nbs/model/meaning/format_1.ipynb #4b480379
-def mentions(node: Expression, state: str, scope: Scope) -> int:
-    """How often the state is read, other than through `N`."""
-    names = [name.name for name in names_in(node) if name.name != "N"]
-    values = [v for name in names if isinstance(v := scope.definitions.get(name), Expression)]
-    return names.count(state) + sum(state in names_behind(value, scope) for value in values)
+def reads(name: str, state: str, scope: Scope) -> bool:
+    """Whether a name is the state or depends on it, other than through `N`."""
+    return name != "N" and state in names_behind(Name(scope.renamed.get(name, name)), scope)
 
 
-def rate_as_it_was(text: str, rule: Transition, params: Arguments, structure: Structure) -> str:
-    scope, people = structure.scope, [s for s in rule.drained if s.name not in structure.not_people]
+def person_in(rule: Transition, structure: Structure) -> str | None:
+    """The drained state, if the rate has it as anything but one factor."""
+    people = [state for state in rule.drained if state.name not in structure.not_people]
     if rule.dwell or not people:
-        return text
-    own = people[0].name
-    if people[0] in fraction(rule.rate)[0] and mentions(rule.rate, own, scope) == 1:
-        return text
+        return None
+    uses = sum(reads(name.name, people[0].name, structure.scope) for name in names_in(rule.rate))
+    return None if uses == 1 and people[0] in fraction(rule.rate)[0] else people[0].name
+
+# %% ../../../nbs/model/meaning/format_1.ipynb #e11a54c5
+def for_one(value: Any, own: str, arguments: Arguments, scope: Scope) -> Any:
+    """The value with 1 for the state `own`. The twins that it needs are added to `arguments`."""
 
     def write(name: Name, written: str) -> str:
-        is_named = isinstance(params.get(written), str) and written not in scope.renamed
-        if is_named and mentions(name, own, scope):
-            return f"({with_names(params[written], write)})"
-        return "1" if written == own else written
+        if name.name == own or not reads(name.name, own, scope):
+            return "1" if name.name == own else written
+        twin = f"{name.name}_on_{own}"
+        while twin in scope.axes:
+            twin += "_"
+        if twin not in arguments["params"]:
+            add_twin(name.name, twin, lambda v: for_one(v, own, arguments, scope), arguments)
+        return twin
 
-    sides, _, rate = text.partition("@")
-    return f"{sides}@ {own} * ({with_names(rate.strip(), write)})"
+    return with_names(value, write) if isinstance(value, str) else value
+
+
+def add_twin(name: str, twin: str, change: Callable[[Any], Any], arguments: Arguments) -> None:
+    params, interventions = arguments["params"], arguments["interventions"]
+    params[twin] = change(params[name])
+    for key in [key for key, it in interventions.items() if name in (it.set or {})]:
+        setting = {twin: change(interventions[key].set[name])}
+        it = interventions[key]  # which may just have gained other twins
+        interventions[key] = dataclasses.replace(it, set={**it.set, **setting})
+
+# %% ../../../nbs/model/meaning/format_1.ipynb #7b4008cd
+def with_old_rates(arguments: Arguments, structure: Structure) -> Arguments:
+    parts = ("params", "transitions", "interventions")
+    arguments = arguments | {part: dict(arguments[part]) for part in parts}
+    for name, rule in structure.rules.items():
+        if own := person_in(rule, structure):
+            sides, _, rate = arguments["transitions"][name].partition("@")
+            each = for_one(rate.strip(), own, arguments, structure.scope)
+            arguments["transitions"][name] = f"{sides}@ {own} * ({each})"
+    return arguments
 
 # %% ../../../nbs/model/meaning/format_1.ipynb #252d4ba1
 Steps = set[tuple[str, str]]
@@ -247,10 +275,13 @@ def from_format_1(arguments: Arguments) -> Arguments:
     if structure.scope.own:
         arguments = with_whens(arguments, lambda when: condition_as_it_was(when, structure))
     if structure.network:
-        arguments["transitions"] = {
-            name: rate_as_it_was(text, structure.rules[name], arguments["params"], structure)
-            for name, text in arguments["transitions"].items()
-        }
+        arguments = with_old_rates(arguments, structure)
     infected = () if arguments.get("infected") else old_infected(structure)
     is_same = infected in ((), structure.infected)
     return arguments if is_same else arguments | {"infected": infected}
+
+# %% ../../../nbs/model/meaning/format_1.ipynb #74883b1e
+def with_varied(text: str, params: Mapping[str, Any]) -> str:
+    """The JSON of a model, in the same format, with other values for some parameters."""
+    data = json.loads(text)
+    return json.dumps(data | {"params": {**data["params"], **params}}, default=encode)
