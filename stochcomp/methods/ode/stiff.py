@@ -117,11 +117,12 @@ def crest_near(trail: Floats, k: int, is_infected: Floats) -> Floats:
         points = trail[max(k - reach, 0) : k + reach + 1] - trail[k]
         span = np.ptp(points[:, 0])
         to_terms = np.linalg.inv(np.vander(points[:, 0] / span))
-        x = np.linspace(*(trail[[k - 1, min(k + 1, len(trail) - 1)], 0] - trail[k, 0]) / span, 65)
+        low, high = (trail[[k - 1, min(k + 1, len(trail) - 1)], 0] - trail[k, 0]) / span
+        x = np.linspace(low, high, 65)
         if abs(np.vander(x, len(points)) @ to_terms).sum(1).max() < MOST_MAGNIFIED:
             terms = to_terms @ points
             infected = terms[:, 1 : len(is_infected) + 1] @ is_infected
-            places = np.clip(np.roots(np.polyder(infected)).real, x[0], x[-1])
+            places = np.clip(np.roots(np.polyder(infected)).real, low, high)
             best = max([0, *places], key=np.poly1d(infected))
             return np.asarray(trail[k] + np.vander([best], len(points))[0] @ terms)
     return np.asarray(trail[k])

@@ -188,9 +188,8 @@ class Refinement:
 
     def workspace(self, level: int) -> Cohorts:
         batch = batch_of_one(self.program, self.outer.batch, self.job)
-        fields = (
-            self.books | feature_hooks(self.program) | {"substeps": Substeps(), "march": March()}
-        )
+        fields = self.books | feature_hooks(self.program)
+        fields["substeps"], fields["march"] = Substeps(), March()
         w = new_workspace(Cohorts, self.program, batch, 1, step=advance.address, **fields)
         w.hooks.moved, w.deepest, w.base, w.march.parts = (
             book_intervention.address,

@@ -193,7 +193,7 @@ def is_positive(node: Expression, lowering: Lowering) -> Expression:
 
 # %% ../../../../nbs/methods/ode/guards/logic.ipynb #442130ce
 class Cut(NamedTuple):
-    count: Expression
+    people: Expression
     level: Expression
     is_last: bool  # of the lower part
     holds_below: bool | None  # None for an equality
@@ -236,7 +236,7 @@ def respelt(cut: Cut, other: Cut, lowering: Lowering) -> tuple[Expression, Expre
     last, first = (cut.level, other.level) if cut.is_last else (other.level, cut.level)
     tests = [("==", total(last, ONE), first), ("!=" if cut.is_last else "==", last, ZERO)]
     tests.append(("==", folded(apply("floor", first)), first))
-    sides = (cut.count, other.level) if cut.holds_below else (other.level, cut.count)
+    sides = (cut.people, other.level) if cut.holds_below else (other.level, cut.people)
     operation = "<=" if other.is_last == cut.holds_below else "<"
     is_same = product(*(folded(apply(*test)) for test in tests))
     return is_same, compared(operation, sides[0], sides[1], lowering)
@@ -246,9 +246,9 @@ def may_meet(cut: Cut, other: Cut, lowering: Lowering) -> bool:
     if cut.is_last == other.is_last or cut.holds_below is None:
         return False
     if variables := free_variables(other.level):
-        at_hand = free_variables(cut.count) | free_variables(cut.level)
-        return variables <= at_hand and spelling(cut.count) == spelling(other.count)
-    return stocks_in(cut.count, lowering) == stocks_in(other.count, lowering)
+        at_hand = free_variables(cut.people) | free_variables(cut.level)
+        return variables <= at_hand and spelling(cut.people) == spelling(other.people)
+    return stocks_in(cut.people, lowering) == stocks_in(other.people, lowering)
 
 
 def with_one_cut(node: Expression, plain: Expression, lowering: Lowering) -> Expression:

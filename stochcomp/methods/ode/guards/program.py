@@ -188,7 +188,7 @@ def cuts_in(program: Program) -> list[Cut]:
     return [
         cut
         for cut in dict.fromkeys(cut._replace(holds_below=None) for cut in cuts)
-        if (has_people or cut.level != ZERO) and stocks_in(cut.count, lowering).isdisjoint(others)
+        if (has_people or cut.level != ZERO) and stocks_in(cut.people, lowering).isdisjoint(others)
     ]
 
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #7ff379a1
