@@ -9,6 +9,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import stochcomp as sc
 from stochcomp.model.notation.expressions import Apply, Name
 from stochcomp.native.machine import ROW, Formula, machine_code
 
@@ -122,3 +123,20 @@ def test_every_width_gives_the_same_bits(name):
     arguments = powers if name == "**" else [ARGUMENTS[name]]
     results = [compiled(name, *arguments, width=width).tobytes() for width in (1, 8, 16, 32)]
     assert len(set(results)) == 1
+
+
+@pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial"])
+def test_a_run_with_such_rates_does_not_depend_on_its_neighbours(solver):
+    rate = "beta * S * I ** 0.97 * exp(-I / 500) * (1 + tanh(log(R + 1)) * sin(I) / 2) / N"
+    model = sc.models.sir(S=300, I=2).extend(transitions={"infection": f"S -> I @ {rate}"})
+    options = {"solver": solver, "seed": 1}
+    runs = sc.ensemble(model, 60, 70, **options).counts
+    assert (runs.sel(time=60, state="I") == 0).any()  # so that not every lane takes the short cut
+    for run in (0, 33, 69):
+        np.testing.assert_array_equal(sc.simulate(model, 60, run=run, **options).counts, runs[run])
+
+
+def test_a_rate_sees_exact_powers():
+    rate = "(floor(X ** 3) == 1000) * ((2 - X) ** k == -512) * (2 ** X == 1024) * (Z ** Z == 1)"
+    model = sc.Model({"X": 10, "Y": 0, "Z": 0}, {"k": 3}, [f"-> Y @ {rate}"])
+    assert sc.simulate(model, 5, solver="ode").counts.sel(state="Y")[-1] == pytest.approx(5)

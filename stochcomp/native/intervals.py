@@ -52,11 +52,15 @@ def quotient(do: Do, a: Interval, b: Interval) -> Interval:
 
 
 def power(do: Do, a: Interval, b: Interval) -> Interval:
+    if a[0] is a[1]:
+        return hull(do, corners(do, "**", a, b))
     turning = nearest_zero(do, a)
     inner = corners(do, "**", (turning, turning), b)
     # A base whose bound strays below zero has no fractional power there.
     outer = [do("if", do("==", value, value), value, inner[0]) for value in corners(do, "**", a, b)]
-    return hull(do, inner + outer)
+    low, high = hull(do, inner + outer)
+    is_odd_pole = do("min", do("<", low, 0.0), do("==", high, math.inf))  # as of x ** -1
+    return do("if", is_odd_pole, -math.inf, low), high
 
 # %% ../../nbs/native/intervals.ipynb #4b7513fc
 def wave(do: Do, operation: str, a: Interval) -> Interval:
