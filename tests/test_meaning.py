@@ -350,3 +350,36 @@ def test_what_a_model_means_does_not_depend_on_the_order_of_writing():
             for way in (1, -1)
         )
         assert meaning(forward.structure) == meaning(back.structure), transitions
+
+
+def ross(host, vector, **params):
+    bites = [
+        f"-> {host} @ 0.2 * {vector} * (100 - {host}) / 100",
+        f"-> {vector} @ 0.2 * {host} * (500 - {vector}) / 100",
+    ]
+    losses = {"recovery": f"{host} -> @ 0.1 * {host}", "loss": f"{vector} -> @ 0.2 * {vector}"}
+    transitions = dict(zip(["case", "uptake"], bites, strict=True)) | losses
+    return sc.Model({host: 5, vector: 5}, params, transitions)
+
+
+@pytest.mark.parametrize("model", [ross("Ih", "Iv"), ross("X", "Z", N="X")])
+def test_ross_model_of_arrivals_alone_keeps_its_species_apart(model):
+    runs = sc.ensemble(model, 5, 4, solver="gillespie", seed=1)
+    found, flows = sc.outbreaks(runs), runs.flows.sum("time")
+    assert (found.final_size == 5 + flows.sel(transition="case")).all()
+    assert (found.vector_cases == 5 + flows.sel(transition="uptake")).all()
+
+
+def test_arrivals_of_two_unnamed_species_are_added_up_with_a_note():
+    assert "separate populations" in ross("X", "Z").structure.case_notes[0]
+    for births in (["-> X @ X", "-> Z @ Z"], ["-> X @ Z", "X -> Z @ X"]):
+        model = sc.Model({"X": 1, "Z": 1}, {}, [*births, "Z -> @ Z"], infected=["X", "Z"])
+        assert not model.structure.case_notes
+
+
+@pytest.mark.parametrize("guard", ["A == 0", "not A", "A < 1", "A <= 0", "A > 0", "A != 0"])
+def test_asking_for_nobody_on_a_network_has_a_note(guard):
+    transitions = [f"{INFECT} * ({guard})", "I -> A @ g * I"]
+    model = made(transitions, start={"S": 5}, network=nx.cycle_graph(6))
+    notes = sc.simulate(model, 1, solver="abm", seed=1).attrs["notes"]
+    assert ("asks whether A is 0" in notes) == (guard not in ("A > 0", "A != 0"))
