@@ -64,7 +64,7 @@ stored_model = functools.lru_cache(maxsize=8)(Model.from_json)
 
 @functools.lru_cache(maxsize=8)
 def stored_timeline(times: str, model: str) -> Timeline:
-    return timeline_of(stored_model(model).structure, read_times(json.loads(times)))
+    return timeline_of(stored_model(model).structure, read_times(json.loads(times), is_stored=True))
 
 
 def timeline_in(ds: xr.Dataset) -> Timeline:

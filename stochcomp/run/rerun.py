@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['RERUN_FIRST', 'LISTINGS', 'run_numbers', 'stored_swept', 'stored_seed', 'stored_draws', 'with_stored_start',
-           'stored_call', 'selected_like', 'time_positions', 'differing', 'made_by', 'compared', 'inner_dims', 'pieces',
-           'repeats_runs', 'computed', 'check_sealed', 'rerun', 'check_one_model']
+           'as_in_format_1', 'stored_call', 'selected_like', 'time_positions', 'differing', 'made_by', 'compared',
+           'inner_dims', 'pieces', 'repeats_runs', 'computed', 'check_sealed', 'rerun', 'check_one_model']
 
 # %% ../../nbs/run/rerun.ipynb #8b86f794
 import dataclasses
@@ -17,6 +17,7 @@ import xarray as xr
 
 from ..engine.workspace import PER_RUN
 from ..model.errors import ModelError, listed, whole_number
+from ..model.meaning.format_1 import as_arithmetic, condition_as_it_was, with_varied
 from ..model.model import Model
 from ..model.notation.parser import parse
 from ..model.notes import warn
@@ -44,7 +45,7 @@ from .event_log import log_of
 from .execution import execute
 from .line_list import cases_of
 from .seals import SEAL_NAMES, seed_mark
-from .studies import Swept, read_draws, read_sweep
+from .studies import Swept, base_model, read_draws, read_sweep
 from ..version import __version__
 
 RERUN_FIRST = "Rerun each result as it was returned, or a selection of it, and then edit or join."
@@ -118,13 +119,22 @@ def with_stored_start(call: Call, result: xr.Dataset) -> Call:
     return dataclasses.replace(call, start=Snapshot(contents, values, is_exact, call.runs.start))
 
 # %% ../../nbs/run/rerun.ipynb #f9afdf9e
+def as_in_format_1(call: Call, model_text: str) -> Call:
+    """The call with its conditions written out as they were read, given what it varies."""
+    params = base_model(call.model, call.sweep, call.draws).params
+    varied = {name: params[name] for name in (*call.sweep, *call.draws) if name in params}
+    model = stored_model(with_varied(model_text, varied))
+    until = call.until and condition_as_it_was(call.until, model.structure)
+    return dataclasses.replace(call, model=model, until=until)
+
+# %% ../../nbs/run/rerun.ipynb #062b08fb
 def stored_call(result: xr.Dataset) -> Call:
     model, numbers = read_attr(result, "model", stored_model), run_numbers(result)
     runs, kind = (
         range(numbers.min(), numbers.max() + 1),
         read_attr(result, "solver", SOLVERS.__getitem__),
     )
-    read_attr(result, "until", lambda text: text and parse(text + ""))
+    read_attr(result, "until", lambda text: text and parse(as_arithmetic(text + "")))
     call = Call(
         model,
         timeline_in(result).times,
@@ -137,6 +147,7 @@ def stored_call(result: xr.Dataset) -> Call:
         read_attr(result, "sweep", lambda text: stored_swept(result, model, text)),
         stored_draws(result, model, runs),
     )
+    call = as_in_format_1(call, result.attrs["model"]) if result.attrs["format"] == 1 else call
     return with_stored_start(call, result) if "start" in result.attrs else call
 
 # %% ../../nbs/run/rerun.ipynb #f397c88a
