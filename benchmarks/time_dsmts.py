@@ -14,6 +14,7 @@ from scipy import stats
 
 import stochcomp as sc
 from benchmarks.harness import Row, benchmark, duration
+from benchmarks.kernels import ByRejection
 
 FOLDER = os.environ.get("STOCHCOMP_SBML_CASES")
 CASES = sorted(Path(FOLDER).glob("dsmts/[0-9]*")) if FOLDER else []
@@ -100,3 +101,8 @@ def suite(solver, n_runs: int, bias: float = 0.0):
 @benchmark
 def dsmts():
     yield from suite("gillespie", 100_000)
+
+
+@benchmark
+def dsmts_by_rejection():
+    yield from suite(ByRejection(), 100_000)

@@ -57,13 +57,10 @@ def extinction():
     yield speed_up("`extinction`", seconds, "rebop", 100_000 * theirs, 25)
 
 
-@benchmark
-def age():
-    seconds, counts = best_of(ours(workloads.age(), 300, 100))
-    check_mean("final size", counts.sel(state="R", time=300).sum("age"), 30_020, known_to=7)
-    contacts, groups = workloads.contacts(), range(16)
+def rebop_on_ages(scale, n_runs):
+    contacts, groups, size = workloads.contacts(), range(16), 2000 * scale
     reactions = [
-        (0.3 * contacts[i, j] / 2000, [f"S{i}", f"I{j}"], [f"E{i}", f"I{j}"])
+        (0.3 * contacts[i, j] / size, [f"S{i}", f"I{j}"], [f"E{i}", f"I{j}"])
         for i in groups
         for j in groups
     ]
@@ -72,10 +69,22 @@ def age():
         for i in groups
         for rate, a, b in ((0.25, "E", "I"), (0.1, "I", "R"))
     ]
-    start = {f"S{i}": 2000 for i in groups} | {"S5": 1990, "I5": 10}
-    yield speed_up(
-        "`age`", seconds, "rebop", 100 * rebop_seconds(reactions, start, 300, 8, True), 35
-    )
+    start = {f"S{i}": size for i in groups} | {"S5": size - 10 * scale, "I5": 10 * scale}
+    return rebop_seconds(reactions, start, 300, n_runs, True)
+
+
+@benchmark
+def age():
+    seconds, counts = best_of(ours(workloads.age(), 300, 100))
+    check_mean("final size", counts.sel(state="R", time=300).sum("age"), 30_020, known_to=7)
+    yield speed_up("`age`", seconds, "rebop", 100 * rebop_on_ages(1, 8), 45)
+
+
+@benchmark
+def age_one():
+    seconds, counts = best_of(ours(workloads.age(50), 300, 1), repeats=5)
+    check("final size", counts.sel(state="R", time=300).sum().item(), 50 * 30_020, 2500)
+    yield speed_up("`age_one`", seconds, "rebop", rebop_on_ages(50, 1), 60)
 
 
 @benchmark

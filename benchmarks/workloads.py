@@ -20,12 +20,12 @@ def contacts(n_groups: int = 16) -> np.ndarray:
     return matrix / np.linalg.eigvalsh(matrix)[-1]
 
 
-def age(scale: int = 1) -> sc.Model:
-    cases = 10 * scale * (np.arange(16) == 5)
+def age(scale: int = 1, n_groups: int = 16) -> sc.Model:
+    cases = 10 * scale * (np.arange(n_groups) == 5)
     return sc.models.seir().extend(
-        dims={"age": range(16)},
+        dims={"age": range(n_groups)},
         states={"S": 2000 * scale - cases, "I": cases},
-        params={"C": contacts()},
+        params={"C": contacts(n_groups)},
         transitions={"infection": "S -> E @ beta * S * sum(C[age, j] * I[j] / N[j] for j in age)"},
     )
 

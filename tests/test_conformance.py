@@ -8,10 +8,12 @@ from sampling_error import Z, assert_chance, assert_law, assert_mean
 from scipy import integrate, stats
 
 import stochcomp as sc
+from benchmarks.kernels import ByRejection
 
 # Approximate solvers have steps small enough for their bias to be well under the sampling error.
 STOCHASTIC = {
     "gillespie": "gillespie",
+    "rejection": ByRejection(),
     "tau": "tau",
     "binomial": sc.solvers.binomial(dt=0.01),
     "binomial, no dt": "binomial",
@@ -538,7 +540,9 @@ def test_draws_give_each_run_its_value(solver):
 
 
 @every_kind_of_stay
-def test_all_features_at_once_are_the_same_in_any_ensemble(solver):
+def test_all_features_at_once_are_the_same_in_any_ensemble(solver, monkeypatch):
+    if isinstance(solver, ByRejection):  # a result names only its solver, which must choose alike
+        monkeypatch.setattr(sc.solvers.gillespie, "rejects", ByRejection.rejects)
     model = sc.Model(
         {"S": 60, "E": 0, "I": {"a": 4}, "R": 0, "W": 0},
         {

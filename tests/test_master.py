@@ -9,6 +9,7 @@ from sampling_error import assert_law, assert_mean
 from scipy import stats
 
 import stochcomp as sc
+from benchmarks.kernels import ByRejection
 from stochcomp.compiler.program import Form, Request
 from stochcomp.engine.solver import program_of
 from stochcomp.methods.gillespie.solver import bounds_for
@@ -140,9 +141,9 @@ def test_refusals(model, message):
 # A million exact runs
 
 
-def assert_joint_law(model, times):
+def assert_joint_law(model, times, solver="gillespie"):
     law = distribution(model, times)
-    runs = sc.ensemble(model, times, 1_000_000, solver="gillespie", seed=1, record=["counts"])
+    runs = sc.ensemble(model, times, 1_000_000, solver=solver, seed=1, record=["counts"])
     known = law.counts.values.reshape(law.sizes["configuration"], -1)
     mixer = np.random.default_rng(1).integers(2**40, size=known.shape[1]).astype(float)
     order = np.argsort(keys := known @ mixer)
@@ -172,6 +173,11 @@ SMALL = {
 def test_the_lane_kernel_samples_the_master_equation(model):
     assert not bounds_for(program_of(model, Form(), Request()))
     assert_joint_law(model, [0, 4, 20])
+
+
+@pytest.mark.parametrize("name", ["sirs", "open", "seasonal"])
+def test_held_bounds_sample_the_master_equation(name):
+    assert_joint_law(SMALL[name], [0, 4], ByRejection())
 
 
 def test_final_sizes_and_extinction_times_of_exact_runs():

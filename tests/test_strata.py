@@ -173,7 +173,7 @@ def test_rates_of_very_different_sizes_leave_nothing_behind_in_the_tree():
 
 def test_new_values_compile_nothing(monkeypatch):
     run(aged(), 5, 40)
-    monkeypatch.setattr(machine, "finalised", lambda _: pytest.fail("it compiled"))
+    monkeypatch.setattr(machine, "engine_for", lambda _: pytest.fail("it compiled"))
     run(aged(2 * CONTACTS).replace(beta=0.2, I=3), 5, 40)
     swept = run(
         aged(),

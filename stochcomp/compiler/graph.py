@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Slots', 'NOTHING', 'DISCARD', 'NOW', 'WINDOW_START', 'WINDOW_END', 'NEXT', 'PENDING', 'POINT', 'TOTAL', 'WIDTH',
-           'BOUNDS_END', 'BEGAN', 'STOCK_STEP', 'EXCESS', 'CLOCK', 'Kind', 'Values', 'combined', 'Entries', 'Node',
-           'tape_words', 'Graph', 'write_entries', 'plan']
+           'BOUNDS_END', 'BEGAN', 'STOCK_STEP', 'EXCESS', 'CLOCK', 'SHORT_SUM', 'Kind', 'Values', 'combined', 'Entries',
+           'Node', 'tape_words', 'Graph', 'are_few_and_long', 'summed_as_trees', 'write_entries', 'plan']
 
 # %% ../../nbs/compiler/graph.ipynb #d2b3d624
 import enum
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..model.inputs.strata import Floats, Integers
-from ..model.notation.expressions import Expression
+from ..model.notation.expressions import Expression, Name
 from ..native.machine import Formula, Source
 
 Slots = NDArray[np.uint32]
@@ -112,6 +112,7 @@ class Graph:
         self.n_slots, self.n_shared, self.n_words = EXCESS + 1, 1, 0
         self.formulas: dict[Formula, int] = {}
         self.nodes: list[Node] = []
+        self.long_sums: set[int] = set()  # the first slot of each node of them
         self.overwriting: set[int] = set()
         self._known: dict[object, Values] = {}
 
@@ -139,6 +140,8 @@ class Graph:
         into: Values | None = None,
     ) -> Values:
         """The formula on each column of operands, summed by sorted `owners` if there are any."""
+        if owners is not None and not into and are_few_and_long(owners, operands):
+            return summed_as_trees(self, expression, operands, owners)
         key = (
             expression,
             None if owners is None else owners.tobytes(),
@@ -181,6 +184,27 @@ class Graph:
                 needed[node.bounded.reads] = True
                 found.append(node)
         return found[::-1]
+
+# %% ../../nbs/compiler/graph.ipynb #2486b5ca
+SHORT_SUM = 8
+
+
+def are_few_and_long(owners: Integers, operands: Sequence[Values]) -> bool:
+    n_sums = int(owners.max(initial=0)) + 1
+    is_long = len(owners) >= n_sums * max(128, 16 * n_sums)
+    return is_long and combined(o.kind for o in operands) == Kind.COUNTS
+
+
+def summed_as_trees(
+    graph: Graph, expression: Expression | None, operands: Sequence[Values], owners: Integers
+) -> Values:
+    while True:
+        begins = (np.arange(len(owners)) - np.searchsorted(owners, owners)) % SHORT_SUM == 0
+        sums = graph.compute(expression, operands, np.cumsum(begins) - 1)
+        expression, operands, owners = Name("0"), [sums], owners[begins]
+        if len(owners) == owners[-1] + 1:
+            graph.long_sums.add(int(sums.slots[0]))
+            return sums
 
 # %% ../../nbs/compiler/graph.ipynb #b4e6dda6
 def write_entries(

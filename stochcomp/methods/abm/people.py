@@ -84,7 +84,8 @@ class Tracing(Struct):
 
 # %% ../../../nbs/methods/abm/people.ipynb #dab4e577
 class People(Workspace):
-    held: Held  # with no floors, only its tree is used
+    held: Held  # it has no floors if every rate is computed at each event,
+    tree: Vector  # and then they are summed here
     roles: Roles
     rosters: Rosters
     queue: Queue

@@ -64,6 +64,7 @@ def new_people(program: PeopleProgram, batch: Batch, streams: Integers) -> Peopl
         stream=streams,
         count=program.count_slots,
         exits=new_exits(program),
+        tree=new_tree(0 if bounds else len(program.tables.choice.options)),
         listeners=Listeners(),
         tracing=Tracing(),
         earlier_notes=np.zeros(len(program.tables.agenda.switch)),
@@ -72,8 +73,7 @@ def new_people(program: PeopleProgram, batch: Batch, streams: Integers) -> Peopl
         moved=people_moved.address if program.structure.actions else 0,
         **feature_hooks(program) | thinning_hooks(program),
     )
-    tree = new_tree(len(program.tables.choice.options))
-    w.held = new_held(w, bounds) if bounds else Held(tree=tree)
+    w.held = new_held(w, bounds) if bounds else Held()
     return w
 
 # %% ../../../nbs/methods/abm/solver.ipynb #c7b4e282

@@ -124,23 +124,23 @@ def refill(w: People) -> None:
     """A negative rate spoils the total, and the driver reports it."""
     if w.changed and w.hooks.renew:
         call(w.hooks.renew, w, 1)
-    w.changed, choice, leaves = 0, w.tables.choice, w.held.tree[w.held.tree.size // 2 :]
+    w.changed, choice, leaves = 0, w.tables.choice, w.tree[w.tree.size // 2 :]
     evaluate(w, choice.bounded_plan, 0)
     for leaf in range(choice.options.size):
         rate = w.values[choice.options[leaf], 0]
         leaves[leaf] = rate if rate >= 0 else np.nan
-    add_up_tree(w.held.tree)
+    add_up_tree(w.tree)
 
 
 @inline
 def propose_directly(w: People) -> None:
     refill(w)
-    total, first_exit = w.held.tree[1], w.queue.times[ROOT]
+    total, first_exit = w.tree[1], w.queue.times[ROOT]
     time = time_from_log(w.values[NOW, 0], total, log(uniform(w.streams, EVENTS)))
     if first_exit <= time:
         w.next[0], w.pending[0] = first_exit, NO_EVENT
     else:
-        leaf = find_leaf(w.held.tree, uniform(w.streams, EVENTS) * total)
+        leaf = find_leaf(w.tree, uniform(w.streams, EVENTS) * total)
         w.next[0], w.pending[0] = time, leaf if total > 0 else NO_EVENT
     if w.hooks.thin:
         call(w.hooks.thin, w, 0)

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['ROWS_BEFORE_BOXES', 'Leaves', 'Groups', 'Bounds', 'group_labels', 'reads_of', 'leaves_of', 'reach_of', 'groups_of',
-           'condition_fields', 'find_bounds']
+           'eager_fields', 'find_bounds']
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #15774ceb
 from typing import Any
@@ -45,6 +45,7 @@ class Groups(Struct):
     plans: Lists  # on the second tape
     leaves: Lists
     cost: Vector
+    is_hub: SlotVector
     reach: Vector  # at 2 * slot and the next: the margins below and above, over the count's root
 
 
@@ -57,8 +58,9 @@ class Bounds(Struct):
     code: int
     plan: SlotVector
     cost: float  # of drawing everything afresh
-    condition_plans: Lists  # by slot: what brings the alarm and the number infected up to date
-    condition_plan: SlotVector
+    eager_plans: Lists  # by slot: what brings the alarm, the infected and the hubs up to date
+    hubs: Lists  # by slot: those that it is part of
+    eager_plan: SlotVector
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #72ee2074
 def group_labels(box: Enclosure, n_rows: int) -> Integers | None:
@@ -76,7 +78,8 @@ def group_labels(box: Enclosure, n_rows: int) -> Integers | None:
     n_parts, part = csgraph.connected_components(block_array([[None, links.T], [links, None]]))
     members, readers = (np.bincount(each, minlength=n_parts) for each in np.split(part, [n_counts]))
     is_dense = 3 * np.bincount(part[links.indices], minlength=n_parts) >= members * readers
-    labels = np.where(is_dense[part[:n_counts]], part[:n_counts], n_parts + np.arange(n_counts))
+    is_grouped = is_dense[part[:n_counts]] & ~np.isin(box.counts, box.hubs)
+    labels = np.where(is_grouped, part[:n_counts], n_parts + np.arange(n_counts))
     return np.unique(labels, return_inverse=True)[1]
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #671e07ed
@@ -97,7 +100,7 @@ def leaves_of(program: Program, box: Enclosure, groups_behind: Any) -> Leaves:
         exact_plans=lists_of(needed, offsets_of(exact)),
         tight_plans=lists_of(needed, offsets_of([node.bounded for node in box.nodes])),
         groups=lists_of(groups_behind[box.ends[1, rates]]),
-        cost=25 + needed @ reads_of(exact),
+        cost=60 + 2 * (needed @ reads_of(exact)),
     )
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #13d6041e
@@ -125,27 +128,35 @@ def groups_of(
         plans=lists_of(entries_by_group, offsets_of(box.entries)),
         leaves=lists_of(own_leaves),
         cost=cost,
+        is_hub=np.bincount(of_counts, np.isin(box.counts, box.hubs), n_groups),
         reach=reach_of(program, box.counts, (cost / doubt / np.bincount(labels))[of_counts]),
     )
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #d3da6e63
-def condition_fields(program: Program) -> dict[str, Any] | None:
+def eager_fields(program: Program, hubs: Integers) -> dict[str, Any] | None:
     tables, graph = program.tables, program.lowering.graph
-    nodes = graph.needed_by([tables.watch.alarm, tables.reports.infected])
+    nodes = graph.needed_by([tables.watch.alarm, tables.reports.infected], hubs)
     entries = [node.bounded for node in nodes if node.result.kind & ~Kind.TIME]
     changing = joined([changing_slots(program), tables.stocks.flowing[1, : tables.stocks.size]])
     if not (found := inputs_by_slot(entries, changing, graph.n_slots)):
         return None
     offsets = offsets_of(entries)
-    return {"condition_plans": lists_of(found[0].T, offsets), "condition_plan": offsets}
+    return {
+        "eager_plans": lists_of(found[0].T, offsets),
+        "eager_plan": offsets,
+        "hubs": lists_of(found[1][hubs].T, hubs),
+    }
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #d8784d90
 def find_bounds(program: Program) -> Bounds | None:
     """None if so much depends on so much that the lists would not fit in memory."""
     n_slots, stocks = len(program.tables.tape.start), program.tables.stocks
     box = Enclosure(program, first := n_slots + ROWS_BEFORE_BOXES)
-    labels, conditions = group_labels(box, n_rows := first + 2 * n_slots), condition_fields(program)
-    if labels is None or conditions is None:
+    labels, eager = (
+        group_labels(box, n_rows := first + 2 * n_slots),
+        eager_fields(program, box.hubs),
+    )
+    if labels is None or eager is None:
         return None
     labels = np.r_[labels, labels.max(initial=-1) + 1 + np.arange(stocks.size)]
     sides = box.ends[1, np.r_[box.counts, stocks.flowing[0, : stocks.size]]]
@@ -162,7 +173,7 @@ def find_bounds(program: Program) -> Bounds | None:
         code=code[0],
         plan=offsets_of(box.entries),
         cost=100 + 2 * reads_of(box.entries).sum() + 10 * len(leaves.cost) + 100 * stocks.size,
-        **conditions,
+        **eager,
     )
     vars(bounds)["machine code"] = code  # keeps it alive
     return bounds

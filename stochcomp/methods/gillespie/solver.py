@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['LEAST_BY_REJECTION', 'cost_in_lanes', 'cost_by_rejection', 'tables_for_rejection', 'bounds_for', 'cost_of_an_event',
-           'wanted_slots', 'direct_fields', 'thinning_hooks', 'rows_for_boxes', 'new_held', 'add_linear_stocks',
+           'wanted_slots', 'direct_fields', 'thinning_hooks', 'rows_for_boxes', 'new_held', 'add_wells',
            'rejection_workspace', 'Gillespie']
 
 # %% ../../../nbs/methods/gillespie/solver.ipynb #9f377a69
@@ -20,14 +20,13 @@ from ...engine.thinning import renew, thin
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
 from .bounds import ROWS_BEFORE_BOXES, Bounds, find_bounds, reads_of
 from .boxes import Held
-from .linear_stocks import LinearStocks, Paths, find_linear_stocks
 from stochcomp.methods.gillespie.rejection import (
     Rejecting,
     act_with_stocks,
     bridged_with_stocks,
     catch_up,
     fire_with_stocks,
-    flow_linear,
+    flow_lazily,
     look_ahead,
     rejection_moved,
     rejection_step,
@@ -35,11 +34,13 @@ from stochcomp.methods.gillespie.rejection import (
     thin_with_stocks,
 )
 from .step import Direct, direct_step
-from .sum_tree import new_tree
+from .sum_tree import new_wide_tree
+from .well_steps import Paths, Wells
+from .wells import find_wells
 from ...sampling.streams import LANES
 
 # %% ../../../nbs/methods/gillespie/solver.ipynb #66f3c2d2
-LEAST_BY_REJECTION = 20.0
+LEAST_BY_REJECTION = 35.0
 
 
 def cost_in_lanes(program: Program) -> float:
@@ -51,6 +52,7 @@ def cost_by_rejection(bounds: Bounds) -> float:
     groups = bounds.groups
     margins = 10 * groups.reach.reshape(-1, 2).max(1)[groups.counts.items]
     sizes = np.diff(groups.counts.starts)
+    margins[groups.is_hub.repeat(sizes) > 0] = 100
     renewals = (groups.cost / np.sqrt(np.maximum(sizes, 1))).repeat(sizes) / np.maximum(
         margins, 0.01
     )
@@ -58,9 +60,9 @@ def cost_by_rejection(bounds: Bounds) -> float:
 
 
 @functools.lru_cache(maxsize=8)
-def tables_for_rejection(program: Program) -> tuple[Bounds, LinearStocks | None] | None:
+def tables_for_rejection(program: Program) -> tuple[Bounds, Wells | None] | None:
     """None if the model is out of that kernel's reach."""
-    stocks = find_linear_stocks(program) if program.tables.stocks.size else None
+    stocks = find_wells(program) if program.tables.stocks.size else None
     bounds = find_bounds(program) if stocks or not program.tables.stocks.size else None
     return bounds and (bounds, stocks)
 
@@ -121,28 +123,33 @@ def new_held(w: Workspace, bounds: Bounds) -> Held:
     values, n_leaves = w.values.ravel(), len(bounds.leaves.channel)
     return Held(
         bounds=bounds,
-        tree=new_tree(n_leaves),
+        tree=new_wide_tree(n_leaves),
+        starts=new_wide_tree(n_leaves),
         floors=np.zeros(n_leaves),
         values=values,
+        streams=lane_array(4 * LANES, dtype=np.uint64),
+        logs=lane_array(LANES),
+        points=lane_array(LANES),
         state=values[bounds.first - ROWS_BEFORE_BOXES : bounds.first],
         ends=values[bounds.first :],
     )
 
 # %% ../../../nbs/methods/gillespie/solver.ipynb #6ff83c51
-def add_linear_stocks(w: Rejecting, stocks: LinearStocks) -> None:
-    size, hooks, watch = w.tables.stocks.size, w.hooks, w.tables.watch
+def add_wells(w: Rejecting, stocks: Wells) -> None:
+    size, hooks = w.tables.stocks.size, w.hooks
     drifts, flows = np.zeros((size, 2)), np.zeros((len(stocks.counters), 2))
-    w.paths = Paths(stocks=stocks, as_of=np.zeros(size), drifts=drifts, flows=flows)
+    w.paths = Paths(
+        stocks=stocks, as_of=np.zeros(size), drifts=drifts, flows=flows, slopes=np.zeros(6)
+    )
     for wrapper in (renew_with_stocks, thin_with_stocks, bridged_with_stocks, act_with_stocks):
         name = wrapper.function.__name__.removesuffix("_with_stocks")
         if address := getattr(hooks, name):
             setattr(w.paths, name, address)
             setattr(hooks, name, wrapper.address)
-    hooks.flow, hooks.smooth = flow_linear.address, 0
+    hooks.flow, hooks.smooth = flow_lazily.address, 0 if stocks.are_linear else hooks.smooth
     w.held.fire = fire_with_stocks.address
     w.held.look_ahead = look_ahead.address
-    if watch.milestone_plan.size and watch.alarm != watch.slot:
-        w.held.catch_up = catch_up.address
+    w.held.catch_up = catch_up.address
 
 
 def rejection_workspace(program: Program, batch: Batch, hooks: dict[str, Any]) -> Workspace:
@@ -154,7 +161,7 @@ def rejection_workspace(program: Program, batch: Batch, hooks: dict[str, Any]) -
     w = new_workspace(Rejecting, program, batch, 1, rows_for_boxes(program), **hooks)
     w.held = new_held(w, found[0])
     if found[1]:
-        add_linear_stocks(w, found[1])
+        add_wells(w, found[1])
     return w
 
 # %% ../../../nbs/methods/gillespie/solver.ipynb #2e52e467
