@@ -175,8 +175,8 @@ def epochs_of(
             epoch.setting.pop(switch, None)
     for epoch, later in itertools.pairwise(epochs):
         epoch.ends = later.began
-    for epoch in epochs if course else ():
-        epoch.counts = course and course.between(epoch.began, epoch.ends)
+    for epoch in epochs:
+        epoch.counts = course.between(epoch.began, epoch.ends) if course else None
     return epochs
 
 # %% ../../nbs/theory/epochs.ipynb #3569c88e

@@ -62,4 +62,4 @@ def p_extinct_in_run(model: Model, first_time: Any) -> float:
     check_actions(process.linear)
     fate_notes(process, setting, ever=True)
     process = followed_process(model, process.begin, process.fields.origin)
-    return float(extinct_ever(process, np.array([process.begin])).item())
+    return float(extinct_ever(process, np.array([process.begin]))[0].item())

@@ -39,8 +39,8 @@ def lift(function: Callable[..., Array], *fields: Field) -> Field:
     if not any(map(callable, fields)):
         return function(*fields)
     match fields:  # the usual cases, without a loop at each reading
-        case (a,) if callable(a):
-            return lambda setting: function(a(setting))
+        case (only,) if callable(only):
+            return lambda setting: function(only(setting))
         case (a, b):
             return lambda s: function(a(s) if callable(a) else a, b(s) if callable(b) else b)
     return lambda setting: function(*[f(setting) if callable(f) else f for f in fields])

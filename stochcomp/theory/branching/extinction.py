@@ -29,7 +29,7 @@ from stochcomp.theory.branching.backward import (
     is_steady,
     undo_moves,
 )
-from .horizon import extinct_ever, major_outbreak_notes, survival
+from .horizon import extinct_ever, survival
 from .lattice import Ticking, fixed_lengths, has_changes, steps_for
 from .process import Process, check_values
 from stochcomp.theory.branching.starts import (
@@ -125,8 +125,8 @@ def chances_from(process: Process, starts: Floats, ends: Floats | None) -> tuple
     for each, which in by_beginning(process, starts):
         notes += notes_at_starts(each, starts[which], ever=ends is None)
         if ends is None:
-            chances[which] = extinct_ever(each, starts[which])
-            notes += major_outbreak_notes(each, starts[which], chances[which])
+            chances[which], more = extinct_ever(each, starts[which])
+            notes += more
         else:
             chances[which] = extinct_by(each, starts[which], ends)
     return chances, list(dict.fromkeys(notes))
@@ -152,7 +152,8 @@ def late_start_notes(process: Process, start: Any, starts: Floats) -> list[str]:
         return []
     mean, setting = process.course.mean, process.epoch_at(starts[0]).at(starts[0])
     counts = mean.named(mean.counts(starts)[0])
-    if np.allclose(*(process.rates(setting | each)[0] for each in (counts, mean.initial)), 0.01, 0):
+    late, first = (process.rates(setting | each)[0] for each in (counts, mean.initial))
+    if np.allclose(late, first, rtol=0.01, atol=0):
         return []
     return [
         "The uninfected have followed their mean from the model's origin to this start, whereas a "

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['KINDS', 'calendar_end', 'longest_stay', 'settled_counts', 'equilibrium_of', 'most_cases', 'first_span', 'chances_of',
-           'bracket', 'survival', 'extinct_within', 'extinct_ever', 'major_outbreak_notes']
+           'bracket', 'survival', 'extinct_within', 'extinct_ever']
 
 # %% ../../../nbs/theory/branching/horizon.ipynb #e78b25d8
 import contextlib
@@ -126,7 +126,7 @@ def survival(equation: Equation, starts: Floats, tolerance: float = 1e-8) -> dic
     tolerance = max(tolerance, process.course.mean.solver.tolerance or 0)  # no finer than they are
     quiet, settles = calendar_end(process)
     last = max(starts.max(), process.epochs[-1].began)
-    for span in first_span(process, last) * 4.0 ** np.arange(9 if settles else 4):
+    for span in first_span(process, last) * 4.0 ** (np.arange(9) if settles else np.arange(-1, 4)):
         end = last + span
         if settles and end > quiet and (counts := settled_counts(process, quiet, end - quiet)):
             y = fixed_point(equation, process.epochs[-1].at(end) | counts)
@@ -146,35 +146,34 @@ def survival(equation: Equation, starts: Floats, tolerance: float = 1e-8) -> dic
 KINDS = np.arange(1, 7)
 
 
-def extinct_within(
-    process: Process, starts: Floats, size: float, tolerance: float = 1e-8
-) -> Floats:
-    """By start, the chance of dying out before there have been about `size` cases."""
-    log_z = -KINDS[:, None] * (1 / KINDS).sum() / size
+def extinct_within(process: Process, starts: Floats, sizes: Floats, tolerance: float) -> Floats:
+    """By size and start, the chance of dying out before there have been about so many cases."""
+    log_z = -np.outer((1 / KINDS).sum() / sizes, KINDS).reshape(-1, 1)
     equation = Equation(process, log_z, tolerance=min(tolerance / 10, 1e-6))
     answers = survival(equation, np.unique(starts), tolerance)
     weights = np.array([(-1) ** (k + 1) * math.comb(len(KINDS), k) for k in KINDS])
-    chances = np.array([weights @ chance_of_none(equation, t, answers[t]) for t in starts])
+    each = np.array([chance_of_none(equation, time, answers[time]) for time in starts])
+    chances = (each.reshape(len(starts), len(sizes), -1) @ weights).T
     return np.where(chances > 1 - 10 * tolerance, 1, np.maximum(chances, 0))
 
-
-def extinct_ever(process: Process, starts: Floats, tolerance: float = 1e-8) -> Floats:
-    if process.course:
-        return extinct_within(process, starts, most_cases(process).item(), tolerance)
-    answers = for_ever(equation := Equation(process), np.unique(starts), tolerance)
-    return np.array([chance_of_none(equation, time, answers[time]).item() for time in starts])
-
 # %% ../../../nbs/theory/branching/horizon.ipynb #cc64ee3d
-def major_outbreak_notes(process: Process, starts: Floats, chances: Floats) -> list[str]:
-    is_ended = process.course or len(process.epochs) > 1 or chances.min() > 0.999
-    if is_steady(process) or not is_ended or process.n_people.item() <= process.initial.sum() + 1:
-        return []
-    line = most_cases(process).item() ** (2 / 3)
-    with contextlib.suppress(Unsettled):
-        if (chance := (chances - extinct_within(process, starts, line, 1e-4)).max()) > 0.05:
-            return [
-                f"With a chance of about {chance:.0%} there is a major outbreak, of over "
-                f"{line:,.0f} cases, that is ended later and so counts as dying out; full runs "
-                "tell the two apart."
-            ]
-    return []
+def extinct_ever(
+    process: Process, starts: Floats, tolerance: float = 1e-8
+) -> tuple[Floats, list[str]]:
+    """The chance by start, and the note."""
+    sizes = most_cases(process) ** np.array([1, 2 / 3])
+    if process.course:
+        chances, minor = extinct_within(process, starts, sizes, tolerance)
+    else:
+        answers = for_ever(equation := Equation(process), np.unique(starts), tolerance)
+        chances = minor = np.concatenate([chance_of_none(equation, t, answers[t]) for t in starts])
+        is_ended = len(process.epochs) > 1 or not is_steady(process) and chances.min() > 0.999
+        if is_ended and process.n_people.item() > process.initial.sum() + 1:
+            with contextlib.suppress(Unsettled):
+                (minor,) = extinct_within(process, starts, sizes[1:], 1e-4)
+    note = (
+        f"With a chance of about {(chances - minor).max():.0%} there is a major outbreak, of over "
+        f"{sizes[1]:,.0f} cases, that is ended later and so counts as dying out; full runs tell "
+        "the two apart."
+    )
+    return chances, [note] if (chances - minor).max() > 0.05 else []

@@ -16,7 +16,7 @@ from ...model.inputs.calendar import Calendar
 from ...model.inputs.strata import Floats, Integers
 from ...model.model import Model
 from .backward import Unsettled, is_steady
-from .horizon import extinct_ever, major_outbreak_notes
+from .horizon import extinct_ever
 from .paths import paths_of
 from .process import Process, check_values
 from .starts import held_process
@@ -74,7 +74,7 @@ def notes_at_begin(process: Process) -> tuple[str, ...]:
         process = Process(*start, course=Course(mean))
     with contextlib.suppress(Unsettled):
         if not notes and not is_steady(process):
-            notes = major_outbreak_notes(process, starts, extinct_ever(process, starts, 1e-4))
+            notes = extinct_ever(process, starts, 1e-4)[1]
     return tuple(notes)
 
 
