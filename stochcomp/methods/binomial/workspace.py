@@ -88,9 +88,10 @@ def found_changes(
     for k, slots in enumerate(stages):
         stage[slots] = k
     row_of[sources[certain_rows]] = certain_rows
-    rows, slots, by = (x[: changes.n_by_rated] for x in (changes.rows, changes.slots, changes.by))
-    found = (row_of[slots] >= 0) & (stage[slots] == stage[sources[rows]])
-    return {"found_rows": row_of[slots[found]], "found_from": rows[found], "found_by": by[found]}
+    rated = slice(changes.n_by_rated)
+    rows, changed, by = changes.rows[rated], changes.slots[rated], changes.by[rated]
+    found = (row_of[changed] >= 0) & (stage[changed] == stage[sources[rows]])
+    return {"found_rows": row_of[changed[found]], "found_from": rows[found], "found_by": by[found]}
 
 # %% ../../../nbs/methods/binomial/workspace.ipynb #480b93b1
 @functools.lru_cache(maxsize=8)

@@ -134,7 +134,7 @@ def roles_in(program: Program) -> dict[str, Roles]:
             leaves = np.isin(sources, slots := np.stack(list(stages.values())))
             infects = np.repeat([bool(f & {state, *structure.infected}) for f in filled], sizes)
             passes_on = ~leaves & ((infects == 1) | (sources != NOTHING))
-            roles[state] = Roles(slots, 1.0 * leaves, passes_on / len(stages))
+            roles[state] = Roles(slots, leaves.astype(float), passes_on / len(stages))
     return roles
 
 # %% ../../../nbs/methods/stepping/pilot.ipynb #fe0e993b

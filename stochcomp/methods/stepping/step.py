@@ -38,10 +38,15 @@ def draw_half(w: Stepping, length: Any, half: int) -> None:
         for lane in range(w.active):
             mean[lane] = 0.5 * length[lane] * rate[lane] if single[lane] == 0 else 0.0
     call(w.method.draw_half, w, half)
+    leapt = scratch(LANES)
+    for lane in range(w.active):
+        leapt[lane] = w.tally.leapt[lane]
     for row in range(w.changes.n_rated):
-        leapt, fired = w.tally.leapt, w.draws.fired[row]
+        fired = w.draws.fired[row]
         for lane in range(w.active):
             leapt[lane] += fired[lane]
+    for lane in range(w.active):
+        w.tally.leapt[lane] = leapt[lane]
 
 # %% ../../../nbs/methods/stepping/step.ipynb #749fd629
 @inline
@@ -110,7 +115,7 @@ def make_singles(w: Stepping) -> None:
 # %% ../../../nbs/methods/stepping/step.ipynb #42ecab12
 @inline
 def add_up_kinds(w: Stepping) -> None:
-    leapt, singly = w.leap.leapt_rate, w.leap.single_rate
+    leapt, singly = scratch(LANES), scratch(LANES)  # a lone lane adds these up in registers
     for lane in range(w.active):
         leapt[lane] = singly[lane] = 0.0
     for row in range(w.changes.n_rated):
@@ -118,6 +123,8 @@ def add_up_kinds(w: Stepping) -> None:
         for lane in range(w.active):
             leapt[lane] += rate[lane] * (1 - single[lane])
             singly[lane] += rate[lane] * single[lane]
+    for lane in range(w.active):
+        w.leap.leapt_rate[lane], w.leap.single_rate[lane] = leapt[lane], singly[lane]
 
 # %% ../../../nbs/methods/stepping/step.ipynb #b2f06f83
 @inline

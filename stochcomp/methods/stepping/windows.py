@@ -30,7 +30,7 @@ def outruns_its_box(w: Stepping, lane: int) -> bool:
             return True
     return False
 
-
+# %% ../../../nbs/methods/stepping/windows.ipynb #4520c0c8
 @inline
 def unfit_lanes(w: Stepping, too_wide: Any) -> int:
     """The lanes whose window is too wide or has run out."""
@@ -83,7 +83,7 @@ def needs_new_window(w: Stepping, lane: int, is_too_wide: bool) -> bool:
         return False
     return True
 
-
+# %% ../../../nbs/methods/stepping/windows.ipynb #769d7925
 @entry
 def fit_windows(w: Stepping, _: int) -> int:
     too_wide, stale = scratch(LANES), w.changed
