@@ -200,10 +200,9 @@ def over_strata(model: Model, value: float | Table, inside: Mapping[str, Any]) -
 def snapshot_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Variable:
     assert result.start
     (contents, lines), dims = result.start, result.model.dims
-    kept = (inside.get(dim, np.ones(len(labels), bool)) for dim, labels in dims.items())
-    columns = state_columns(contents, state)[
-        :, functools.reduce(np.outer, kept, np.ones(1, bool)).ravel()
-    ]
+    kept = [inside.get(dim, np.ones(len(labels), bool)) for dim, labels in dims.items()]
+    columns = state_columns(contents, state).reshape(-1, *map(len, kept))
+    columns = columns[np.ix_(np.arange(len(columns)), *kept)]
     return xr.Variable(lines.dims[:-1], lines.values[..., columns.ravel()].sum(axis=-1))
 
 # %% ../../nbs/analysis/selection.ipynb #6ec6c372

@@ -14,7 +14,7 @@ import numpy as np
 from ..compiler.graph import DISCARD
 from ..compiler.program import Program
 from .state import Patch, patch_of
-from ..model.inputs.strata import Integers
+from ..model.inputs.strata import Floats, Integers
 
 Named = tuple[tuple[str, tuple[float, ...]], ...]  # one run's values, as a key for a cache
 
@@ -65,7 +65,7 @@ def by_stay(names: Iterable[str]) -> dict[str, list[str]]:
 
 
 def pilot_patch(program: Program, state: Named) -> Patch:
-    slots, known, values = named_slots(program), dict(state), {}
+    slots, known, values = named_slots(program), dict(state), dict[str, Floats]()
     stays = by_stay(slots)
     for stay, old in by_stay(known).items():
         if new := stays.get(stay):

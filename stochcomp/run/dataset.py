@@ -186,7 +186,7 @@ def empty_dataset(
 
 # %% ../../nbs/run/dataset.ipynb #e0f38e85
 def filled(
-    empty: xr.Dataset, data: Mapping[Any, tuple[tuple[str, ...], Any]], attrs: dict[str, Any]
+    empty: xr.Dataset, data: Mapping[Any, tuple[tuple[str, ...], Any]], attrs: dict[Any, Any]
 ) -> xr.Dataset:
     own = {
         name: xr.Variable(*data[name], old.attrs, fastpath=True)

@@ -7,6 +7,7 @@ __all__ = ['leg_streams', 'grid_of', 'with_tick_of', 'keeps_grid', 'grid_notes',
 # %% ../../../nbs/run/continuing/resuming.ipynb #2ba028ef
 import dataclasses
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -88,9 +89,11 @@ def matched(
     contents: Contents, program: Program, solver: Solver, with_step: bool
 ) -> tuple[Integers, Integers]:
     """The slots and the columns of the names that both have."""
+    own: tuple[dict[str, Any], ...] = kept_by_name(program, solver)
+    stored: tuple[dict[str, Any], ...] = columns_of(contents)
     pairs = [
         np.array([slots[name], columns[name]], np.int64).reshape(2, -1)
-        for slots, columns in zip(kept_by_name(program, solver), columns_of(contents), strict=True)
+        for slots, columns in zip(own, stored, strict=True)
         for name in slots
         if name in columns and (with_step or not name.startswith(OF_THE_STEP))
     ]
