@@ -31,10 +31,12 @@ test: lint
 floors: .tools/floors/.installed
 	NUMBA_CACHE_DIR="$(CURDIR)/.tools/floors/kernels" .tools/floors/$(SCRIPTS)/python $(PYTEST) $(ONLY)
 
+CHECKED := conformance pinned rejection lending curves_in_lanes networks individuals snapshots
+
 # numba's cache does not know whether indices were checked, so these kernels have their own.
 bounds: .venv/.test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR="$(CURDIR)/.tools/checked_kernels" \
-		$(BIN)/python $(PYTEST) $(or $(ONLY),tests/test_conformance.py tests/test_pinned.py)
+		$(BIN)/python $(PYTEST) $(or $(ONLY),$(CHECKED:%=tests/test_%.py))
 
 lint: .venv/.test
 	$(BIN)/ruff check .
