@@ -4,8 +4,6 @@
 __all__ = ['EVENTS', 'PEOPLE', 'TRACING', 'Exits', 'Listeners', 'Contacts', 'Neighbourhoods', 'Tracing', 'People']
 
 # %% ../../../nbs/methods/abm/people.ipynb #5329b468
-from typing import Any
-
 from ...compiler.dependents import Lists
 from ...engine.workspace import Workspace
 from .program import Roles, Suspects
@@ -99,7 +97,3 @@ class People(Workspace):
     exit: SlotVector  # by person
     moved_in: SlotVector  # by person: the last batch of moves that brought them to their stock
     earlier_notes: IntVector  # the counts behind the notes, as they were when this run began
-
-    def __getattr__(self, name: str) -> Any:
-        is_traced = name in Tracing.type.layout
-        return getattr(self.tracing, name) if is_traced else super().__getattr__(name)

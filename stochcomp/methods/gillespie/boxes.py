@@ -141,7 +141,8 @@ def update_after(w: Workspace, held: Held, channel: int) -> None:
 
 
 @inline
-def fire_held(w: Workspace, held: Held, channel: int) -> None:
+def fire_held(w: Workspace, held: Held, channel: int) -> bool:
+    """True if the tree may have changed."""
     slots, by = w.tables.channels.change_slots, w.tables.channels.change_by
     ends, room = held.ends, 0.0
     for k in range(unsigned(slots.shape[1])):
@@ -150,6 +151,8 @@ def fire_held(w: Workspace, held: Held, channel: int) -> None:
         room = min(room, min(count - ends[slot + slot], ends[slot + slot + unsigned(1)] - count))
     if room < 0 or held.bounds.eager_plan.size:
         update_after(w, held, channel)
+        return True
+    return False
 
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #37a23f88
 @inline

@@ -143,8 +143,9 @@ def make_plain_events(w: Workspace, held: Held) -> None:
     last = min(w.lanes.due[0], values[WINDOW_END] if w.hooks.thin else np.inf)
     peak = kept[PEAK] if infected != NOTHING else 0.0
     had_cases = infected != NOTHING and kept[EMPTY_SINCE] == np.inf
+    following = next_candidate(held, now)
     for _ in range(STEPS_AT_A_TIME):
-        time, leaf, point = next_candidate(held, now)
+        time, leaf, point = following
         if (values[infected] > 0) != had_cases or values[alarm] or w.changed:
             return
         if values[infected] > peak:
@@ -153,9 +154,11 @@ def make_plain_events(w: Workspace, held: Held) -> None:
             return
         held.n_left -= 1
         values[NOW] = w.next[0] = now = time
+        following = next_candidate(held, now)  # early, so that a doubt does not hold it up
         if point < held.floors[leaf] or is_accepted(w, held, leaf, point):
             w.events += 1
-            fire_held(w, held, held.bounds.leaves.channel[leaf])
+            if fire_held(w, held, held.bounds.leaves.channel[leaf]):
+                following = next_candidate(held, now)
 
 # %% ../../../nbs/methods/gillespie/rejection.ipynb #efba8bc7
 class Rejecting(Workspace):
