@@ -88,7 +88,7 @@ def two_strains(n=16):
 
 
 def cost_and_escapes(model, times, n_runs):
-    """Nanoseconds an event, and the susceptibles left in each run. Changes of stage do not count."""
+    """Nanoseconds an event, and the susceptibles left by run. A change of stage is no event."""
     ends = [0, np.max(times)]
     flows = sc.ensemble(model, ends, n_runs, record=["flows"], **EXACT).flows
     n_events = float(flows.drop_sel(transition=["shedding", "decay"], errors="ignore").sum())

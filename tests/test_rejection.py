@@ -147,6 +147,12 @@ def test_a_bad_rate_is_found_at_the_event_that_makes_it(rate, fault):
         run(model, [0, 100], 1, record=[])
 
 
+def test_a_hub_that_is_undefined_is_found():
+    rates = {"up": "-> X @ 1 * (X < 3)", "odd": "-> Y @ 1e-12 * sum(sqrt(2 - X[j]) for j in h)"}
+    with pytest.raises(sc.ModelError, match="'odd'.* is undefined .* at time 0"):
+        run(sc.Model({"X": 0, "Y": 0}, {}, rates, dims={"h": range(200)}), [0, 99], 1, record=[])
+
+
 def test_nothing_is_proposed_for_ever_after_the_last_case():
     runs = run(mixing(), [0, 1e15], 50)
     assert runs.extinction_time.notnull().all()
@@ -221,6 +227,19 @@ def test_a_well_with_no_formula_feels_a_brief_pulse():
     assert_chance(runs.counts.sel(time=100, state="S") == 1, np.exp(-0.5 * np.sqrt(np.pi)))
 
 
+def test_a_run_that_stops_on_a_count_has_its_wells_up_to_date():
+    transitions = {"fill": "-> W @ 3", "arrival": "-> X @ 1"}
+    model = sc.Model({"W": 0, "X": 0}, {}, transitions, not_people=["W"])
+    runs = run(model, [0, 99], 20, until="X >= 5")
+    np.testing.assert_allclose(runs.flows.sel(transition="fill").sum("time"), 3 * runs.stop_time)
+
+
+def test_a_flow_that_is_briefly_negative_is_refused():
+    transitions = {"fill": "-> W @ 3 - 4 * (X == 700)", "arrival": "-> X @ 10"}
+    with pytest.raises(sc.ModelError, match="'fill' is negative"):
+        run(sc.Model({"W": 0, "X": 0}, {}, transitions, not_people=["W"]), [0, 99], 1)
+
+
 def test_a_run_stops_when_a_well_reaches_its_level():
     model = sc.Model({"W": 0}, {}, ["-> W @ 100", "W -> @ 0.5 * W"], not_people=["W"])
     assert run(model, 10, 1, until="W >= 100").stop_time == pytest.approx(2 * np.log(2), rel=1e-9)
@@ -231,7 +250,8 @@ def test_a_run_stops_when_a_well_reaches_its_level():
 
 @every_model
 def test_a_run_depends_on_neither_the_reports_nor_its_neighbours(model):
-    few, many = run(model, [0, 7, 20], 3), run(model, np.arange(0, 20.1, 0.25), 5, threads=2)
+    few = run(model, [0, 7, 20], 3, record=["counts"])
+    many = run(model, np.arange(0, 20.1, 0.25), 5, threads=2)
     many = many.sel(run=few.run, time=few.time)
     xr.testing.assert_allclose(few.counts, many.counts, rtol=1e-6)  # for the reservoirs
     xr.testing.assert_equal(few.peak_time, many.peak_time)

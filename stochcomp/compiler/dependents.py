@@ -26,7 +26,9 @@ def joined(parts: Any) -> Integers:
     return np.concatenate([np.empty(0, np.int64), *parts])
 
 
-def matrix(rows: Integers, columns: Integers, shape: tuple[int, int]) -> Any:
+def matrix(
+    rows: Integers | SlotVector, columns: Integers | SlotVector, shape: tuple[int, int]
+) -> Any:
     from scipy import sparse
 
     return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)
@@ -38,7 +40,8 @@ def lists_of(links: Any, labels: Integers | None = None) -> Lists:
     return Lists(starts=rows.indptr, items=rows.indices if labels is None else labels[rows.indices])
 
 
-@numba.njit(inline="always")  # a compiled function may not return a slice, so it is written out
+# A compiled function may not return a slice, so this one is written out in its callers.
+@numba.njit(inline="always")  # type: ignore[untyped-decorator]
 def listed(lists: Lists, row: int) -> SlotVector:
     return lists.items[lists.starts[row] : lists.starts[row + unsigned(1)]]
 

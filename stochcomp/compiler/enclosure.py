@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from .dependents import changing_slots, joined
-from .graph import CLOCK, Entries, Graph, Kind, Node, Values, write_entries
+from .graph import CLOCK, Entries, Graph, Kind, Node, Slots, Values, write_entries
 from .program import Program
 from ..model.inputs.strata import Integers
 from stochcomp.model.notation.expressions import (
@@ -26,7 +26,7 @@ from stochcomp.model.notation.expressions import (
 from ..native.machine import Formula
 
 # %% ../../nbs/compiler/enclosure.ipynb #d850ab27
-def operands_of(entries: Entries, formula: Formula, tape: Integers) -> tuple[Integers, Integers]:
+def operands_of(entries: Entries, formula: Formula, tape: Slots) -> tuple[Integers, Integers]:
     """The slots of each operand by term, and the entry that each term belongs to."""
     n_terms = tape[entries.offsets + 2] if formula.is_sum else 1
     owners, step = np.arange(len(entries.offsets)).repeat(n_terms), len(formula.sources)
@@ -54,7 +54,7 @@ def hazards_in(node: Expression, boxed: set[str]) -> Iterator[Expression]:
             yield difference(*[apply("min", apply("!=", x, 0), apply("==", y, 0))] * 2)
 
 # %% ../../nbs/compiler/enclosure.ipynb #ab2af71e
-def nodes_behind(graph: Graph, rates: Integers) -> tuple[list[Node], Integers]:
+def nodes_behind(graph: Graph, rates: Slots) -> tuple[list[Node], Integers]:
     """The nodes of the rates that are not fixed, as far back as the hubs; and those hubs."""
     needed, nodes, hubs = np.zeros(graph.n_slots, bool), [], []
     needed[rates] = True
@@ -73,7 +73,11 @@ def ends_on_the_tape(program: Program) -> Integers:
     """For each slot: itself, and its bounds when the counts are taken as they are."""
     graph, stocks = program.lowering.graph, program.tables.stocks
     ends = np.array([np.arange(graph.n_slots)] * 3)
-    for rows in (CLOCK.rows, stocks.flowing, *(node.result.rows for node in graph.nodes)):
+    for rows in (
+        CLOCK.rows,
+        stocks.flowing.astype(np.int64),
+        *(node.result.rows for node in graph.nodes),
+    ):
         ends[:, rows[0]] = rows
     return ends
 
@@ -104,7 +108,7 @@ class Enclosure:
         return Values(rows, Kind.VARYING if (rows[1] != rows[2]).any() else Kind.FIXED)
 
 # %% ../../nbs/compiler/enclosure.ipynb #d9c27e8d
-def bounded(box: Enclosure, node: Node, formula: Formula, tape: Integers) -> Iterator[Entries]:
+def bounded(box: Enclosure, node: Node, formula: Formula, tape: Slots) -> Iterator[Entries]:
     """The entries that bound a node, and then those that look for its hazards."""
     table, owners = operands_of(node.exact, formula, tape)
     operands = [

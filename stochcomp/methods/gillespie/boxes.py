@@ -12,7 +12,7 @@ import numpy as np
 from ...compiler.dependents import listed
 from ...compiler.graph import WINDOW_END, WINDOW_START
 from ...compiler.tables import BRIEF_WINDOW
-from ...engine.workspace import BROKEN_BOUNDS, Workspace, evaluate, fail
+from ...engine.workspace import BAD_RATE, BROKEN_BOUNDS, Workspace, evaluate, fail
 from .bounds import Bounds
 from .sum_tree import add_up_wide_tree, climb
 from ...native.jit import helper, inline, unsigned
@@ -42,7 +42,7 @@ class Held(Struct):
     # Hooks for reservoirs.
     fire: int  # (channel)
     look_ahead: int  # (leaf): compute its rate
-    catch_up: int  # before a milestone
+    catch_up: int  # (whether the run may stop): before a milestone, or the driver
 
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #3545b334
 @inline
@@ -112,7 +112,7 @@ def renew_group(w: Workspace, held: Held, group: int) -> None:
 @inline
 def is_outside(held: Held, slot: int) -> bool:
     count, low = held.values[slot], slot + slot
-    return bool((count < held.ends[low]) | (count > held.ends[low + unsigned(1)]))
+    return not held.ends[low] <= count <= held.ends[low + unsigned(1)]  # a hub may be NaN
 
 
 @inline
@@ -169,7 +169,7 @@ def audit(w: Workspace, held: Held) -> None:
         channel = held.bounds.leaves.channel[leaf]
         rate = held.values[w.tables.channels.rates[channel]]
         if not is_within_bounds(held, leaf, rate):
-            fail(w, 0, BROKEN_BOUNDS, channel, rate)
+            fail(w, 0, BROKEN_BOUNDS if 0 <= rate < np.inf else BAD_RATE, channel, rate)
 
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #c29372c6
 @helper

@@ -194,6 +194,8 @@ def rejection_step(w: Rejecting, _: int) -> int:
         if held.catch_up:
             call(held.catch_up, w, 0)
         if lanes_due(w, 1) or w.fault.kind:
+            if held.catch_up and held.values[w.tables.watch.slot]:
+                call(held.catch_up, w, 1)
             return 1
     return 0
 
@@ -277,8 +279,9 @@ def act_with_stocks(w: Rejecting, _: int) -> int:
 
 
 @entry
-def catch_up(w: Rejecting, _: int) -> int:
+def catch_up(w: Rejecting, may_stop: int) -> int:
     watch = w.tables.watch
-    if w.lanes.due[0] == -np.inf or watch.milestone_plan.size and watch.alarm != watch.slot:
+    remembers = watch.milestone_plan.size and watch.alarm != watch.slot
+    if may_stop or remembers or w.lanes.due[0] == -np.inf:
         advance_all(w, w.held, w.paths, w.values[NOW, 0])
     return 0

@@ -64,7 +64,7 @@ def tables_for_rejection(program: Program) -> tuple[Bounds, Wells | None] | None
     """None if the model is out of that kernel's reach."""
     stocks = find_wells(program) if program.tables.stocks.size else None
     bounds = find_bounds(program) if stocks or not program.tables.stocks.size else None
-    return bounds and (bounds, stocks)
+    return (bounds, stocks) if bounds else None
 
 
 @functools.lru_cache(maxsize=8)

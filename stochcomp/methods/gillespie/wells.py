@@ -20,7 +20,7 @@ from stochcomp.compiler.dependents import (
 from ...compiler.enclosure import operands_of
 from ...compiler.graph import BEGAN, DISCARD, NOW, WINDOW_END, Kind
 from ...compiler.program import Program
-from ...engine.workspace import Workspace, evaluate
+from ...engine.workspace import BAD_RATE, Workspace, evaluate, fail
 from .boxes import IS_ANCHORED, Held, renew_group, update_eagerly
 from .well_steps import Paths, Wells, draw_box_from_drift, integrate
 from ...model.inputs.strata import Integers
@@ -116,6 +116,8 @@ def read_drift(w: Workspace, paths: Paths, stock: int) -> None:
             rate = values[rates[channel], 0]
             paths.flows[channel, part] = (rate - paths.flows[channel, 0]) * scale if part else rate
     values[slot, 0] = content
+    if not paths.drifts[stock, 0] >= -1e-3:  # only a negative flow can drain an empty well
+        fail(w, 0, BAD_RATE, 0, 0.0)
 
 # %% ../../../nbs/methods/gillespie/wells.ipynb #21147a47
 @inline
@@ -160,8 +162,13 @@ def advance_all(w: Workspace, held: Held, paths: Paths, time: float) -> None:
         for stock in range(unsigned(paths.as_of.size)):
             paths.as_of[stock], w.values[w.tables.stocks.flowing[2, stock], 0] = -np.inf, np.inf
             read_drift(w, paths, stock)
+    slots, may_skip = (
+        w.tables.stocks.flowing[0],
+        paths.stocks.are_linear and not paths.stocks.flows.items.size,
+    )
     for stock in range(unsigned(paths.as_of.size)):
-        advance(w, paths, stock, time, True)
+        if not may_skip or held.values[slots[stock]] or paths.drifts[stock, 0]:
+            advance(w, paths, stock, time, True)
     w.values[BEGAN, 0] = time
 
 # %% ../../../nbs/methods/gillespie/wells.ipynb #78ffc8ab
