@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['Lowered', 'lower_counters', 'lower_agenda', 'split_rates', 'drifts_of', 'spills_of', 'lower_stocks', 'lower_reports',
-           'lower_stays', 'lower_watch', 'forcings_of', 'choice_of', 'add_stock_steps', 'tape_of', 'build_tables']
+           'peak_plan', 'lower_stays', 'lower_watch', 'forcings_of', 'choice_of', 'add_stock_steps', 'tape_of',
+           'build_tables']
 
 # %% ../../nbs/compiler/building.ipynb #c0c59bff
 from collections.abc import Sequence
@@ -17,11 +18,13 @@ from stochcomp.compiler.graph import (
     BOUNDS_END,
     DISCARD,
     NOTHING,
+    NOW,
     WINDOW_END,
     WINDOW_START,
     Graph,
     Kind,
     Node,
+    Slots,
     Values,
     plan,
 )
@@ -30,6 +33,8 @@ from .selection import choice_plan, event_plan
 from .stock_steps import box_plan, horizon_plan, step_plan
 from stochcomp.compiler.tables import (
     BRIEF_WINDOW,
+    PEAK,
+    PEAK_TIME,
     ChannelTable,
     Choice,
     Forcings,
@@ -155,7 +160,17 @@ def lower_reports(program: Lowered, counters: Integers) -> Reports:
         everyone = structure.scope.resolve(total(*map(Name, structure.infected)), "condition")
         reports.infected = lowering.slots(everyone, ONE_POINT).slots[0]
         reports.outbreak = lowering.graph.allocate([0, 0, np.nan, np.nan, 0]).slots[0]
+        reports.peak_plan = peak_plan(lowering.graph, reports)
     return reports
+
+
+def peak_plan(graph: Graph, reports: Reports) -> Slots:
+    infected, peak, now, so_far = map(Name, "0123")
+    slots = [reports.infected, reports.outbreak + PEAK, NOW, reports.outbreak + PEAK_TIME]
+    when = graph.overwrite(apply("if", apply("<", peak, infected), now, so_far), slots, slots[3])
+    return np.concatenate(
+        [when, graph.overwrite(apply("max", infected, peak), slots[:2], slots[1])]
+    )
 
 # %% ../../nbs/compiler/building.ipynb #3163484e
 def lower_stays(program: Lowered) -> Stays:

@@ -76,6 +76,7 @@ class Reports(Struct):
     plan: SlotVector
     infected: int
     outbreak: int  # the first of the rows from PEAK on, or NOTHING
+    peak_plan: SlotVector  # raises PEAK and PEAK_TIME
 
 # %% ../../nbs/compiler/tables.ipynb #0d46b3de
 class Stays(Struct):

@@ -8,7 +8,7 @@ __all__ = ['lanes_due', 'needing_driver', 'set_due', 'begin_job', 'start_run', '
 import numpy as np
 
 from ..compiler.graph import NOTHING, NOW
-from .milestones import pass_milestone, track_infected, write_outbreak
+from .milestones import pass_milestone, track_peaks, track_spells, write_outbreak
 from stochcomp.engine.workspace import (
     BAD_RATE,
     HALT,
@@ -28,8 +28,8 @@ from ..sampling.streams import LANES
 
 # %% ../../nbs/engine/driver.ipynb #9f8f54a5
 @inline
-def lanes_due(w: Workspace, active: int) -> int:
-    pass_milestone(w, active)
+def lanes_due(w: Workspace, active: int, has_peaks: bool = False) -> int:
+    pass_milestone(w, active, has_peaks)
     lanes = lanes_beyond(w.next, w.lanes.due, active)
     if w.tables.watch.slot != NOTHING:
         lanes |= lanes_beyond(w.values[w.tables.watch.slot], w.values[NOTHING], active)
@@ -190,7 +190,8 @@ def stop(w: Workspace, lane: int) -> None:
     batch, job, now = w.batch, w.lanes.job[lane], w.values[NOW, lane]
     batch.stop_time[job] = now
     if w.hooks.act and w.tables.reports.outbreak != NOTHING:  # it may just have moved people
-        track_infected(w, w.active)
+        track_peaks(w, w.active)
+        track_spells(w, w.active)
     if not report_before(w, lane, np.nextafter(now, np.inf)):
         write_flows(w, lane, w.lanes.reported[lane])
         for out in (batch.counts, batch.expressions):

@@ -15,6 +15,7 @@ import numpy as np
 from ...compiler.dependents import live_entries
 from ...compiler.graph import PENDING, TOTAL
 from ...compiler.program import Program
+from ...compiler.tables import PEAK, PEAK_TIME
 from ...engine.solver import Solver, feature_hooks
 from ...engine.thinning import renew, thin
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
@@ -86,6 +87,7 @@ def wanted_slots(program: Program, is_thinned: bool) -> frozenset[int]:
     """What is read after the unrolled plan. Thinning reads exact values, but few of the bounds."""
     tables, nodes = program.tables, program.lowering.graph.nodes
     wanted = [PENDING, TOTAL, tables.watch.slot, tables.watch.until, tables.reports.infected]
+    wanted += [tables.reports.outbreak + PEAK, tables.reports.outbreak + PEAK_TIME]
     if is_thinned:
         wanted += [tables.watch.alarm, tables.choice.horizon, *tables.stocks.flowing[0].tolist()]
         wanted += [slot for node in nodes for slot in node.result.slots.tolist()]
@@ -94,7 +96,9 @@ def wanted_slots(program: Program, is_thinned: bool) -> frozenset[int]:
 
 def direct_fields(program: Program, lanes: int, is_thinned: bool) -> dict[str, Any]:
     tables = program.tables
-    plan = np.concatenate([tables.choice.bounded_plan, tables.choice.plan])
+    plan = np.concatenate(
+        [tables.choice.bounded_plan, tables.reports.peak_plan, tables.choice.plan]
+    )
     return {
         "plan": plan,
         "plan_code": program.unrolled(plan, lanes, wanted_slots(program, is_thinned)),

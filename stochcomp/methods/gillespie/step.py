@@ -16,7 +16,7 @@ STEPS_AT_A_TIME = 64
 
 
 class Direct(Workspace):
-    plan: SlotVector  # the bounded plan, and then the choice
+    plan: SlotVector  # the bounded plan, the peaks, and then the choice
     plan_code: int
     event_code: int
     whole: Vector  # the two parts of log u
@@ -81,7 +81,7 @@ def take_steps(w: Direct, active: int) -> int:
         propose(w, active)
         if w.hooks.thin:
             call(w.hooks.thin, w, 0)
-        lanes = lanes_due(w, active)
+        lanes = lanes_due(w, active, True)
         if lanes or w.fault.kind:
             return lanes
     return 0
