@@ -42,7 +42,7 @@ def means_in(
     effective = NextGeneration(
         linear, {name: one_case(value, case) for name, value in given.items()}
     )
-    return effective.means(*effective.values({}))
+    return effective.means(*effective.values({"t": np.full((1, 1), frozen.time)}))
 
 
 def moved_by(answer: float, right: float) -> float:
