@@ -119,7 +119,7 @@ def test_joined_runs_may_have_had_other_interventions(first):
                     transitions={"recovery": "I -> R after Gamma(mean=mean, shape=3)"}
                 )
             },
-            "I in 2 stages of 'recovery', and the model has it in 3",
+            "'recovery' changes its shape",
         ),
         ({"model": MODEL.extend(transitions={"recovery": "I -> R @ I / mean"})}, "in no stages"),
         ({"model": PLAIN}, "lacks the intervention 'closure'"),

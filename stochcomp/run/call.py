@@ -149,7 +149,7 @@ def checked(call: Call) -> tuple[Call, list[str]]:
         solver.check_resumable(program)
     if call.start:
         check_fit(call.start, program)
-        doubts += grid_notes(call.start, solver)
+        doubts += [*call.start.notes, *grid_notes(call.start, solver)]
     return call, doubts + stage_notes(
         program.structure, program.staged, problem.given, program.form.step
     )

@@ -18,6 +18,7 @@ from .arguments import DEFAULT_RECORD, read_model, read_record, read_seed
 from .call import Call
 from .choice import check_runs_differ, read_solver
 from .continuing.carried import with_start
+from .continuing.changes import with_change_notes
 from .continuing.reading import leg_times, on_same_clock, read_snapshot
 from .execution import execute
 from .studies import check_study, read_draws, read_sweep
@@ -68,6 +69,8 @@ def read_call(
     check_study(model, call.sweep, call.draws)
     starts_differ = start is not None and snapshot.values.shape[1] > 1
     check_runs_differ(chosen, model, len(runs), bool(drawn) or starts_differ)
+    if start is not None:
+        call = with_change_notes(call, start)
     if choice:
         print(choice)
     return call

@@ -5,7 +5,6 @@ __all__ = ['carried_swept', 'along', 'carried_values', 'ignored', 'check_model',
 
 # %% ../../../nbs/run/continuing/carried.ipynb #130830b8
 import dataclasses
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from ...model.inputs.strata import Floats
 from ...model.inputs.times import moments_to_data
 from ...model.model import Model
 from ..call import Call
+from .legs import as_written
 from .reading import GO_ON_FIRST
 from .resuming import with_tick_of
 from .snapshot import TABLE_OF, VALUE_OF, Snapshot
@@ -82,8 +82,8 @@ def ignored(name: str, model: Model, giver: str) -> ModelError:
 def check_model(ds: xr.Dataset, model: Model, carried: Mapping[str, list[Any]]) -> None:
     if ds.attrs.get("model") == model.to_json():
         return
-    old = read_attr(ds, "model", lambda text: (data := json.loads(text))["states"] | data["params"])
-    new = (data := json.loads(model.to_json()))["states"] | data["params"]
+    old = read_attr(ds, "model", lambda text: (data := as_written(text))["states"] | data["params"])
+    new = (data := as_written(model.to_json()))["states"] | data["params"]
     for name in (*model.states, *carried):
         if name not in new:
             raise ModelError(

@@ -107,6 +107,7 @@ class Snapshot:
     is_exact: bool  # whether nothing was approximated on the way to it
     first_run: int = 0  # the run that takes the first line
     selected: tuple[str, ...] = ()  # swept names of which one value was chosen
+    notes: tuple[str, ...] = ()  # on what the call that goes on from it has changed
 
     def to_json(self) -> str:
         """All but the numbers."""
