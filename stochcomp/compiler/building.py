@@ -14,6 +14,7 @@ import numpy as np
 from .agenda import AgendaBuilder, add_action, add_lobbies, finished
 from .channels import change_table, rates_of
 from .conditions import ONE_POINT, Conditions, milestone_plan
+from .dormand_prince import full_step, quick_step
 from stochcomp.compiler.graph import (
     BOUNDS_END,
     DISCARD,
@@ -230,8 +231,9 @@ def add_stock_steps(graph: Graph, stocks: Stocks, choice: Choice) -> None:
     starts = graph.allocate(np.zeros(flowing.shape[1])).slots
     has_window = any(node.result.kind & Kind.TIME for node in graph.nodes)
     stocks.starts = starts.astype(np.uint32)
-    stocks.step_plan = step_plan(
-        graph, flowing[0], drifts[0], starts, stocks.size, stocks.drift_plan
+    stocks.step_plan, stocks.full_step_plan = (
+        step_plan(graph, tableau, flowing[0], drifts[0], starts, stocks.size, stocks.drift_plan)
+        for tableau in (quick_step(), full_step())
     )
     parts = (
         stocks.drift_plan,

@@ -45,7 +45,8 @@ class Stocks(Struct):
     flowing: SlotMatrix  # the stocks, and then the counters of their flows
     drifts: SlotMatrix
     drift_plan: SlotVector
-    step_plan: SlotVector  # one step of them all
+    step_plan: SlotVector  # one quick step of them all
+    full_step_plan: SlotVector
     starts: SlotVector  # where that step began
     reservoirs: SlotVector  # the stocks that the infected feed
     spill_rates: SlotVector  # of the infections that stocks drive

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...compiler.dependents import live_entries
+from ...compiler.dormand_prince import END, full_step, quick_step
 from ...compiler.graph import PENDING, TOTAL
 from ...compiler.program import Program
 from ...compiler.tables import PEAK, PEAK_TIME
@@ -143,8 +144,9 @@ def add_wells(w: Rejecting, stocks: Wells) -> None:
     size, hooks = w.tables.stocks.size, w.hooks
     drifts, flows = np.zeros((size, 2)), np.zeros((len(stocks.counters), 2))
     w.paths = Paths(
-        stocks=stocks, as_of=np.zeros(size), drifts=drifts, flows=flows, slopes=np.zeros(6)
+        stocks=stocks, as_of=np.zeros(size), drifts=drifts, flows=flows, slopes=np.zeros(END)
     )
+    w.paths.quick_step, w.paths.full_step = quick_step(), full_step()
     for wrapper in (renew_with_stocks, thin_with_stocks, bridged_with_stocks, act_with_stocks):
         name = wrapper.function.__name__.removesuffix("_with_stocks")
         if address := getattr(hooks, name):

@@ -25,7 +25,7 @@ from .guards.crossings import new_sliding
 from .guards.limits import why_stuck
 from .guards.program import SlidingProgram
 from .pieces import cut_at_a_boundary
-from .runge_kutta import LEAST, dormand_prince
+from .runge_kutta import LEAST, sparse_method
 from .slopes import Continuous, Halted, Sliding
 from .step import follow
 from .stiff import Supplier, needs_only_reports
@@ -67,7 +67,7 @@ def new_curves(program: SlidingProgram, batch: Batch, lanes: int, tolerance: flo
         np.inf,
     )
     w.lowest, w.progress = w.values[-own_rows], new_progress(w.values[1 - own_rows :])
-    w.method, w.places = dormand_prince(), places_of(program)
+    w.method, w.places = sparse_method(), places_of(program)
     w.attempt, w.piece = new_attempt(size, lanes), new_piece(size)
     w.supply = Supply(most_steps=1000 if needs_only_reports(w) else 20_000)
     return w

@@ -34,9 +34,9 @@ SPARE = 128  # cohorts that there must be room for before a step
 
 # %% ../../../../nbs/methods/ode/exact_dwells/cohorts.ipynb #f7167bc0
 class Substeps(Struct):
-    # The Runge-Kutta method: for each stage and the end, the slopes' weights and then the time.
-    tableau: Matrix
-    error_weights: Vector
+    quick_step: Matrix
+    full_step: Matrix
+    is_quick: int  # the substep in hand
     tolerance: float
     slack: float  # the absolute tolerance
     substep: float
