@@ -68,10 +68,11 @@ def step_plan(
 # %% ../../nbs/compiler/stock_steps.ipynb #59db4911
 def box_plan(graph: Graph, stocks: Values, drifts: Values) -> Slots:
     value, drift, width = map(Name, "012")
-    margin, operands = (
-        apply("+", apply("*", 1.1, width, apply("abs", drift)), apply("*", 1e-15, value)),
-        [stocks.slots, drifts.slots, np.full(len(stocks.slots), WIDTH)],
+    rounding = apply(
+        "+", apply("*", 1e-15, value), apply("min", apply("+", value, apply("abs", drift)), 1e-300)
     )
+    margin = apply("+", apply("*", 1.1, width, apply("abs", drift)), rounding)
+    operands = [stocks.slots, drifts.slots, np.full(len(stocks.slots), WIDTH)]
     floored = graph.overwrite(
         apply("max", 0, value), [stocks.slots], stocks.slots
     )  # an event may have overdrawn it

@@ -118,7 +118,7 @@ def draw_box_from_drift(w: Workspace, paths: Paths, stock: int, may_keep: bool) 
     falls, rises = drift_bounds(w, paths, stock)
     if falls == 0 == rises:
         return True
-    margin = 1.5 * rest * max(-falls, rises) + 1e-15 * content
+    margin = 1.5 * rest * max(-falls, rises) + 1e-15 * content + 1e-300
     values[rows[1, stock], 0], values[rows[2, stock], 0] = (
         max(content - margin, 0.0),
         content + margin,
