@@ -31,7 +31,7 @@ def nodes_and_weights() -> tuple[Floats, Floats]:
 @functools.cache
 def full_step() -> Floats:
     nodes, table = nodes_and_weights()
-    return np.c_[table[[*range(END + 1), ERRORS], :END], [*nodes[: END + 1], 0]]
+    return np.column_stack([table[[*range(END + 1), ERRORS], :END], [*nodes[: END + 1], 0]])
 
 # %% ../../nbs/compiler/dormand_prince.ipynb #10c401e0
 @functools.cache
@@ -39,8 +39,8 @@ def quick_step() -> Floats:
     nodes, table = nodes_and_weights()
     a, c = 3 * table[:6, :6], 3 * nodes[:6]
     conditions = np.array([c**0, c, c * c, a @ c, a @ a @ c, np.eye(6)[5]])
-    errors = np.linalg.solve(conditions, [0, 0, 0, 0, 0, 1 - c[4]])
-    return np.c_[np.vstack([a, a[5], errors.round(10)]), [*c, 1, 0]]  # the same on any processor
+    errors = np.linalg.solve(conditions, [0, 0, 0, 0, 0, 1 - c[4]]).round(10)  # for any BLAS
+    return np.column_stack([np.vstack([a, a[5], errors]), [*c, 1, 0]])
 
 # %% ../../nbs/compiler/dormand_prince.ipynb #d8b93e57
 SAFETY = 0.9
