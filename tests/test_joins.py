@@ -98,7 +98,11 @@ IN_TIME = [
     ({"a": Do(at=5, **MOVE)}, {"a": Do(at=[5, 10], **MOVE)}, None),
     ({"a": Do(at=15, **LOCK)}, {"a": Do(at=12, **LOCK)}, None),
     ({"a": Do(at=5, **LOCK)}, {"a": Do(at=5, lasts=8, **LOCK)}, None),
-    ({"a": Do(when="I>15", **MOVE)}, {"a": Do(when="I > 15", **MOVE), "b": Do(at=12, **LOCK)}, None),
+    (
+        {"a": Do(when="I>15", **MOVE)},
+        {"a": Do(when="I > 15", **MOVE), "b": Do(at=12, **LOCK)},
+        None,
+    ),
     (
         {"a": Do(at=[5, 15], **MOVE)},
         {"a": Do(at=[5, 15], move="S -> R", share=0.5)},
@@ -176,3 +180,20 @@ def test_edits_beside_the_snapshot_and_stopped_runs_get_a_note():
     assert "snapshot at t = 10" in notes(first.sel(time=slice(0, 5)))
     assert "'g' in start" in notes(first.assign(g=0 * first.g))
     assert "stay NaN" in notes(stopped) and "edited" not in notes(stopped)
+
+
+def test_labels_may_be_put_in_another_order():
+    def towns(labels, share=0.5):
+        move = Do(at=5, move="I ->", share={"x": share, "y": 0.1})
+        return sc.Model(
+            {"I": {"x": 10, "y": 20}},
+            {"k": {"x": 2, "y": 3}},
+            ["I -> after Gamma(mean=10, shape=k)"],
+            dims={"town": labels},
+            interventions={"a": move},
+        )
+
+    same, other = (joined(towns(["x", "y"]), towns(labels)) for labels in (["x", "y"], ["y", "x"]))
+    np.testing.assert_allclose(other.counts.sel(town=["x", "y"]), same.counts, rtol=1e-5)
+    with pytest.raises(sc.ModelError, match="already fired"):
+        joined(towns(["x", "y"]), towns(["y", "x"], 0.9))

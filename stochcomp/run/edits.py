@@ -194,7 +194,8 @@ def placed_by_mark(marks: Floats, by_label: Integers, n_times: int) -> tuple[Int
         return instants, "relabelled"
     raise EditError(
         "the rows are neither reported times nor sums over periods from the first: they were "
-        f"averaged, interpolated, differenced, accumulated or scaled along time. {ASK_FIRST}"
+        f"averaged, interpolated, differenced, accumulated or scaled along time, or they join "
+        f"legs end to end. {ASK_FIRST}"
     )
 
 # %% ../../nbs/run/edits.ipynb #b64055c3

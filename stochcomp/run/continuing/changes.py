@@ -15,7 +15,7 @@ from ...model.model import Model
 from ...model.notation.expressions import Expression
 from ..call import Call
 from .history import intervention_notes, part_nodes
-from .legs import Legs, as_written, inputs_of, stay_notes
+from .legs import Legs, as_written, first_model, inputs_of, stay_notes
 from .reading import on_same_clock
 from stochcomp.run.continuing.snapshot import (
     MEMORY,
@@ -48,13 +48,13 @@ def model_notes(call: Call, ds: xr.Dataset, start: Snapshot) -> list[str]:
     carried = frozenset(n for n in varied if VALUE_OF + n in entries or TABLE_OF + n in entries)
     if varied == carried and ds.attrs.get("model") == model.to_json():
         return []
-    was, now = read_attr(ds, "model", as_written), as_written(model.to_json())
+    was, now = as_written(text := first_model(ds, model)), as_written(model.to_json())
     changed = varied | {n for n, value in now["params"].items() if value != was["params"].get(n)}
     is_alike = all(was.get(part) == now.get(part) for part in ("transitions", "interventions"))
     if is_alike and remembered(model).isdisjoint(changed - carried):
         return []
     old = on_same_clock(
-        read_attr(ds, "model", stored_model), start, str(ds.attrs.get("origin", ""))
+        read_attr(ds, "model", lambda _: stored_model(text)), start, str(ds.attrs.get("origin", ""))
     )
     sweep = {name: swept for name, swept in call.sweep.items() if name in carried}
     draws = {name: drawn for name, drawn in call.draws.items() if name in carried}
@@ -69,7 +69,7 @@ def shows_snapshot(ds: xr.Dataset, start: Snapshot, states: tuple[str, ...]) -> 
         return True
     if counts.dims[-2:] == ("time", "state") and counts.size and start.contents.stocks == [*states]:
         last, kept = counts.data[..., -1, :], start.values[..., : len(states)]
-        if last.size == kept.size and (last.reshape(kept.shape) == kept).all():
+        if last.size == kept.size and np.equal(last.reshape(kept.shape), kept, order="F").all():
             return True
     if "time" in ds.variables[MEMORY].dims or not counts.size:
         return True
