@@ -283,3 +283,15 @@ def test_the_log_holds_the_events_of_the_run():
 def test_branching_runs_die_out_as_theory_says():
     model = sc.models.sir(beta=0.2).extend(dims={"g": range(2)}, states={"I": [1, 0]})
     assert_chance(run(model, [0, 999], 4000, branching=True).extinction_time.notnull(), 0.5)
+
+
+@pytest.mark.parametrize("decay", ["W -> V @ 1000 * W", "W -> @ 1000 * W * (1 + W)"])
+def test_time_goes_on_when_a_reservoir_has_all_but_vanished(decay):
+    """It passes through the smallest floats, where a share of it rounds to nothing."""
+    transitions = ["I -> @ 0.5 * I", "-> W @ I", decay, "V -> @ 0.1 * V", "-> X @ 0.05 * V"]
+    states, patches = {"I": 3, "W": 0, "V": 1, "X": 0}, {"patch": range(48)}
+    system = system_for(sc.Model(states, {}, transitions, dims=patches, not_people=["W", "V"]), 3)
+    system.prepare(np.array([0.0, 3.0]), keep=False)
+    (w,) = system.workspaces
+    drive(w, 3000)
+    assert w.finished == 1
