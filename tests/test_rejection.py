@@ -295,3 +295,22 @@ def test_time_goes_on_when_a_reservoir_has_all_but_vanished(decay):
     (w,) = system.workspaces
     drive(w, 3000)
     assert w.finished == 1
+
+
+@pytest.mark.parametrize("solver", [ByRejection(), "tau"], ids=["rejection", "tau"])
+@pytest.mark.parametrize(
+    "rate, decay, mean",
+    [
+        ("W", "W", 6 * (1 - 7 * np.exp(-6))),
+        ("W", "W + 0 * t", 6 * (1 - 7 * np.exp(-6))),
+        ("I", "W", 3 * (1 - np.exp(-6))),
+        ("t", "W", 18),
+    ],
+)
+def test_a_rate_may_be_a_bare_name(rate, decay, mean, solver):
+    """Its slot is then that of the reservoir, the count or the time."""
+    transitions = ["I -> 2 W @ I", f"W -> @ {decay}", f"-> X @ {rate}"]
+    model = sc.Model(
+        {"I": 3, "W": 0, "X": 0}, {}, transitions, dims={"g": range(20)}, not_people=["W"]
+    )
+    assert_mean(run(model, [0, 6], 200, solver).counts.sel(time=6, state="X").values.ravel(), mean)

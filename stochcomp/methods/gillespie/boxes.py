@@ -41,7 +41,8 @@ class Held(Struct):
     n_left: int
     # Hooks for reservoirs.
     fire: int  # (channel)
-    look_ahead: int  # (leaf): compute its rate
+    look_ahead: int  # (leaf): compute its rate,
+    rate_ahead: float  # and leave it here, since its slot may be the reservoir's own
     catch_up: int  # (whether the run may stop): before a milestone, or the driver
 
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #3545b334

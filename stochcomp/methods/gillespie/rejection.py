@@ -65,9 +65,10 @@ def is_accepted(w: Workspace, held: Held, leaf: int, point: float) -> bool:
     values[NOW], channel = w.next[0], leaves.channel[leaf]
     if held.look_ahead:
         call(held.look_ahead, w, leaf)
+        rate = held.rate_ahead
     else:
         evaluate(w, listed(leaves.exact_plans, leaf), 0)
-    rate = values[w.tables.channels.rates[channel]]
+        rate = values[w.tables.channels.rates[channel]]
     if not is_within_bounds(held, leaf, rate):
         fail(w, 0, BROKEN_BOUNDS if 0 <= rate < np.inf else BAD_RATE, channel, rate)
         return False
@@ -234,6 +235,7 @@ def look_ahead(w: Rejecting, leaf: int) -> int:
             if not w.paths.stocks.are_linear:  # the integrator's error may take it past an edge
                 values[slot] = min(max(values[slot], low), high)
     evaluate(w, listed(bounds.leaves.exact_plans, unsigned(leaf)), 0)
+    w.held.rate_ahead = values[w.tables.channels.rates[bounds.leaves.channel[leaf]]]
     for group in groups:
         if group >= first:
             values[rows[0, group - first]] = w.scratch.saved[group - first]
