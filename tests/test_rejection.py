@@ -314,3 +314,11 @@ def test_a_rate_may_be_a_bare_name(rate, decay, mean, solver):
         {"I": 3, "W": 0, "X": 0}, {}, transitions, dims={"g": range(20)}, not_people=["W"]
     )
     assert_mean(run(model, [0, 6], 200, solver).counts.sel(time=6, state="X").values.ravel(), mean)
+
+
+@pytest.mark.parametrize("rate", ["0.1 * ((W - 0.5) ** 2 - 0.001)", "W * (W - 0.2)"])
+def test_a_rate_that_a_reservoir_makes_negative_is_called_so(rate):
+    transitions = {"decay": "W -> @ W", "odd": f"-> X @ {rate}"}
+    model = sc.Model({"W": 1, "X": 0}, {}, transitions, dims={"g": range(40)}, not_people=["W"])
+    with pytest.raises(sc.ModelError, match="'odd'.* is negative"):
+        run(model, [0, 6], 5)
