@@ -12,7 +12,6 @@ import numpy as np
 
 from .graph import NOTHING, Kind, Slots, Values, plan
 from .lowering import Block, Lowering
-from .support import Points
 from stochcomp.model.notation.expressions import (
     COMPARISONS,
     ONE,
@@ -29,6 +28,7 @@ from stochcomp.model.notation.expressions import (
     free_variables,
     rebuilt,
 )
+from ..model.notation.points import Points
 from ..model.notation.scope import dim_of
 
 ONE_POINT = Points({}, 1)

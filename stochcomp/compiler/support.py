@@ -12,7 +12,7 @@ import numpy as np
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers, Table, check_size
 from ..model.notation.expressions import ZERO, Apply, Expression, Name
-from ..model.notation.points import Points as Points
+from ..model.notation.points import Points
 from ..model.notation.scope import Scope
 
 # %% ../../nbs/compiler/support.ipynb #60e0acdc

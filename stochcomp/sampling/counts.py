@@ -124,7 +124,8 @@ FIT = tuple(
 @inline
 def tail_depth(u: float) -> float:
     """L, which grows as `u` nears 0 or 1."""
-    return -log(4 * u * (1 - u))
+    depth: float = -log(4 * u * (1 - u))
+    return depth
 
 
 @inline

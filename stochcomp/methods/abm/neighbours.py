@@ -10,7 +10,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ...compiler.graph import Kind
-from ...compiler.lowering import Block, Lowering, quotient
+from ...compiler.lowering import Block, Lowering
 from ...compiler.stages import Rule, add_name
 from ...model.errors import ModelError, within
 from stochcomp.model.notation.expressions import (
@@ -26,6 +26,7 @@ from stochcomp.model.notation.expressions import (
     is_difference,
     names_in,
     product,
+    quotient,
     rebuilt,
 )
 

@@ -17,12 +17,12 @@ from ...compiler.dependents import Lists, plans_for
 from ...compiler.graph import Kind
 from ...compiler.program import Program
 from ...compiler.stages import Rule
-from ...compiler.support import Points
 from .blame import parts_of, written_out
 from .neighbours import NEAR, Exposure, on_network
 from ...model.errors import ModelError, within
 from ...model.inputs.strata import Integers, look_up
 from ...model.notation.expressions import ONE, Name
+from ...model.notation.points import Points
 from ...model.notation.rules import dwell_exits
 from ...model.notation.transitions import Transition
 from ...model.structure import Structure

@@ -122,7 +122,9 @@ def dims_given(name: Name, loops: Mapping[str, str], scope: Scope) -> set[str]:
     labels = {label_key(index.label) for index in name.index if index.variable is None}
     own = scope.axes[scope.renamed.get(name.name, name.name)]
     pinned = {dim for dim in scope.own if dim in own and labels & {*scope.strata.positions[dim]}}
-    return pinned | {loops[index.variable] for index in name.index if index.variable in loops}
+    return pinned | {
+        dim for variable, dim in loops.items() if variable in {i.variable for i in name.index}
+    }
 
 # %% ../../../nbs/model/meaning/format_1.ipynb #393ffafc
 def summed(written: str, dims: list[str], taken: Collection[str]) -> str:

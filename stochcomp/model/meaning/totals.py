@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['LIKE_TERMS', 'MOST_WRITTEN_OUT', 'NEAR', 'loose_in', 'written_out', 'unclear', 'is_even', 'check_uneven', 'Units',
            'summed_over', 'in_total', 'totaller', 'divisors_apart', 'is_test', 'is_additive', 'check_weights',
-           'product_total', 'quotient', 'widened', 'narrowed', 'mismatch', 'check_size', 'ModelScope',
-           'condition_total', 'bare_names', 'names_outside_sums']
+           'product_total', 'widened', 'narrowed', 'mismatch', 'check_size', 'ModelScope', 'condition_total',
+           'bare_names', 'names_outside_sums']
 
 # %% ../../../nbs/model/meaning/totals.ipynb #a02b25ac
 import copy
@@ -28,11 +28,10 @@ from stochcomp.model.notation.expressions import (
     Index,
     Name,
     Sum,
-    apply,
     fraction,
     free_variables,
     names_in,
-    product,
+    quotient,
     rebuilt,
     with_subscripts,
 )
@@ -234,10 +233,6 @@ def product_total(node: Apply, units: Units) -> Expression:
     dims = loose_in(Apply("*", tuple(weights)), scope)
     rest = [in_total(factor, units) for factor in above if factor not in loose]
     return quotient([summed_over(dims, quotient(loose, dividing), units), *rest], totals)
-
-
-def quotient(above: list[Expression], below: list[Expression]) -> Expression:
-    return apply("/", product(*above), product(*below)) if below else product(*above)
 
 # %% ../../../nbs/model/meaning/totals.ipynb #93e8c905
 def widened(scope: "ModelScope", sizes: Mapping[str, Collection[str]]) -> "ModelScope":

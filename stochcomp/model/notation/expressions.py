@@ -2,13 +2,13 @@
 
 # %% auto #0
 __all__ = ['Expression', 'ZERO', 'ONE', 'TIME', 'OPERATIONS', 'FUNCTIONS', 'COMPARISONS', 'Index', 'Number', 'Name', 'Apply',
-           'Sum', 'apply', 'total', 'product', 'difference', 'children', 'is_difference', 'rebuilt', 'names_in',
-           'with_subscripts', 'with_fixed_names', 'free_variables', 'fraction']
+           'Sum', 'apply', 'total', 'product', 'quotient', 'difference', 'children', 'is_difference', 'rebuilt',
+           'names_in', 'with_subscripts', 'with_fixed_names', 'free_variables', 'fraction']
 
 # %% ../../../nbs/model/notation/expressions.ipynb #9f377a69
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -92,6 +92,10 @@ def product(*factors: Expression) -> Expression:
     if ZERO in factors:
         return ZERO
     return Apply("*", factors) if len(factors) > 1 else factors[0] if factors else ONE
+
+
+def quotient(above: Iterable[Expression], below: Sequence[Expression]) -> Expression:
+    return apply("/", product(*above), product(*below)) if below else product(*above)
 
 
 def difference(a: Expression | float, b: Expression | float) -> Expression:

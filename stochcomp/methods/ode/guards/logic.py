@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....compiler.graph import Kind
-from ....compiler.lowering import Block, Lowering, quotient
+from ....compiler.lowering import Block, Lowering
 from ....compiler.stages import Rule
 from ....model.inputs.schedules import Schedule
 from ....model.inputs.strata import Table, check_size
@@ -38,6 +38,7 @@ from stochcomp.model.notation.expressions import (
     free_variables,
     names_in,
     product,
+    quotient,
     rebuilt,
     total,
 )

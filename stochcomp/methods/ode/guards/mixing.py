@@ -11,7 +11,7 @@ import math
 from dataclasses import dataclass
 
 from ....compiler.graph import Kind
-from ....compiler.lowering import Lowering, quotient
+from ....compiler.lowering import Lowering
 from stochcomp.methods.ode.guards.logic import (
     folded,
     is_amount,
@@ -38,6 +38,7 @@ from stochcomp.model.notation.expressions import (
     free_variables,
     names_in,
     product,
+    quotient,
     rebuilt,
     total,
 )
