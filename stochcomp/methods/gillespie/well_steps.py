@@ -9,7 +9,7 @@ import numpy as np
 from ...compiler.dependents import Lists, listed
 from ...compiler.dormand_prince import growth
 from ...compiler.graph import NOW, WIDTH, WINDOW_END, WINDOW_START
-from ...compiler.stock_steps import ABSOLUTE, RELATIVE
+from ...compiler.stock_steps import ABSOLUTE, RELATIVE, SMALLEST
 from ...engine.workspace import BAD_RATE, HALT, Workspace, evaluate, fail
 from ...native.jit import helper, inline
 from ...native.structs import Matrix, SlotVector, Struct, Vector
@@ -74,7 +74,9 @@ def integrate(w: Workspace, paths: Paths, stock: int, now: float, end: float, co
         h = min(h, end - now)
         tableau = paths.quick_step if is_first else paths.full_step
         moved, error = try_step(w, paths, tableau, stock, content, now, h)
-        excess = error / (ABSOLUTE + RELATIVE * max(content, moved))
+        pace = abs(paths.slopes[0]) + abs(paths.slopes[tableau.shape[1] - 2])
+        least = max(ABSOLUTE * min(pace, 1.0), SMALLEST)
+        excess = error / (least + RELATIVE * max(content, moved))
         if excess <= 1:
             content, now = max(moved, 0.0), end if h == end - now else now + h
             for channel in listed(paths.stocks.flows, stock):
