@@ -12,7 +12,7 @@ from scipy import integrate, stats
 import stochcomp as sc
 from benchmarks import workloads
 from benchmarks.time_dsmts import CASES, score
-from stochcomp.engine.solver import Problem
+from stochcomp.engine.solver import Study
 
 tau, binomial = sc.solvers.tau, sc.solvers.binomial
 both = pytest.mark.parametrize("solver", ["tau", "binomial"])
@@ -272,7 +272,7 @@ def test_a_large_epidemic_through_a_reservoir_follows_the_ode(solver, error):
 
 def test_assessments():
     def assess(solver, model):
-        return solver.assess(Problem(model, np.arange(101.0)))
+        return solver.assess(Study(model, np.arange(101.0)))
 
     assert assess(binomial(0.002), sc.models.sir())[1:] == ([], 50_000)
     assert "2.54" in assess(binomial(1), sc.models.sir(gamma=0.5)).doubts[0]

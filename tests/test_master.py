@@ -10,7 +10,7 @@ from scipy import stats
 
 import stochcomp as sc
 from benchmarks.kernels import ByRejection
-from stochcomp.compiler.program import Form, Request
+from stochcomp.compiler.program import CallNeeds, SolverNeeds
 from stochcomp.engine.solver import program_of
 from stochcomp.methods.gillespie.solver import bounds_for
 from stochcomp.theory.master.equation import (
@@ -171,7 +171,7 @@ SMALL = {
 
 @pytest.mark.parametrize("model", SMALL.values(), ids=SMALL)
 def test_the_lane_kernel_samples_the_master_equation(model):
-    assert not bounds_for(program_of(model, Form(), Request()))
+    assert not bounds_for(program_of(model, SolverNeeds(), CallNeeds()))
     assert_joint_law(model, [0, 4, 20])
 
 
@@ -198,5 +198,5 @@ def test_rejection_samples_the_master_equation():
         + [f"I -> I[q] @ {share} * M[patch, q] * I for q in patch" for share in shares],
         dims={"patch": range(n)},
     )
-    assert bounds_for(program_of(model, Form(), Request()))
+    assert bounds_for(program_of(model, SolverNeeds(), CallNeeds()))
     assert_joint_law(model, [0, 5])

@@ -256,7 +256,7 @@ def test_a_formula_with_nan_is_compiled_once(work):
 
 def test_a_shared_lowering_holds_no_numbers():
     model = sc.models.sir(beta=0.123)
-    program = binding.program_of(model, binding.Form(), binding.Request())
+    program = binding.program_of(model, binding.SolverNeeds(), binding.CallNeeds())
     assert np.isnan(program.lowering.scope.definitions["beta"])
     assert program.structure.scope.definitions["beta"] == 0.123
     assert program.staged.scope.definitions["beta"] == 0.123

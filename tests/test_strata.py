@@ -10,7 +10,7 @@ from sampling_error import assert_law, assert_mean, assert_same_law
 from scipy import linalg, sparse, stats
 
 import stochcomp as sc
-from stochcomp.compiler.program import Form, Request
+from stochcomp.compiler.program import CallNeeds, SolverNeeds
 from stochcomp.engine.solver import program_of
 from stochcomp.methods.gillespie.solver import bounds_for
 from stochcomp.native import machine
@@ -32,7 +32,7 @@ def run(model, times, n_runs, **options):
 
 
 def uses_rejection(model):
-    return bool(bounds_for(program_of(model, Form(), Request())))
+    return bool(bounds_for(program_of(model, SolverNeeds(), CallNeeds())))
 
 
 def test_one_group_is_the_plain_model():

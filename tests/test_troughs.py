@@ -12,7 +12,9 @@ import stochcomp as sc
 @pytest.mark.parametrize("crowding", [0, 1])
 def test_a_reservoir_grows_back_from_a_deep_trough(solver, n_patches, crowding):
     flows = ["-> W @ 20 * W", "W -> @ 20 * (1 + sin(t)) * W + c * W * W", "-> X @ 5 * W"]
-    model = sc.Model({"W": 1, "X": 0}, {"c": crowding}, flows, dims={"p": range(n_patches)}, not_people=["W"])
+    model = sc.Model(
+        {"W": 1, "X": 0}, {"c": crowding}, flows, dims={"p": range(n_patches)}, not_people=["W"]
+    )
     last = sc.simulate(model, [0, 2 * np.pi], solver=solver, seed=1).counts.sel(state="W")[-1]
     # Bernoulli's equation, whose trough is at exp(-40).
     area = integrate.quad(lambda s: np.exp(20 * (np.cos(s) - 1)), 0, 2 * np.pi)[0]

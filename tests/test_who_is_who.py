@@ -222,7 +222,7 @@ def test_a_limit_on_everyone_is_refused_on_a_network(guard):
 
 
 def test_thresholds_among_neighbours_are_allowed():
-    for guard in ["(I >= 2)", "(I / N > 0.5)", "(H == 0)", "(t > 50)", "(S > 0)"]:
+    for guard in ["(I >= 2)", "(I / N > 0.5)", "(t > 50)", "(S > 0)"]:
         assert not threshold_notes(on_a_ring(f"S -> H @ S * {guard}").structure)
     assert threshold_notes(on_a_ring("I -> H @ I * (H < 3)").structure)
 

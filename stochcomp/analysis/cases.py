@@ -13,7 +13,7 @@ import xarray as xr
 
 from .balance import Kind, Weights, in_all, so_far, weights_for
 from .selection import Result
-from ..model.infected import reached
+from ..model.meaning.infected import reached
 from ..model.model import Model
 from ..model.notation.expressions import OPERATIONS, Apply, Expression, Name, Number, Sum
 from ..run.seals import events_of

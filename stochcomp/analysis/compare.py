@@ -17,7 +17,7 @@ from .extinction import Z_95, with_interval
 from .fates import first_fade_out
 from .outbreaks import outbreaks
 from .selection import Result
-from ..compiler.stages import stage, stage_notes
+from ..compiler.staging.stages import stage, stage_notes
 from ..engine.solver import Solver
 from ..model.errors import ModelError, ValidityWarning, whole_number
 from ..model.inputs.reporting_times import read_times

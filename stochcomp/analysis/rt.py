@@ -321,7 +321,7 @@ def rt(runs: xr.Dataset) -> xr.DataArray:
     is.
     """
     call = call_behind(result := Result(runs))
-    check_has_rt((model := call.problem.model).structure)
+    check_has_rt((model := call.study.model).structure)
     is_curve = runs.attrs.get("solver") == Ode.name
     recorded = {own: n for n, own in stand_ins(model.structure, is_curve).items() if n in result.ds}
     rates = model, tuple(recorded), result.branching

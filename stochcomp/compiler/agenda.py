@@ -15,7 +15,7 @@ import numpy as np
 from .channels import Channels, Family, existing
 from .conditions import ONE_POINT, Conditions
 from .graph import DISCARD, NOTHING
-from .stages import Rule, Staged, by_stage
+from .staging.stages import Rule, Staged, by_stage
 from ..model.actions import Action, Register, part_name
 from ..model.inputs.calendar import Calendar, in_days
 from ..model.inputs.schedules import Schedule

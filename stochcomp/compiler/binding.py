@@ -12,8 +12,8 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from .linear import linear_structure
-from .program import Form, Program, Request
-from .stages import names_in_stages, stages_needed
+from .program import CallNeeds, Program, SolverNeeds
+from .staging.stages import names_in_stages, stages_needed
 from .tables import Tables
 from ..model.inputs.strata import Table
 from ..model.model import Model
@@ -37,10 +37,14 @@ def stage_pattern(example: Example, step: float | None, rewrite: Rewriting | Non
     )
 
 # %% ../../nbs/compiler/binding.ipynb #1366e604
-def deciding_facts(model: Model, form: Form, rewrite: Rewriting | None) -> Hashable:
+def deciding_facts(model: Model, solver_needs: SolverNeeds, rewrite: Rewriting | None) -> Hashable:
     example = Example(model.key_for(names_to_stage(model)), model)
-    stages = form.stages and not model.network and stage_pattern(example, form.step, rewrite)
-    if not form.continuous:
+    stages = (
+        solver_needs.stages
+        and not model.network
+        and stage_pattern(example, solver_needs.step, rewrite)
+    )
+    if not solver_needs.continuous:
         return stages
     definitions = model.structure.scope.definitions
     negative = frozenset(name for name, value in definitions.items() if has_negative(value))
@@ -54,12 +58,12 @@ def values_of(model: Model) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=8)
 def template(
-    example: Example, form: Form, request: Request, rewrite: Rewriting | None
+    example: Example, solver_needs: SolverNeeds, call_needs: CallNeeds, rewrite: Rewriting | None
 ) -> tuple[Program, dict[str, Any]]:
     """The program of the first model with this key, and the values that it holds."""
     model = example.model
     structure = rewrite(model) if rewrite else model.structure
-    program = (form.program or Program)(structure, model.states, form, request)
+    program = (solver_needs.program or Program)(structure, model.states, solver_needs, call_needs)
     program.lowering.forget_numbers()
     return program, values_of(model)
 
@@ -95,14 +99,16 @@ def bound(program: Program, values: Mapping[str, Any]) -> Program:
 # %% ../../nbs/compiler/binding.ipynb #45d76766
 @functools.lru_cache(maxsize=8)
 def program_of(
-    model: Model, form: Form, request: Request, rewrite: Rewriting | None = None
+    model: Model, solver_needs: SolverNeeds, call_needs: CallNeeds, rewrite: Rewriting | None = None
 ) -> Program:
     """The program of the model, or of the structure that `rewrite` makes from it."""
-    if request.paths:
-        return (form.program or Program)(request.paths.structure, model.states, form, request)
-    rewrite = linear_structure if request.branching else rewrite
-    example = Example((model.shape, deciding_facts(model, form, rewrite)), model)
-    program, held = template(example, form, request, rewrite)
+    if call_needs.paths:
+        return (solver_needs.program or Program)(
+            call_needs.paths.structure, model.states, solver_needs, call_needs
+        )
+    rewrite = linear_structure if call_needs.branching else rewrite
+    example = Example((model.shape, deciding_facts(model, solver_needs, rewrite)), model)
+    program, held = template(example, solver_needs, call_needs, rewrite)
     return bound(
         program, {n: value for n, value in values_of(model).items() if value is not held[n]}
     )

@@ -14,7 +14,6 @@ import numpy as np
 from .agenda import AgendaBuilder, add_action, add_lobbies, finished
 from .channels import change_table, rates_of
 from .conditions import ONE_POINT, Conditions, milestone_plan
-from .dormand_prince import full_step, quick_step
 from stochcomp.compiler.graph import (
     BOUNDS_END,
     DISCARD,
@@ -29,9 +28,10 @@ from stochcomp.compiler.graph import (
     Values,
     plan,
 )
+from .integration.dormand_prince import full_step, quick_step
+from .integration.stock_steps import box_plan, horizon_plan, step_plan
 from .lowering import Lowering
 from .selection import choice_plan, event_plan
-from .stock_steps import box_plan, horizon_plan, step_plan
 from stochcomp.compiler.tables import (
     BRIEF_WINDOW,
     PEAK,
@@ -60,7 +60,7 @@ def lower_counters(program: Lowered) -> tuple[Integers, Integers]:
     """The counters, and that of each channel."""
     flow, size = program.flow_of_channels(), program.structure.scope.strata.size
     counters = program.lowering.graph.allocate(
-        np.zeros(program.request.flows * len(program.flow_names) * size)
+        np.zeros(program.call_needs.flows * len(program.flow_names) * size)
     ).slots
     return counters, np.where(flow >= 0, counters[flow], DISCARD) if len(counters) else np.full(
         len(flow), DISCARD
@@ -74,7 +74,7 @@ def lower_agenda(program: Lowered) -> tuple[AgendaBuilder, int]:
     lobby_batches = builder.n_batches
     for name, action in program.structure.actions.items():
         with within(f"intervention {name!r}"):
-            add_action(builder, name, action, program.request.origin)
+            add_action(builder, name, action, program.call_needs.origin)
     return builder, lobby_batches
 
 # %% ../../nbs/compiler/building.ipynb #9e36d852
@@ -133,7 +133,7 @@ def spills_of(program: Lowered, rates: list[Values]) -> Values:
 
 def lower_stocks(program: Lowered, rates: list[Values], counter_of: Integers) -> Stocks:
     structure, blocks = program.structure, program.lowering.blocks
-    states = structure.scope.states if program.form.continuous else structure.not_people
+    states = structure.scope.states if program.solver_needs.continuous else structure.not_people
     stocks = Values.joined(
         [blocks[stock].values for state in states for stock in program.staged.parts[state]]
     )
@@ -153,7 +153,7 @@ def lower_reports(program: Lowered, counters: Integers) -> Reports:
     structure, lowering = program.structure, program.lowering
     counts, expressions = (
         Values.joined([program.everywhere(name) for name in names]).slots
-        for names in (structure.scope.states, program.request.expressions)
+        for names in (structure.scope.states, program.call_needs.expressions)
     )
     needed = plan(lowering.graph.needed_by(counts, expressions), bool)
     reports = Reports(counts=counts, counters=counters, expressions=expressions, plan=needed)
@@ -187,7 +187,7 @@ def lower_stays(program: Lowered) -> Stays:
 
 
 def lower_watch(program: Lowered, conditions: Conditions) -> Watch:
-    until = conditions.add(program.request.until)[0] if program.request.until else NOTHING
+    until = conditions.add(program.call_needs.until)[0] if program.call_needs.until else NOTHING
     watch, alarm = conditions.watch_and_alarm()
     needed = plan(program.lowering.graph.needed_by(watch.slots, [until]), bool)
     memory = milestone_plan(conditions.memory, watch)
@@ -262,7 +262,7 @@ def build_tables(program: Lowered) -> Tables:
     options, slack = split_rates(rates[: len(program.events)], lowering)
     stocks, reports = lower_stocks(program, rates, counter_of), lower_reports(program, counters)
     stays, watch = lower_stays(program), lower_watch(program, builder.conditions)
-    agenda = finished(builder, lobby_batches, program.request.origin)
+    agenda = finished(builder, lobby_batches, program.call_needs.origin)
 
     slots, by = change_table(program.channels, counter_of)
     channels = ChannelTable(
@@ -276,7 +276,7 @@ def build_tables(program: Lowered) -> Tables:
     live = graph.needed_by(channels.rates, stocks.drifts[0], [watch.slot, reports.infected])
     bounded = graph.needed_by(options.slots, stocks.drifts, [watch.alarm, reports.infected])
     choice = choice_of(graph, options.slots, slack, bounded, channels)
-    if stocks.size and not program.form.continuous:
+    if stocks.size and not program.solver_needs.continuous:
         add_stock_steps(graph, stocks, choice)
     return Tables(
         tape=tape_of(graph, live),

@@ -11,7 +11,7 @@ import numpy as np
 
 from .graph import DISCARD, NOTHING, Slots, Values
 from .lowering import Lowering, arranged, sums_factored
-from .stages import Rule
+from .staging.stages import Rule
 from ..model.errors import ModelError
 from ..model.inputs.strata import Floats, Integers, check_size
 from ..model.notation.expressions import Expression, Number, apply, fraction, product

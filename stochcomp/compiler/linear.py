@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .stages import add_name
+from .staging.stages import add_name
 from ..model.errors import ModelError, listed, within
 from ..model.inputs.strata import Floats
 from ..model.model import Model

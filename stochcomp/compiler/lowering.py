@@ -16,8 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .graph import CLOCK, Graph, Kind, Values, combined
-from .stages import Staged
-from .support import Support, is_matrix
+from .staging.stages import Staged
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Floats, Integers, Table, check_size, look_up
 from stochcomp.model.notation.expressions import (
@@ -40,6 +39,7 @@ from stochcomp.model.notation.expressions import (
 )
 from ..model.notation.points import Points
 from ..model.notation.scope import Scope, Switch
+from ..model.notation.support import Support, is_matrix
 from ..model.notation.transitions import Transition
 from ..model.shape import numbers_in, with_numbers
 

@@ -22,7 +22,8 @@ from stochcomp.engine.workspace import (
     lanes_beyond,
     remember,
 )
-from ..native.jit import entry, helper, highest_bit, inline, take_next, unsigned
+from ..native.intrinsics import highest_bit, take_next
+from ..native.jit import entry, helper, inline, unsigned
 from ..native.structs import Cube, SlotVector, call, flat
 from ..sampling.streams import LANES
 

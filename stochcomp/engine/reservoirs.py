@@ -6,11 +6,12 @@ __all__ = ['NEGLIGIBLE_INFECTIONS', 'take_full_steps', 'flow', 'spill_rate', 'ma
 # %% ../../nbs/engine/reservoirs.ipynb #5156a0ca
 import numpy as np
 
-from ..compiler.dormand_prince import growth
 from ..compiler.graph import BEGAN, EXCESS, NOW, STOCK_STEP
+from ..compiler.integration.dormand_prince import growth
 from ..compiler.tables import EMPTY_SINCE
 from .workspace import BAD_RATE, HALT, Workspace, evaluate, evaluate_all, fail
-from ..native.jit import entry, helper, highest_bit, unsigned
+from ..native.intrinsics import highest_bit
+from ..native.jit import entry, helper, unsigned
 from ..native.structs import call
 
 NEGLIGIBLE_INFECTIONS = 1e-6

@@ -18,7 +18,8 @@ from stochcomp.engine.workspace import (
     lanes_beyond,
     remember,
 )
-from ..native.jit import entry, helper, highest_bit, inline
+from ..native.intrinsics import highest_bit
+from ..native.jit import entry, helper, inline
 from ..native.structs import call
 from ..sampling.streams import uniform
 

@@ -15,7 +15,8 @@ import numpy as np
 from ..compiler.graph import BEGAN, EXCESS, NEXT, NOW, PENDING
 from ..compiler.program import Program
 from ..compiler.tables import Tables
-from ..native.jit import beyond, entry, helper, inline
+from ..native.intrinsics import beyond
+from ..native.jit import entry, helper, inline
 from ..native.machine import ROW
 from stochcomp.native.structs import (
     Cube,

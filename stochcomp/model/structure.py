@@ -17,7 +17,6 @@ from stochcomp.model.actions import (
     resolve_action,
 )
 from .errors import ModelError, each_read, listed
-from .infected import Link, infer_infected, links_of, read_links, reservoirs_of
 from .inputs.calendar import in_days
 from .inputs.dates import Dates
 from .inputs.schedules import Schedule
@@ -26,6 +25,14 @@ from .inputs.times import is_date_value, read_moments
 from .interventions import Intervention
 from .meaning.arrivals import arrivals_of, case_doubt, dead_ends
 from .meaning.hosts import hosts_among
+from stochcomp.model.meaning.infected import (
+    Link,
+    infer_infected,
+    links_of,
+    read_links,
+    reservoirs_of,
+)
+from .meaning.population import Population, population_of, vector_doubt
 from .meaning.stocks import stocks_of, without
 from .meaning.totals import ModelScope
 from .network import Network, Node
@@ -40,7 +47,6 @@ from stochcomp.model.notation.rules import (
 )
 from .notation.scope import Scope, Value, define
 from .notation.transitions import Transition, parse_transition
-from .population import Population, population_of, vector_doubt
 
 # %% ../../nbs/model/structure.ipynb #769b6342
 class Written:

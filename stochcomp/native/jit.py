@@ -24,14 +24,6 @@ from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-from .intrinsics import as_bits as as_bits
-from .intrinsics import as_float as as_float
-from .intrinsics import beyond as beyond
-from .intrinsics import fma as fma
-from .intrinsics import highest_bit as highest_bit
-from .intrinsics import scratch as scratch
-from .intrinsics import take_next as take_next
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 ENTRY = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 OPTIONS = {"error_model": "numpy", "nogil": True, "_nrt": False, "no_cfunc_wrapper": True}

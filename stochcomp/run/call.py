@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from ..compiler.linear import linear_structure, stop_condition
-from ..compiler.program import Program, Request
-from ..compiler.stages import stage_notes
-from ..engine.solver import Problem, Solver
+from ..compiler.program import CallNeeds, Program
+from ..compiler.staging.stages import stage_notes
+from ..engine.solver import Solver, Study
 from ..engine.state import State
 from ..engine.system import System, report_widths, values_patch
 from ..engine.workspace import PER_RUN
@@ -68,12 +68,12 @@ class Call:
         return timeline_of(self.model.structure, self.times)
 
     @functools.cached_property
-    def problem(self) -> Problem:
+    def study(self) -> Study:
         return problem_of(self)
 
     @functools.cached_property
     def program(self) -> Program:
-        return self.problem.program(self.solver.form())
+        return self.study.program(self.solver.solver_needs())
 
     def part(self, first: int, last: int) -> "Call":
         """The same call for some of its runs, by position."""
@@ -81,9 +81,9 @@ class Call:
         return dataclasses.replace(self, runs=self.runs[first:last], draws=draws)
 
     def with_solver(self, solver: Solver) -> "Call":
-        """The same call with its solver's options filled in, which leaves the problem as it is."""
+        """The same call with its solver's options filled in, which leaves the study as it is."""
         call = dataclasses.replace(self, solver=solver)
-        vars(call).update(timeline=self.timeline, problem=self.problem)
+        vars(call).update(timeline=self.timeline, study=self.study)
         return call
 
     def __getstate__(self) -> dict[str, Any]:
@@ -102,33 +102,33 @@ def varied_values(call: Call, model: Model) -> dict[str, Floats]:
     return swept | {name: samples[None, draw] for name, samples in call.draws.items()}
 
 
-def problem_of(call: Call) -> Problem:
+def problem_of(call: Call) -> Study:
     times, calendar, n_cases = call.timeline.t, call.timeline.calendar, math.prod(call.cases)
     model = base_model(call.model, call.sweep, call.draws, calendar)
     until, given, paths = read_until(call.until, model), varied_values(call, model), None
     if call.branching and call.solver.is_random:
         until = stop_condition(linear_structure(model), until)
         paths = mean_paths(model, times, calendar, given)
-    request = Request(
+    call_needs = CallNeeds(
         "flows" in call.record, call.expressions, until, calendar, call.branching, paths=paths
     )
     starts = functools.partial(pilot_starts, call.start, model) if call.start else tuple
-    return Problem(model, times, request, given, n_cases * len(call.runs), n_cases, starts)
+    return Study(model, times, call_needs, given, n_cases * len(call.runs), n_cases, starts)
 
 # %% ../../nbs/run/call.ipynb #933438c7
 def check_call(call: Call) -> None:
-    problem = call.problem
+    study = call.study
     if clash := set(call.expressions) & {*call.sweep, *call.draws}:
         raise ModelError(
             f"{clash.pop()!r} is already a coordinate of the result. Leave it out of record."
         )
-    until = read_until(call.until, problem.model) if call.timeline.calendar else None
-    check_no_serials(problem.model, call.timeline, problem.given, until)
-    if problem.given:
-        problem.model.structure.check_values(problem.given)
+    until = read_until(call.until, study.model) if call.timeline.calendar else None
+    check_no_serials(study.model, call.timeline, study.given, until)
+    if study.given:
+        study.model.structure.check_values(study.given)
     if call.solver.is_random:
-        problem.model.structure.check_directions()
-        check_people(problem.model, problem.given)
+        study.model.structure.check_directions()
+        check_people(study.model, study.given)
     if call.branching and not call.solver.is_random:
         raise ModelError(
             "branching=True is about chance, and the ODE has none. Ask for solver='gillespie', or "
@@ -139,10 +139,10 @@ def check_call(call: Call) -> None:
 def checked(call: Call) -> tuple[Call, list[str]]:
     """The call with its solver's options settled, and the notes that are known before it runs."""
     check_call(call)
-    problem = call.problem
-    start = (problem.model, problem.times[0], problem.request.origin, problem.given)
+    study = call.study
+    start = (study.model, study.times[0], study.call_needs.origin, study.given)
     doubts = branching_notes(*start) if call.branching else []
-    if (solver := call.solver.settled(problem)) != call.solver:
+    if (solver := call.solver.settled(study)) != call.solver:
         call = call.with_solver(solver)
     program = call.program
     if call.start or "snapshot" in call.record:
@@ -151,7 +151,7 @@ def checked(call: Call) -> tuple[Call, list[str]]:
         check_fit(call.start, program)
         doubts += [*call.start.notes, *grid_notes(call.start, solver)]
     return call, doubts + stage_notes(
-        program.structure, program.staged, problem.given, program.form.step
+        program.structure, program.staged, study.given, program.solver_needs.step
     )
 
 # %% ../../nbs/run/call.ipynb #900c91f9
@@ -169,11 +169,11 @@ def check_result_size(call: Call, n_runs: int) -> None:
 # %% ../../nbs/run/call.ipynb #091ea21b
 def starting_values(call: Call) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """The values that differ by case, and those that differ by run, or with branching by job."""
-    problem, n_cases = call.problem, math.prod(call.cases)
-    swept, drawn = case_values(call.sweep, problem.model), call.draws
+    study, n_cases = call.study, math.prod(call.cases)
+    swept, drawn = case_values(call.sweep, study.model), call.draws
     if not call.branching:
         return swept, drawn
-    start, paths = (problem.model, problem.times[0], problem.request.origin), problem.request.paths
+    start, paths = (study.model, study.times[0], study.call_needs.origin), study.call_needs.paths
     weights = paths.cursors if paths else functools.partial(take_off_weights, *start)
     if not drawn:
         return swept | weights(swept), drawn
@@ -186,7 +186,7 @@ def system_of(call: Call, threads: int | None = None) -> System:
     """The call's runs at its first time."""
     check_result_size(call, len(call.runs))
     swept, drawn = (values_patch(call.program, values) for values in starting_values(call))
-    time, runs = call.problem.times[0], call.runs
+    time, runs = call.study.times[0], call.runs
     if call.start:
         fresh = State(time, time, leg_streams(call.seed, time, runs), swept, drawn)
         state = resumed(call.start, fresh, call.program, call.solver, runs)

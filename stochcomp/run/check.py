@@ -23,11 +23,11 @@ from .execution import compute
 
 # %% ../../nbs/run/check.ipynb #1d213f66
 def assessed(call: Call) -> tuple[str, list[str], float]:
-    condition, doubts, work = call.solver.assess(call.problem)
+    condition, doubts, work = call.solver.assess(call.study)
     doubts = (
         doubts + doubts_before(call) + ([] if call.solver.is_random else compute(call, 1, False)[2])
     )
-    work = expected_events(call, call.solver.form().stages) if work is None else work
+    work = expected_events(call, call.solver.solver_needs().stages) if work is None else work
     return condition, list(dict.fromkeys(doubts)), work
 
 

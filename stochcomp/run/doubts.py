@@ -19,7 +19,7 @@ import xarray as xr
 from ..compiler.binding import program_of
 from ..compiler.graph import NOW, Slots
 from ..compiler.program import Program
-from ..engine.solver import Problem
+from ..engine.solver import Study
 from ..methods.ode.solver import Ode
 from ..methods.stepping.pilot import extreme_cases
 from ..model.errors import ModelError
@@ -36,10 +36,10 @@ EVENTS_PER_CHANNEL = 2e5  # about 40 times what the ODE costs
 MOST_STRATA = 500  # beyond which a second opinion would cost more than the call
 
 # %% ../../nbs/run/doubts.ipynb #23812451
-def extreme_models(problem: Problem) -> list[Model]:
-    if not problem.given:
-        return [problem.model]
-    scope = problem.model.structure.scope
+def extreme_models(study: Study) -> list[Model]:
+    if not study.given:
+        return [study.model]
+    scope = study.model.structure.scope
 
     def value(name: str, cells: tuple[float, ...]) -> float | xr.DataArray:
         axes = scope.axes[name]
@@ -50,9 +50,9 @@ def extreme_models(problem: Problem) -> list[Model]:
         )
 
     cases = [
-        {name: value(name, cells) for name, cells in case.values} for case in extreme_cases(problem)
+        {name: value(name, cells) for name, cells in case.values} for case in extreme_cases(study)
     ]
-    return [problem.model.replace(**values) for values in cases]
+    return [study.model.replace(**values) for values in cases]
 
 
 def n_people(model: Model) -> float:
@@ -62,10 +62,10 @@ def n_people(model: Model) -> float:
 
 # %% ../../nbs/run/doubts.ipynb #8d868dda
 def model_notes(call: Call) -> list[str]:
-    found = threshold_notes(call.problem.model.structure)
+    found = threshold_notes(call.study.model.structure)
     if call.branching or not by_mass_action(call.model):  # a branching run has it from theory
         return found
-    notes = (mass_action_notes(model, call.times[0]) for model in extreme_models(call.problem))
+    notes = (mass_action_notes(model, call.times[0]) for model in extreme_models(call.study))
     return [*found, *next(filter(None, notes), ())]
 
 # %% ../../nbs/run/doubts.ipynb #6adc9494
@@ -87,7 +87,7 @@ def dying_out(model: Model, start: object) -> tuple[float, bool]:
 
 
 def curve_notes(call: Call) -> list[str]:
-    models, notes = extreme_models(call.problem), []
+    models, notes = extreme_models(call.study), []
     chance, is_bound = max(dying_out(model, call.times[0]) for model in models)
     if chance:
         notes.append(
@@ -105,13 +105,13 @@ def curve_notes(call: Call) -> list[str]:
 
 # %% ../../nbs/run/doubts.ipynb #601ab56f
 def doubts_before(call: Call) -> list[str]:
-    notes = call.solver.notes_before(call.problem) + model_notes(call)
+    notes = call.solver.notes_before(call.study) + model_notes(call)
     return notes if call.solver.is_random or call.start else notes + curve_notes(call)
 
 # %% ../../nbs/run/doubts.ipynb #a80ce549
 def events_on_curve(curve: Call, with_stages: bool) -> float:
     model, program = curve.model, curve.program
-    batch = system_of(curve).advance(curve.problem.times, counts=False, keep=False)
+    batch = system_of(curve).advance(curve.study.times, counts=False, keep=False)
     flows = batch.flows.sum(axis=(0, 1)).reshape(-1, model.structure.scope.strata.size).sum(axis=1)
     stages = {name: n.mean() for name, n in program.staged.counts.items() if with_stages}
     return float(
@@ -145,7 +145,7 @@ def expected_events(call: Call, with_stages: bool = True) -> float:
             call.until,
             record=("flows",),
         )
-        for model in extreme_models(call.problem)
+        for model in extreme_models(call.study)
     )
     try:
         return float(np.max([events_on_curve(checked(curve)[0], with_stages) for curve in curves]))
@@ -218,21 +218,21 @@ def rough_events(program: Program, people: float, start: float, end: float) -> f
 # %% ../../nbs/run/doubts.ipynb #865ca5de
 def looks_long(call: Call) -> bool:
     """Whether it is worth solving the ODE to find out."""
-    problem, size = call.problem, call.model.structure.scope.strata.size
+    study, size = call.study, call.model.structure.scope.strata.size
     if call.solver.name != "gillespie" or call.branching or size > 10 * MOST_STRATA:
         return False
-    span = float(problem.times[0]), float(problem.times[-1])
+    span = float(study.times[0]), float(study.times[-1])
     counts = counts_at_start(call)
     people = size * sum(counts.get(s, 0) for s in call.model.structure.population.people)
     events = max(
         rough_events(
-            program_of(m, call.program.form, problem.request), people or n_people(m), *span
+            program_of(m, call.program.solver_needs, study.call_needs), people or n_people(m), *span
         )
-        for m in extreme_models(problem)
+        for m in extreme_models(study)
     )
-    is_affordable = events * problem.n_jobs >= EVENTS_PER_CHANNEL * call.program.n_events
-    return is_affordable and bool(cost_note(events, problem.n_jobs))
+    is_affordable = events * study.n_jobs >= EVENTS_PER_CHANNEL * call.program.n_events
+    return is_affordable and bool(cost_note(events, study.n_jobs))
 
 
 def cost_notes(call: Call) -> list[str]:
-    return cost_note(expected_events(call), call.problem.n_jobs)
+    return cost_note(expected_events(call), call.study.n_jobs)

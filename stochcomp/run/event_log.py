@@ -61,7 +61,7 @@ def logged(call: Call, size: int) -> Workspace:
         8 * size * (len(program.tables.reports.counts) + 6), "Log a shorter time, or use simulate."
     )
     system = system_of(call)
-    system.prepare(call.problem.times, counts=False, keep=False)
+    system.prepare(call.study.times, counts=False, keep=False)
     (w,) = system.workspaces
     shown = [
         np.full(f.points.size, not f.rule.hidden or f.rule.name in program.structure.actions)
@@ -128,7 +128,7 @@ def log_of(call: Call) -> xr.Dataset:
     names = np.repeat(
         [family.rule.name for family in families], [family.points.size for family in families]
     )
-    days = np.r_[call.problem.times[0], w.log.times]
+    days = np.r_[call.study.times[0], w.log.times]
     moments = call.timeline.label(days)
     counts = np.vstack([first_counts(call), w.log.counts]).reshape(
         len(days), -1, *scope.shape(scope.own)

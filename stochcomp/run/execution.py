@@ -47,12 +47,12 @@ def compute(
 ) -> tuple[dict[str, Any], list[Workspace], list[str]]:
     """The arrays by case and run, the workspaces that made them, and the notes on what happened."""
     system = system_of(call, threads)
-    batch = system.prepare(call.problem.times, "counts" in call.record, "snapshot" in call.record)
+    batch = system.prepare(call.study.times, "counts" in call.record, "snapshot" in call.record)
     system.run(progress)
     if call.start:
         date_extinctions(call, batch)
     if call.branching:
-        model, calendar = call.problem.model, call.timeline.calendar
+        model, calendar = call.study.model, call.timeline.calendar
         add_mean_flows(batch, model, calendar, case_values(call.sweep, model), call.draws)
     program, workspaces = call.program, system.workspaces
     arrays = {name: getattr(batch, name) for name in (*result_widths(call), *PER_RUN)}

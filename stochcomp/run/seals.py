@@ -96,7 +96,7 @@ def initial_total(call: Call, state: str) -> Any:
     if state in call.draws:
         return call.draws[state] * n_strata
     if state in call.sweep:
-        cells = case_values(call.sweep, call.problem.model)[state]
+        cells = case_values(call.sweep, call.study.model)[state]
         return cells.sum(axis=0)[:, None] * (n_strata // len(cells))
     value = call.model.states[state]
     if isinstance(value, float):
@@ -123,7 +123,7 @@ def over_runs(value: Any, lead: Mapping[str, int], n_runs: int) -> tuple[tuple[s
 
 def seals(call: Call, is_single: bool) -> tuple[dict[str, tuple[tuple[str, ...], Floats]], int]:
     """The variables, and what the first two fields should be, for the `attrs`."""
-    n_runs, times = len(call.runs), call.problem.times
+    n_runs, times = len(call.runs), call.study.times
     sizes = dict(zip((*call.sweep, "run"), (*call.cases, n_runs), strict=True))
     lead = {} if is_single else sizes
     rules = rules_seal(call.model, times[[0, -1]].tobytes(), call.branching)

@@ -13,7 +13,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
-from ..native.jit import fma, helper, inline
+from ..native.intrinsics import fma
+from ..native.jit import helper, inline
 from .streams import Words, log, uniform
 
 LARGE_MEAN = 8.0

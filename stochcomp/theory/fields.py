@@ -15,8 +15,7 @@ import numpy as np
 from ..compiler.channels import existing
 from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import initial_counts, spread_over, sums_factored
-from ..compiler.stages import Rule
-from ..compiler.support import Support
+from ..compiler.staging.stages import Rule
 from ..model.inputs.calendar import Calendar, in_days
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers, check_size
@@ -42,6 +41,7 @@ from stochcomp.model.notation.expressions import (
 )
 from ..model.notation.points import Points
 from ..model.notation.scope import Scope, Switch
+from ..model.notation.support import Support
 from ..model.notation.transitions import Transition
 
 # %% ../../nbs/theory/fields.ipynb #2269da1a

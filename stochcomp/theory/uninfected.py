@@ -15,8 +15,8 @@ from ..compiler.agenda import changes_by
 from ..compiler.binding import program_of
 from ..compiler.linear import Tangents
 from ..compiler.lowering import sums_factored
-from ..compiler.program import Request
-from ..compiler.stages import is_erlang
+from ..compiler.program import CallNeeds
+from ..compiler.staging.stages import is_erlang
 from ..engine.state import State
 from ..engine.system import System, values_patch
 from ..engine.workspace import Batch
@@ -112,8 +112,10 @@ class UninfectedMean:
 
     def solved(self, times: Floats, flows: bool = False) -> Batch:
         """Each case is one job of the solver. The first time is `begin`."""
-        request = Request(flows, origin=self.origin)
-        program = program_of(self.model, self.solver.form(), request, uninfected_structure)
+        call_needs = CallNeeds(flows, origin=self.origin)
+        program = program_of(
+            self.model, self.solver.solver_needs(), call_needs, uninfected_structure
+        )
         size = self.n_cases * len(times) * len(self.model.states) * self.fields.scope.strata.size
         check_memory(80 * size, "Ask about a shorter time.", "the uninfected's course")
         values = values_patch(program, {name: self.values[name].T for name in self.given})

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from ...compiler.graph import Kind
 from ...compiler.lowering import Block, Lowering
-from ...compiler.stages import Rule, add_name
+from ...compiler.staging.stages import Rule, add_name
 from ...model.errors import ModelError, within
 from stochcomp.model.notation.expressions import (
     COMPARISONS,

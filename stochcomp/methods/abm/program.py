@@ -16,7 +16,7 @@ from ...compiler.conditions import ONE_POINT
 from ...compiler.dependents import Lists, plans_for
 from ...compiler.graph import Kind
 from ...compiler.program import Program
-from ...compiler.stages import Rule
+from ...compiler.staging.stages import Rule
 from .blame import parts_of, written_out
 from .neighbours import NEAR, Exposure, on_network
 from ...model.errors import ModelError, within

@@ -10,9 +10,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ...compiler.graph import NOW
-from ...compiler.program import Form, Program
+from ...compiler.program import Program, SolverNeeds
 from ...engine.driver import drive
-from ...engine.solver import Problem, Solver, feature_hooks
+from ...engine.solver import Solver, Study, feature_hooks
 from ...engine.workspace import HALT, Batch, Workspace, new_workspace
 from .contacts import add_network
 from .people import PEOPLE, Exits, Listeners, People, Tracing
@@ -93,19 +93,19 @@ class Abm(Solver):
 
     name: ClassVar[str] = "abm"
 
-    def settled(self, problem: Problem) -> Self:
-        model = problem.model
-        if model.network and problem.given:
-            counts = {state: problem.given.get(state, n) for state, n in head_counts(model).items()}
+    def settled(self, study: Study) -> Self:
+        model = study.model
+        if model.network and study.given:
+            counts = {state: study.given.get(state, n) for state, n in head_counts(model).items()}
             check_counts(
-                counts | balanced(counts, problem.given, model.network.size),
+                counts | balanced(counts, study.given, model.network.size),
                 model.nodes,
                 model.network.size,
             )
         return self
 
-    def form(self) -> Form:
-        return Form(stages=False, program=PeopleProgram)
+    def solver_needs(self) -> SolverNeeds:
+        return SolverNeeds(stages=False, program=PeopleProgram)
 
     def lanes(self, program: Program) -> int:
         return 1

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...compiler.graph import NOW
-from ...compiler.program import Form, Program
+from ...compiler.program import Program, SolverNeeds
 from ...engine.workspace import NO_EVENT, Batch, Workspace
 from .contacts import look_from
 from .moves import run_plan
@@ -18,8 +18,8 @@ from .program import PeopleProgram, TracedProgram, pairings, suspects_of
 from .rosters import NOBODY, anyone_in
 from .solver import Abm
 from ...model.errors import check_memory
-from ...model.infected import reached
 from ...model.inputs.strata import Integers
+from ...model.meaning.infected import reached
 from ...native.jit import entry, helper
 from ...sampling.streams import uniform
 
@@ -132,8 +132,8 @@ def trace(w: People, channel: int) -> int:
 # %% ../../../nbs/methods/abm/tracing.ipynb #6e5623de
 @dataclass(frozen=True)
 class Tracer(Abm):
-    def form(self) -> Form:
-        return Form(stages=False, program=TracedProgram)
+    def solver_needs(self) -> SolverNeeds:
+        return SolverNeeds(stages=False, program=TracedProgram)
 
     def streams(self, program: PeopleProgram) -> Integers:
         steps = [

@@ -16,10 +16,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ...compiler.movers import states_with_movers
-from ...compiler.program import Form, Program
-from ...compiler.stages import MAX_STAGES
-from ...engine.solver import Assessment, Problem
+from ...compiler.program import Program, SolverNeeds
+from ...compiler.staging.movers import states_with_movers
+from ...compiler.staging.stages import MAX_STAGES
+from ...engine.solver import Assessment, Study
 from ...engine.workspace import Batch, Workspace
 from .step import exposure_rows, given_steps
 from .step_bias import MOST_SHIFT, greatest_shift
@@ -86,21 +86,21 @@ def fastest_in(trial: Trial) -> tuple[Fastest, Fastest]:
     return fastest_rates(program, w, pauses(w, n_steps // 20 + 1, 10 * n_steps + 1000))
 
 # %% ../../../nbs/methods/binomial/solver.ipynb #3a9b76c4
-def fastest_pace(problem: Problem) -> Fastest:
-    return max(rate for trial in extreme_cases(problem) for rate in fastest_in(trial))
+def fastest_pace(study: Study) -> Fastest:
+    return max(rate for trial in extreme_cases(study) for rate in fastest_in(trial))
 
 
-def default_tick(problem: Problem) -> float:
-    structure = problem.model.structure
+def default_tick(study: Study) -> float:
+    structure = study.model.structure
     stay = min(stays := fixed_stays(structure))
-    shortest = min(stay, np.median(np.diff(problem.times)) if len(problem.times) > 1 else stay)
-    pace = MOST_SHIFT * TICKS_IN_A_STUDY / stay if problem.given else fastest_pace(problem).rate
+    shortest = min(stay, np.median(np.diff(study.times)) if len(study.times) > 1 else stay)
+    pace = MOST_SHIFT * TICKS_IN_A_STUDY / stay if study.given else fastest_pace(study).rate
     shortest *= stay / max(stays) if states_with_movers(structure) else 1
     return round_step(MOST_SHIFT / max(pace, 1 / shortest), structure)
 
 
-def tick_notes(problem: Problem, tick: float) -> list[str]:
-    rate, state = fastest_pace(problem)
+def tick_notes(study: Study, tick: float) -> list[str]:
+    rate, state = fastest_pace(study)
     if rate * tick / 2 <= MOST_SHIFT:
         return []
     return [
@@ -109,12 +109,12 @@ def tick_notes(problem: Problem, tick: float) -> list[str]:
     ]
 
 # %% ../../../nbs/methods/binomial/solver.ipynb #5d04276e
-def check_step_count(problem: Problem, step: float, is_tick: bool) -> None:
-    if (n_steps := (problem.times[-1] - problem.times[0]) / step) <= MOST_STEPS:
+def check_step_count(study: Study, step: float, is_tick: bool) -> None:
+    if (n_steps := (study.times[-1] - study.times[0]) / step) <= MOST_STEPS:
         return
     cause, remedy = f"a step of {step:g}", "Give a longer dt, or leave it out."
     if is_tick:
-        rules = problem.model.structure.rules.items()
+        rules = study.model.structure.rules.items()
         names = [repr(name) for name, rule in rules if rule.dwell and rule.dwell.family == "Fixed"]
         cause, remedy = f"the Fixed stay of {' and '.join(names)}", "Use solver='abm'."
     raise ModelError(
@@ -148,20 +148,20 @@ def coarse_exit(state: str, hazard: float, dt: float, structure: Structure) -> l
     ]
 
 
-def transmission_notes(problem: Problem, dt: float) -> list[str]:
-    rate, state = max(fastest_in(trial)[1] for trial in extreme_cases(problem))
+def transmission_notes(study: Study, dt: float) -> list[str]:
+    rate, state = max(fastest_in(trial)[1] for trial in extreme_cases(study))
     if rate * dt <= MOST_RATE_TIMES_DT * (1 + 1e-4):
         return []
     return [
         f"The rate of transmission by {state!r} times dt is {rate * dt:.2g}, over "
-        f"{MOST_RATE_TIMES_DT}; dt={round_step(RATE_TIMES_DT / rate, problem.model.structure):g} "
+        f"{MOST_RATE_TIMES_DT}; dt={round_step(RATE_TIMES_DT / rate, study.model.structure):g} "
         "would mend that."
     ]
 
 # %% ../../../nbs/methods/binomial/solver.ipynb #295ad97d
-def shift_notes(problem: Problem, dt: float) -> list[str]:
+def shift_notes(study: Study, dt: float) -> list[str]:
     try:
-        share, what, time, _, is_worst = greatest_shift(Binomial(dt), Binomial(dt / 2), problem)
+        share, what, time, _, is_worst = greatest_shift(Binomial(dt), Binomial(dt / 2), study)
     except ModelError:
         return [
             f"The bias of a step of {dt:g} is not known, since half of it would need too many "
@@ -172,7 +172,7 @@ def shift_notes(problem: Problem, dt: float) -> list[str]:
     is_linear, remedy = abs(share) < 0.5, "Leave dt out."  # beyond that, it outgrows the step
     size = f"about {share:+.1%}" if is_linear else "half or more"
     if is_linear and is_worst:
-        better = round_step(dt * MOST_SHIFT / 2 / abs(share), problem.model.structure)
+        better = round_step(dt * MOST_SHIFT / 2 / abs(share), study.model.structure)
         remedy = f"Leave dt out, or dt={better:g} would do."
     return [f"A step of {dt:g} moves the mean-field {what} at time {time:g} by {size}. {remedy}"]
 
@@ -201,14 +201,14 @@ def read_length(name: str, value: object) -> float | None:
     return float(value)
 
 # %% ../../../nbs/methods/binomial/solver.ipynb #a1fd3bb3
-def assess_given_step(problem: Problem, dt: float) -> Assessment:
-    rate, state = max(fastest_in(trial)[0] for trial in extreme_cases(problem))
-    doubts = coarse_exit(repr(state), rate * dt, dt, problem.model.structure)
+def assess_given_step(study: Study, dt: float) -> Assessment:
+    rate, state = max(fastest_in(trial)[0] for trial in extreme_cases(study))
+    doubts = coarse_exit(repr(state), rate * dt, dt, study.model.structure)
     condition = (
         f"each rate a person times dt = {dt:g} is under {MOST_RATE_TIMES_DT}, and the step "
         f"moves no mean-field count or flow by over {MOST_SHIFT:.0%}"
     )
-    return Assessment(condition, doubts, math.ceil((problem.times[-1] - problem.times[0]) / dt))
+    return Assessment(condition, doubts, math.ceil((study.times[-1] - study.times[0]) / dt))
 
 # %% ../../../nbs/methods/binomial/solver.ipynb #925fa469
 @dataclasses.dataclass(frozen=True)
@@ -231,18 +231,22 @@ class Binomial(SteppingSolver):
         if self.dt and self.tick:
             raise ModelError("with a given dt, Fixed stays advance by dt. Leave tick out.")
 
-    def settled(self, problem: Problem) -> Self:
-        check_one_at_a_time(problem.model)
+    def settled(self, study: Study) -> Self:
+        check_one_at_a_time(study.model)
         if self.dt:
-            check_step_count(problem, self.dt, is_tick=False)
+            check_step_count(study, self.dt, is_tick=False)
             return self
-        if not fixed_stays(problem.model.structure):
+        if not fixed_stays(study.model.structure):
             return dataclasses.replace(self, tick=None)
-        check_step_count(problem, tick := self.tick or default_tick(problem), is_tick=True)
+        check_step_count(study, tick := self.tick or default_tick(study), is_tick=True)
         return dataclasses.replace(self, tick=tick)
 
-    def form(self) -> Form:
-        return Form(step=self.dt) if self.dt else Form(step=self.tick, program=ProbedProgram)
+    def solver_needs(self) -> SolverNeeds:
+        return (
+            SolverNeeds(step=self.dt)
+            if self.dt
+            else SolverNeeds(step=self.tick, program=ProbedProgram)
+        )
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         if self.dt:
@@ -255,18 +259,18 @@ class Binomial(SteppingSolver):
     def attributes(self, workspaces: Sequence[Chain]) -> dict[str, float]:
         return {} if self.dt else super().attributes(workspaces)
 
-    def notes_before(self, problem: Problem) -> list[str]:
+    def notes_before(self, study: Study) -> list[str]:
         if self.dt:
-            return transmission_notes(problem, self.dt) + shift_notes(problem, self.dt)
-        return tick_notes(problem, self.tick) if self.tick else []
+            return transmission_notes(study, self.dt) + shift_notes(study, self.dt)
+        return tick_notes(study, self.tick) if self.tick else []
 
     def notes_after(self, program: Program, workspaces: Sequence[Chain]) -> list[str]:
         if not self.dt:
             return []
         return coarse_exit(*worst_exit(program, workspaces), self.dt, program.structure)
 
-    def assess(self, problem: Problem) -> Assessment:
-        if (solver := self.settled(problem)).dt:
-            return assess_given_step(problem, solver.dt)
+    def assess(self, study: Study) -> Assessment:
+        if (solver := self.settled(study)).dt:
+            return assess_given_step(study, solver.dt)
         condition = "each run chooses its own steps, so only that a Fixed stay's ticks are short"
-        return Assessment(condition, [], pilot_leaps(solver, problem)[1])
+        return Assessment(condition, [], pilot_leaps(solver, study)[1])

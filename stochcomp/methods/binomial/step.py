@@ -29,7 +29,8 @@ from stochcomp.methods.stepping.draws import (
 from ..stepping.solver import new_stepping
 from ..stepping.workspace import Method, Sizes, is_lone, place_rows
 from ...model.inputs.strata import Integers
-from ...native.jit import entry, helper, inline, scratch
+from ...native.intrinsics import scratch
+from ...native.jit import entry, helper, inline
 from ...native.structs import IntVector
 from ...sampling.batches import hazards_to_chances
 from ...sampling.counts import hypergeometric

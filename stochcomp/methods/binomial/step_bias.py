@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...compiler.program import Program
-from ...engine.solver import Problem, Solver
+from ...engine.solver import Solver, Study
 from stochcomp.methods.stepping.pilot import (
     Trial,
     extreme_cases,
@@ -40,7 +40,7 @@ class Shift(NamedTuple):
 
 def mean_paths(solver: Solver, trial: Trial, times: Floats) -> tuple[Program, Floats]:
     """By time and case: each count, and then each flow since the start."""
-    trial = trial._replace(request=dataclasses.replace(trial.request, flows=True))
+    trial = trial._replace(call_needs=dataclasses.replace(trial.call_needs, flows=True))
     program, w = start_pilot(solver, trial, times)
     take_means(w)
     for _ in pauses(w, 10**7 // (program.n_events + 10) + 1, 2**62):
@@ -61,7 +61,7 @@ def series_name(program: Program, column: int) -> str:
 @functools.lru_cache(maxsize=64)
 def worst_shift(coarse: Solver, fine: Solver, trial: Trial, times: tuple[float, ...]) -> Shift:
     """The greatest relative error that the coarse solver's step makes in a reported mean."""
-    dt = coarse.form().step
+    dt = coarse.solver_needs().step
     assert dt
     before, part = np.divmod((np.array(times) - trial.start) / dt + 1e-6, 1)
     steps, at = np.unique([before, before + (part > 2e-6)], return_inverse=True)
@@ -88,27 +88,31 @@ def shift_of(coarse: Solver, fine: Solver, trial: Trial, times: Floats, work: fl
     return worst_shift(coarse, fine, trial, tuple(times.tolist()))
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #29057577
-def riskiest(coarse: Solver, fine: Solver, problem: Problem, trial: Trial, work: float) -> Trial:
-    given, times = problem.given, problem.times
+def riskiest(coarse: Solver, fine: Solver, study: Study, trial: Trial, work: float) -> Trial:
+    given, times = study.given, study.times
     few = tuple(np.unique(np.quantile(times, np.linspace(0, 1, TIMES_SCREENED), method="lower")))
     distinct = np.unique(np.vstack(list(given.values())), axis=1, return_index=True)[1]
     cases = distinct[:: math.ceil(len(distinct) * (work + 1) / MOST_SCREENING)]
-    at_once, found = CELLS_AT_ONCE // (problem.program(coarse.form()).n_events + 10) + 1, []
+    at_once, found = CELLS_AT_ONCE // (study.program(coarse.solver_needs()).n_events + 10) + 1, []
     for some in np.array_split(cases, math.ceil(len(cases) / at_once)):
         shift = worst_shift(coarse, fine, with_cases(trial, given, some), few)
         found.append((abs(shift.share), some[shift.case]))
     return with_cases(trial, given, max(found)[1])
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #ab9af725
-def greatest_shift(coarse: Solver, fine: Solver, problem: Problem) -> Shift:
-    times, form, trials = problem.times, coarse.form(), extreme_cases(problem, CASES_BETWEEN)
-    assert form.step
-    work = problem.program(form).n_events * (times[-1] - times[0]) / form.step
+def greatest_shift(coarse: Solver, fine: Solver, study: Study) -> Shift:
+    times, solver_needs, trials = (
+        study.times,
+        coarse.solver_needs(),
+        extreme_cases(study, CASES_BETWEEN),
+    )
+    assert solver_needs.step
+    work = study.program(solver_needs).n_events * (times[-1] - times[0]) / solver_needs.step
     shifts = [shift_of(coarse, fine, trial, times, work) for trial in trials]
-    if any(values.shape[1] > CASES_BETWEEN + 2 for values in problem.given.values()):
+    if any(values.shape[1] > CASES_BETWEEN + 2 for values in study.given.values()):
         if max(abs(shift.share) for shift in shifts) > MOST_SHIFT:
             shifts = [shift._replace(is_worst=False) for shift in shifts]
         else:
-            trial = riskiest(coarse, fine, problem, trials[0], work)
+            trial = riskiest(coarse, fine, study, trials[0], work)
             shifts.append(shift_of(coarse, fine, trial, times, work))
     return max(shifts, key=lambda shift: abs(shift.share))

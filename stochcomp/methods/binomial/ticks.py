@@ -18,7 +18,8 @@ from .workspace import Chain, Ticks, rows_of
 from ..stepping.draws import fire_rows, joined
 from ..stepping.workspace import Sizes, place_rows
 from ...model.inputs.strata import Floats, Integers
-from ...native.jit import entry, inline, scratch
+from ...native.intrinsics import scratch
+from ...native.jit import entry, inline
 from ...sampling.counts import binomial
 from ...sampling.streams import LANES
 
@@ -130,7 +131,7 @@ def tick_sizes(program: Program) -> Sizes:
 def add_ticks(w: Chain, program: Program, rows: dict[str, Floats]) -> None:
     if own := {name: rows[name] for name in tick_sizes(program)}:
         stages = np.sort(joined(list(first_stages(program).values())))
-        w.ticks = Ticks(spacing=program.form.step, first_stages=stages, **own)
+        w.ticks = Ticks(spacing=program.solver_needs.step, first_stages=stages, **own)
         w.method.tick, w.method.stop_at_ticks = tick.address, stop_at_ticks.address
         w.method.wake_at_ticks = wake_at_ticks.address
 

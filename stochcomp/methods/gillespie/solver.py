@@ -13,8 +13,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ...compiler.dependents import live_entries
-from ...compiler.dormand_prince import END, full_step, quick_step
 from ...compiler.graph import PENDING, TOTAL
+from ...compiler.integration.dormand_prince import END, full_step, quick_step
 from ...compiler.program import Program
 from ...compiler.tables import PEAK, PEAK_TIME
 from ...engine.solver import Solver, feature_hooks

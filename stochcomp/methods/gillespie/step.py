@@ -8,7 +8,8 @@ __all__ = ['STEPS_AT_A_TIME', 'Direct', 'draw', 'time_from_log', 'propose', 'car
 from ...compiler.graph import NOW, POINT, TOTAL
 from ...engine.driver import lanes_due
 from ...engine.workspace import NO_EVENT, Workspace, evaluate_all, fire
-from ...native.jit import entry, fma, inline, unsigned
+from ...native.intrinsics import fma
+from ...native.jit import entry, inline, unsigned
 from ...native.structs import SlotVector, Vector, call
 from ...sampling.streams import log_from_parts, log_parts, uniform
 

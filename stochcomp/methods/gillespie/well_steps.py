@@ -7,9 +7,9 @@ __all__ = ['Wells', 'Paths', 'mean_slope', 'try_step', 'integrate', 'drift_bound
 import numpy as np
 
 from ...compiler.dependents import Lists, listed
-from ...compiler.dormand_prince import growth
 from ...compiler.graph import NOW, WIDTH, WINDOW_END, WINDOW_START
-from ...compiler.stock_steps import ABSOLUTE, RELATIVE, SMALLEST
+from ...compiler.integration.dormand_prince import growth
+from ...compiler.integration.stock_steps import ABSOLUTE, RELATIVE, SMALLEST
 from ...engine.workspace import BAD_RATE, HALT, Workspace, evaluate, fail
 from ...native.jit import helper, inline
 from ...native.structs import Matrix, SlotVector, Struct, Vector

@@ -16,7 +16,8 @@ from .guards.crossings import AFTER_A_STEP
 from .runge_kutta import LEAST
 from .slopes import check_rates, load, restore_sides, track_trough
 from .workspace import N_TERMS, Curves, Piece
-from ...native.jit import entry, fma, helper, inline, unsigned
+from ...native.intrinsics import fma
+from ...native.jit import entry, helper, inline, unsigned
 from ...native.structs import Matrix, call, flat
 
 N_LOOKS = 6

@@ -10,7 +10,8 @@ import functools
 
 import numpy as np
 
-from stochcomp.compiler.dormand_prince import (
+from ...compiler.graph import NOW
+from stochcomp.compiler.integration.dormand_prince import (
     END,
     ERRORS,
     N_STAGES,
@@ -20,11 +21,11 @@ from stochcomp.compiler.dormand_prince import (
     nodes_and_weights,
     sharpened,
 )
-from ...compiler.graph import NOW
 from ...engine.workspace import evaluate_all
 from .slopes import restore_sides
 from .workspace import N_TERMS, Curves, Method
-from ...native.jit import fma, helper, inline
+from ...native.intrinsics import fma
+from ...native.jit import helper, inline
 from ...native.structs import Matrix, Vector, call, flat
 
 LEAST = 1e-280

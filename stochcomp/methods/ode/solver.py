@@ -14,11 +14,11 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ...compiler.program import Form, Program
-from ...compiler.stages import is_erlang
+from ...compiler.program import Program, SolverNeeds
+from ...compiler.staging.stages import is_erlang
 from ...engine.driver import drive
 from ...engine.pulses import monotone, smooth
-from ...engine.solver import Problem, Solver, feature_hooks
+from ...engine.solver import Solver, Study, feature_hooks
 from ...engine.workspace import Batch, Workspace, new_workspace
 from .exact_dwells.refinement import run_with_cohorts
 from .guards.crossings import new_sliding
@@ -140,16 +140,16 @@ class Ode(Solver):
         if self.dwells not in (choices := ("stages", "exact", "auto")):
             raise unknown("value of dwells", self.dwells, choices)
 
-    def settled(self, problem: Problem) -> Self:
-        stays, dwells = stays_of(problem.model.structure), self.dwells
+    def settled(self, study: Study) -> Self:
+        stays, dwells = stays_of(study.model.structure), self.dwells
         if dwells == "auto":
-            dwells = "stages" if stages_are_exact(problem.model, problem.given) else "exact"
+            dwells = "stages" if stages_are_exact(study.model, study.given) else "exact"
         dwells = "exact" if any(stay.family == "Fixed" for stay in stays) else dwells
         usual = 1e-5 if stays and dwells == "exact" else 1e-9
         return replace(self, tolerance=self.tolerance or usual, dwells=dwells)
 
-    def form(self) -> Form:
-        return Form(continuous=True, stages=self.dwells == "stages", program=SlidingProgram)
+    def solver_needs(self) -> SolverNeeds:
+        return SolverNeeds(continuous=True, stages=self.dwells == "stages", program=SlidingProgram)
 
     def lanes(self, program: Program) -> int:
         assert isinstance(program, SlidingProgram)

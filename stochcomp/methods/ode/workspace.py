@@ -9,7 +9,7 @@ import functools
 
 import numpy as np
 
-from ...compiler.dormand_prince import N_STAGES
+from ...compiler.integration.dormand_prince import N_STAGES
 from ...compiler.program import Program
 from ...engine.workspace import lane_array
 from .slopes import Continuous

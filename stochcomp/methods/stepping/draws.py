@@ -15,7 +15,8 @@ from ...engine.driver import needing_driver
 from ...engine.workspace import TOO_LARGE, Workspace, evaluate_all, fail, lane_array
 from .workspace import Changes, Draws, LoneStepping, Stepping, is_lone
 from ...model.inputs.strata import Integers
-from ...native.jit import entry, highest_bit, inline, scratch
+from ...native.intrinsics import highest_bit, scratch
+from ...native.jit import entry, inline
 from ...native.structs import call
 from ...sampling.batches import binomial_counts, poisson_counts
 from ...sampling.streams import LANES, Floats, Words, uniform

@@ -14,10 +14,10 @@ import numpy as np
 
 from ...compiler.binding import program_of, replaced
 from ...compiler.graph import NOTHING
-from ...compiler.program import Program, Request
+from ...compiler.program import CallNeeds, Program
 from ...engine.driver import drive
 from ...engine.named import Named, pilot_patch
-from ...engine.solver import Problem, Solver
+from ...engine.solver import Solver, Study
 from ...engine.state import Patch, State
 from ...engine.system import System, values_patch
 from ...engine.workspace import Batch, evaluate_live
@@ -30,7 +30,7 @@ from ...sampling.streams import stream_starts
 # %% ../../../nbs/methods/stepping/pilot.ipynb #03252fc3
 class Trial(NamedTuple):
     model: Model
-    request: Request
+    call_needs: CallNeeds
     start: float
     end: float
     values: tuple[tuple[str, tuple[Any, ...]], ...]  # by cell; each a number, or one for each case
@@ -44,17 +44,17 @@ def with_cases(trial: Trial, given: Mapping[str, Floats], which: int | Integers)
     return trial._replace(values=tuple((name, cells(v[:, which])) for name, v in given.items()))
 
 
-def extreme_cases(problem: Problem, between: int = 0) -> list[Trial]:
+def extreme_cases(study: Study, between: int = 0) -> list[Trial]:
     """The extremes of each varied value, and so many cases between them."""
-    given, picks = problem.given, set[int]()
+    given, picks = study.given, set[int]()
     for values in given.values():
         firsts = np.unique(values.sum(axis=0), return_index=True)[1]
         picks.update(firsts[np.linspace(0, len(firsts) - 1, between + 2).round().astype(int)])
-    request = dataclasses.replace(problem.request, flows=False, expressions=())
-    start, end = problem.times[[0, -1]].tolist()
-    trial = Trial(problem.model, request, start, end, ())
+    call_needs = dataclasses.replace(study.call_needs, flows=False, expressions=())
+    start, end = study.times[[0, -1]].tolist()
+    trial = Trial(study.model, call_needs, start, end, ())
     trials = [with_cases(trial, given, k) for k in sorted(picks)] or [trial]
-    return [each._replace(state=state) for state in problem.starts() or [()] for each in trials]
+    return [each._replace(state=state) for state in study.starts() or [()] for each in trials]
 
 # %% ../../../nbs/methods/stepping/pilot.ipynb #a1c07597
 def start_pilot(
@@ -62,10 +62,14 @@ def start_pilot(
 ) -> tuple[Program, Stepping]:
     # Only a stay can make the program depend on the step, so otherwise the pilots share one.
     has_stays = any(rule.dwell for rule in trial.model.structure.rules.values())
-    form = solver.form() if has_stays else dataclasses.replace(solver.form(), step=None)
-    program = program_of(trial.model, form, trial.request)
+    solver_needs = (
+        solver.solver_needs()
+        if has_stays
+        else dataclasses.replace(solver.solver_needs(), step=None)
+    )
+    program = program_of(trial.model, solver_needs, trial.call_needs)
     given = {name: np.c_[list(cells)] for name, cells in trial.values}
-    given |= trial.request.paths.cursors(given) if trial.request.paths else {}
+    given |= trial.call_needs.paths.cursors(given) if trial.call_needs.paths else {}
     values = values_patch(program, given)
     start = pilot_patch(program, trial.state) if trial.state else Patch()
     state = State(times[0], times[0], stream_starts(0, 0, n_runs), values, start)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...compiler.graph import NOW
 from ...compiler.program import Program
-from ...engine.solver import Problem, Solver, feature_hooks
+from ...engine.solver import Solver, Study, feature_hooks
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
 from .cycles import may_cycle, set_margins
 from .draws import find_waiting, new_draws
@@ -93,10 +93,10 @@ def endless_fault(program: Program, w: Stepping) -> tuple[str, str]:
     )
 
 # %% ../../../nbs/methods/stepping/solver.ipynb #aafe1a70
-def pilot_leaps(solver: Solver, problem: Problem) -> tuple[Stepping, float]:
+def pilot_leaps(solver: Solver, study: Study) -> tuple[Stepping, float]:
     """The pilots' workspace, and the steps in one run, counting each event of a loan as one."""
-    trial = extreme_cases(problem)[-1]
-    program, w = start_pilot(solver, trial, problem.times, PILOT_RUNS)
+    trial = extreme_cases(study)[-1]
+    program, w = start_pilot(solver, trial, study.times, PILOT_RUNS)
     most_steps = MOST_PILOT_WORK // (program.n_events + 10)
     for _ in pauses(w, 100, most_steps):
         if w.tally.lent.sum() > MOST_PILOT_WORK / 5:

@@ -22,7 +22,8 @@ from stochcomp.methods.stepping.draws import (
 )
 from .step_size import choose_lengths
 from .workspace import LoneStepping, Stepping
-from ...native.jit import entry, inline, scratch
+from ...native.intrinsics import scratch
+from ...native.jit import entry, inline
 from ...native.structs import call
 from ...sampling.streams import LANES, log, uniform
 

@@ -17,7 +17,8 @@ from .draws import joined, lane_table, sources_of
 from .thresholds import ProbedProgram, thresholds_of
 from .workspace import Changes, Probe, Stepping, Turnover
 from ...model.inputs.strata import Integers
-from ...native.jit import entry, inline, scratch
+from ...native.intrinsics import scratch
+from ...native.jit import entry, inline
 from ...native.structs import call
 from ...sampling.streams import LANES
 

@@ -66,7 +66,10 @@ def thresholds_of(program: Program) -> Thresholds:
     scope, seen = program.staged.scope, dict[str, frozenset[str]]()
     moving = set(program.staged.parts).union(*program.staged.parts.values())
     in_rates = [sharply_read(f.rule.transition.rate, scope, seen) & moving for f in program.events]
-    conditions = [program.request.until, *(a.condition for a in program.structure.actions.values())]
+    conditions = [
+        program.call_needs.until,
+        *(a.condition for a in program.structure.actions.values()),
+    ]
     names = frozenset[str]().union(*in_rates, *(scope.inputs_of(c) for c in conditions if c))
     in_rate = np.repeat([bool(read) for read in in_rates], [f.points.size for f in program.events])
     return Thresholds(slots_read(program, names), in_rate == 1)

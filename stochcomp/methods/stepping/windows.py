@@ -13,7 +13,8 @@ from ...engine.thinning import renew, shortest_window
 from ...engine.workspace import BAD_RATE, evaluate_all, fail
 from ..gillespie.solver import thinning_hooks
 from .workspace import Stepping, Windows
-from ...native.jit import entry, highest_bit, inline, scratch
+from ...native.intrinsics import highest_bit, scratch
+from ...native.jit import entry, inline
 from ...native.structs import call
 from ...sampling.streams import LANES, Floats
 

@@ -12,8 +12,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ...compiler.program import Form, Program
-from ...engine.solver import Assessment, Problem
+from ...compiler.program import Program, SolverNeeds
+from ...engine.solver import Assessment, Study
 from ...engine.workspace import Batch, Workspace
 from ..stepping.draws import changes_of
 from stochcomp.methods.stepping.solver import (
@@ -65,8 +65,8 @@ class Tau(SteppingSolver):
             raise ModelError(f"tau's tolerance is {given!r}. Give a number from 1e-6 to 1.")
         object.__setattr__(self, "tolerance", float(given))
 
-    def form(self) -> Form:
-        return Form(program=ProbedProgram)
+    def solver_needs(self) -> SolverNeeds:
+        return SolverNeeds(program=ProbedProgram)
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         return new_leaping(program, batch, lanes, self.tolerance)
@@ -74,7 +74,7 @@ class Tau(SteppingSolver):
     def notes_after(self, program: Program, workspaces: Sequence[Stepping]) -> list[str]:
         return leap_notes(workspaces, self.tolerance)
 
-    def assess(self, problem: Problem) -> Assessment:
-        w, steps = pilot_leaps(self, problem)
+    def assess(self, study: Study) -> Assessment:
+        w, steps = pilot_leaps(self, study)
         condition = f"rates change by under {MOST_CHANGE:.0%} within a leap, and counts are large"
         return Assessment(condition, leap_notes([w], self.tolerance), steps)

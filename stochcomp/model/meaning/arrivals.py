@@ -7,8 +7,8 @@ __all__ = ['PROTECTED', 'INFECTED', 'ISOLATED', 'arrivals_in', 'Courses', 'param
 # %% ../../../nbs/model/meaning/arrivals.ipynb #11eb1d55
 from collections.abc import Collection, Mapping
 
-from ..infected import Link, avoiding, reached, steps_of
 from .dead import names_the_dead, says
+from .infected import Link, avoiding, reached, steps_of
 from ..notation.expressions import ONE, Name, Number, fraction
 from ..notation.scope import Scope, Switch
 from ..notation.transitions import Transition

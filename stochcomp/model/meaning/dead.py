@@ -9,7 +9,7 @@ import functools
 import re
 from collections.abc import Collection, Mapping
 
-from ..infected import Link, reached, steps_of
+from .infected import Link, reached, steps_of
 from ..notation.expressions import Name, fraction
 from ..notation.transitions import Transition
 

@@ -19,10 +19,11 @@ from typing import Any
 
 from ..declaration import Declaration
 from ..errors import ModelError
-from ..infected import reached
 from ..inputs.strata import label_key
 from ..inputs.times import is_date_text, is_date_value
 from ..interventions import Intervention
+from .infected import reached
+from .population import Population
 from .sizes import has_counts, sizes_in
 from stochcomp.model.notation.expressions import (
     COMPARISONS,
@@ -37,7 +38,6 @@ from ..notation.parser import TOKEN, Reader, read_name, tokens
 from ..notation.rules import names_behind
 from ..notation.scope import Scope
 from ..notation.transitions import Transition
-from ..population import Population
 from ..storage import encode
 from ..structure import Structure
 

@@ -10,8 +10,15 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from ..errors import listed
-from ..infected import Link, Step, both_ways, reached, steps_of, transmissions_of
 from .dead import words_of
+from stochcomp.model.meaning.infected import (
+    Link,
+    Step,
+    both_ways,
+    reached,
+    steps_of,
+    transmissions_of,
+)
 from .sizes import parts_behind
 from ..notation.expressions import fraction
 from ..notation.scope import Scope

@@ -6,7 +6,7 @@ __all__ = ['stocks_of', 'without']
 # %% ../../../nbs/model/meaning/stocks.ipynb #f90f5bba
 from collections.abc import Collection, Iterable, Mapping
 
-from stochcomp.model.infected import (
+from stochcomp.model.meaning.infected import (
     Link,
     both_ways,
     infer_infected,

@@ -16,9 +16,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 import numpy as np
 
 from ..errors import ModelError
-from ..infected import both_ways, reached
 from ..inputs.schedules import Schedule
 from ..inputs.strata import Table
+from .infected import both_ways, reached
 from .sizes import has_counts, paces_in, sizes_in
 from ..notation.evaluation import Evaluator
 from stochcomp.model.notation.expressions import (

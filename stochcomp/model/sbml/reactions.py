@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..errors import ModelError, unknown, within
+from ..meaning.trends import Trends
 from ..model import Model
 from stochcomp.model.sbml.mathml import (
     Text,
@@ -21,7 +22,6 @@ from stochcomp.model.sbml.mathml import (
     operator_of,
 )
 from .values import Translation
-from ..trends import Trends
 
 Side = dict[str, int]
 LONGEST_CONDITION = 5_000

@@ -59,7 +59,7 @@ def model_notes(call: Call, ds: xr.Dataset, start: Snapshot) -> list[str]:
     sweep = {name: swept for name, swept in call.sweep.items() if name in carried}
     draws = {name: drawn for name, drawn in call.draws.items() if name in carried}
     old = base_model(old, sweep, draws, call.timeline.calendar)
-    legs = Legs(old, call.problem.model, call, start, carried, frozenset(changed - carried))
+    legs = Legs(old, call.study.model, call, start, carried, frozenset(changed - carried))
     return [*stay_notes(legs), *intervention_notes(legs)]
 
 # %% ../../../nbs/run/continuing/changes.ipynb #b9712dbc

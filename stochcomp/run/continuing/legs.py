@@ -73,7 +73,7 @@ class Legs:
         return time - INSTANT * max(abs(time), 1), time + INSTANT * max(abs(time), 1)
 
     def values(self, model: Model, node: Expression, dims: Sequence[str] = ()) -> Floats:
-        given = self.call.problem.given
+        given = self.call.study.given
         own = {n: v for n, v in given.items() if model is self.new or n in self.carried}
         return Evaluator(model.structure.scope, own)(node, dims)
 

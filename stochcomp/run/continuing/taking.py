@@ -68,8 +68,8 @@ def contents_of(call: Call) -> Contents:
 def quiet_since(call: Call) -> Any:
     """By job, since when a run has had no case, if it has none in this leg."""
     if call.start is None:
-        return call.problem.times[0]
-    since = np.minimum(call.start.entry(NO_CASES_SINCE), call.problem.times[0])
+        return call.study.times[0]
+    since = np.minimum(call.start.entry(NO_CASES_SINCE), call.study.times[0])
     return call.start.for_jobs(since, math.prod(call.cases), call.runs).ravel()
 
 

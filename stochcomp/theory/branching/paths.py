@@ -13,7 +13,7 @@ import numpy as np
 
 from ...compiler.agenda import changes_by
 from ...compiler.linear import Paths, extensible, weight_name
-from ...compiler.stages import add_name
+from ...compiler.staging.stages import add_name
 from ...model.actions import Action
 from ...model.errors import ModelError
 from ...model.inputs.calendar import Calendar, in_days

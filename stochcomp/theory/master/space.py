@@ -15,7 +15,7 @@ import numpy as np
 
 from ...compiler.agenda import changes_by
 from ...compiler.lowering import over_axes, sums_factored
-from ...compiler.stages import stage, stage_notes
+from ...compiler.staging.stages import stage, stage_notes
 from ...model.errors import ModelError
 from ...model.inputs.calendar import Calendar
 from ...model.inputs.strata import Floats, Integers, look_up

@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from ....compiler.dormand_prince import growth
 from ....compiler.graph import NOW
+from ....compiler.integration.dormand_prince import growth
 from ....engine.workspace import HALT, evaluate, fire
 from .cohorts import BY_STAY, Cohorts
 from ..guards.crossings import AFTER_A_STEP, AFTER_THE_DRIVER

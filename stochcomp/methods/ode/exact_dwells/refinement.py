@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from ....compiler.dormand_prince import END, full_step, quick_step
 from ....compiler.graph import NOTHING, NOW
+from ....compiler.integration.dormand_prince import END, full_step, quick_step
 from ....compiler.program import Program
 from ....engine.driver import drive, start_run
 from ....engine.pulses import smooth

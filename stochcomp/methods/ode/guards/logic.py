@@ -17,7 +17,7 @@ import numpy as np
 
 from ....compiler.graph import Kind
 from ....compiler.lowering import Block, Lowering
-from ....compiler.stages import Rule
+from ....compiler.staging.stages import Rule
 from ....model.inputs.schedules import Schedule
 from ....model.inputs.strata import Table, check_size
 from stochcomp.model.notation.expressions import (

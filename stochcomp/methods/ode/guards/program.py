@@ -212,7 +212,7 @@ class SlidingProgram(Program):
                     mixed = replace(rule.transition, rate=mixer.mixed(rate))
                     self.flows[k] = replace(family, rule=replace(rule, transition=mixed))
             readers += [rule.name] * (len(mixer.boundaries) - len(readers))
-        for name in self.request.expressions if readers else ():
+        for name in self.call_needs.expressions if readers else ():
             here = lowering.scope.here(lowering.scope.renamed.get(name, name))
             if has_switch(value := with_sides(here, lowering)):
                 self.reported[name] = mixer.mixed(value)
