@@ -248,3 +248,9 @@ def test_beds_on_a_network_are_a_stock():
     start, graph = {"S": 500, "I": 500, "beds": 50}, nx.circulant_graph(1000, [1, 2])
     stocked = made([*SIR, *BEDS], start=start, network=graph, not_people=["beds"])
     assert sc.simulate(stocked, 20, seed=1).counts.sel(state="H").max() == 50
+
+
+def test_a_closed_cycle_with_no_infection_is_all_people():
+    turns = [f"{a} -> {b} @ {a} * (1 + {b} / N)" for a, b in ("AB", "BC", "CA")]
+    run = sc.simulate(sc.Model({"A": 5, "B": 3, "C": 1}, {}, turns), 1, solver="ode", record=["N"])
+    np.testing.assert_allclose(run["N"], 9)

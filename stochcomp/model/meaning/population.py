@@ -28,10 +28,11 @@ def is_echo(
 
 
 def sure_people(states: Collection[str], links: Collection[Link], known: set[str]) -> set[str]:
-    """The `known` people, those whom nothing fills, and all that follows from them."""
+    """The `known` people, those who only ever move one for one, and all that follows from them."""
     moves = [link for link in links if link.sources]
-    people = known | set(states).difference(*(link.targets for link in links))
     alone = steps_of(link for link in moves if len(link.targets) == 1)
+    gained = [link.targets for link in links if len(link.targets) > 1 or not link.sources]
+    people = known | set(states) - reached(set[str]().union(*gained), alone)
     while (more := leading_to(reached(people, alone), steps_of(moves))) != people:
         people = more
     return people
