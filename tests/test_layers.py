@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -58,6 +59,17 @@ def test_only_native_reaches_inside_numba_and_llvm():
         if wanted[0] == "llvmlite" or wanted[:2] in (["numba", "core"], ["numba", "extending"])
     }
     assert inside == {"native"}
+
+
+def test_solvers_see_a_programs_layout_and_not_its_lowering():
+    extending_the_compiler = {"program", "neighbours", "logic", "mixing", "thresholds"}
+    readers = {
+        path.stem
+        for path in MODULES
+        if path.relative_to(PACKAGE).parts[0] in ("engine", "methods", "run")
+        and re.search(r"(program|self)\.lowering", path.read_text("utf-8"))
+    }
+    assert "program" in readers and readers <= extending_the_compiler
 
 
 def test_a_notebooks_path_is_its_modules():

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .graph import DISCARD, WIDTH
+from .graph import DISCARD, WIDTH, Graph
 from .lowering import Lowering
 from .tables import FADE_OUTS, Tables
 from ..model.inputs.strata import Integers
@@ -20,6 +20,7 @@ class Layout:
     inputs: dict[str, Integers]  # by name: the slots that a sweep or a draw may write
     whole_states: frozenset[str]  # those that are counted in whole numbers
     totals: list[tuple[Integers, Integers]]  # (a total's slot, the slot of a stock in it)
+    graph: Graph  # which slots are computed from which
     state: Integers  # all that a run changes and cannot work out again
 
 
@@ -41,4 +42,11 @@ def layout_of(lowering: Lowering, tables: Tables) -> Layout:
         np.concatenate([*counts, *agenda_slots(tables), outbreak, [WIDTH]]), DISCARD
     )
     whole = frozenset(() if lowering.continuous else lowering.counted.keys() & stocks.keys())
-    return Layout(stocks, lowering.inputs | cursors, whole, lowering.totals, state.astype(np.int64))
+    return Layout(
+        stocks,
+        lowering.inputs | cursors,
+        whole,
+        lowering.totals,
+        lowering.graph,
+        state.astype(np.int64),
+    )

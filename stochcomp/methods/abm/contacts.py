@@ -38,7 +38,7 @@ def summable_weights(network: Network) -> Floats:
 
 
 def term_tables(program: PeopleProgram, columns: list[str]) -> dict[str, Any]:
-    exposures, block = program.exposures, program.lowering.block
+    exposures = program.exposures
     terms = {id(exposure.rule): k for k, exposure in enumerate(exposures)}
     names = {name.name for e in exposures for name in names_in(e.personal)} - set(columns)
     sole = {Name(column): k for k, column in enumerate(columns)}
@@ -55,11 +55,11 @@ def term_tables(program: PeopleProgram, columns: list[str]) -> dict[str, Any]:
         "plans": plans_for(
             program, np.arange(len(exposures)), np.array(program.personal, int), len(exposures)
         ),
-        "total": [block(e.total).values.slots[0] for e in exposures],
+        "total": [program.slot_of(e.total) for e in exposures],
         "term_of": [
             terms.get(id(f.rule), NONE) for f in program.channels.families for _ in f.channels
         ],
-        "settings": [block(name).values.slots[0] for name in sorted(names)],
+        "settings": [program.slot_of(name) for name in sorted(names)],
     }
 
 
@@ -76,7 +76,7 @@ def contacts_of(program: PeopleProgram, network: Network) -> Contacts:
         neighbours=network.neighbours,
         weights=summable_weights(network),
         counts_as=counts_as,
-        column_slots=[program.lowering.block(column).values.slots[0] for column in columns],
+        column_slots=[program.slot_of(column) for column in columns],
         placed=placed,
         n_placed=np.bincount(placed[placed != NONE], minlength=program.nowhere),
         unplaced=np.flatnonzero(placed == NONE),

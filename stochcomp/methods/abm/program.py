@@ -58,6 +58,10 @@ class PeopleProgram(Program):
         scope = self.staged.scope
         return self.people.index(state.name) * scope.strata.size + points.cells_of(state, scope)
 
+    def slot_of(self, name: str) -> int:
+        """Of a name that has one value, as every name has on a network."""
+        return int(self.lowering.block(name).values.slots[0])
+
     def by_stock(self, by_state: Sequence[Any]) -> Integers:
         """A value for each stock, with 0 for nowhere."""
         return np.append(np.repeat(by_state, self.staged.scope.strata.size), 0).astype(np.int64)

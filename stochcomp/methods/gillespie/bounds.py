@@ -134,7 +134,7 @@ def groups_of(
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #d3da6e63
 def eager_fields(program: Program, hubs: Integers) -> dict[str, Any] | None:
-    tables, graph = program.tables, program.lowering.graph
+    tables, graph = program.tables, program.layout.graph
     nodes = graph.needed_by([tables.watch.alarm, tables.reports.infected], hubs)
     entries = [node.bounded for node in nodes if node.result.kind & ~Kind.TIME]
     changing = joined([changing_slots(program), tables.stocks.flowing[1, : tables.stocks.size]])

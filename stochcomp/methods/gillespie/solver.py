@@ -86,7 +86,7 @@ def cost_of_an_event(program: Program) -> float:
 @functools.lru_cache(maxsize=8)
 def wanted_slots(program: Program, is_thinned: bool) -> frozenset[int]:
     """What is read after the unrolled plan. Thinning reads exact values, but few of the bounds."""
-    tables, nodes = program.tables, program.lowering.graph.nodes
+    tables, nodes = program.tables, program.layout.graph.nodes
     wanted = [PENDING, TOTAL, tables.watch.slot, tables.watch.until, tables.reports.infected]
     wanted += [tables.reports.outbreak + PEAK, tables.reports.outbreak + PEAK_TIME]
     if is_thinned:

@@ -41,7 +41,7 @@ def degree(node: Expression, operands: list[int]) -> int:
 
 
 def are_linear(program: Program) -> bool:
-    graph, tables, stocks = program.lowering.graph, program.tables, program.tables.stocks
+    graph, tables, stocks = program.layout.graph, program.tables, program.tables.stocks
     degrees, formulas = np.zeros(graph.n_slots, int), list(graph.formulas)
     degrees[NOW], degrees[stocks.flowing[0, : stocks.size]] = 2, 1
     for node in graph.needed_by(stocks.drifts[0]):
@@ -69,7 +69,7 @@ def counted_flows(program: Program, changed: Integers) -> tuple[Lists, Integers]
 # %% ../../../nbs/methods/gillespie/wells.ipynb #fc394a35
 def find_wells(program: Program) -> Wells | None:
     """None unless every continuous stock stands alone."""
-    graph, stocks, changes = program.lowering.graph, program.tables.stocks, program.tables.channels
+    graph, stocks, changes = program.layout.graph, program.tables.stocks, program.tables.channels
     slots, drifts = (rows[0, : stocks.size] for rows in (stocks.flowing, stocks.drifts))
     nodes = [node for node in graph.needed_by(drifts) if node.result.kind]
     entries = [node.exact for node in nodes]

@@ -7,7 +7,7 @@ __all__ = ['MOST_ATOMS', 'add_to', 'pour', 'carry_over', 'atom_at', 'carry_fixed
 # %% ../../../../nbs/methods/ode/exact_dwells/moves.ipynb #3ead8489
 from stochcomp.methods.ode.exact_dwells.cohorts import (
     BY_INTERVENTION,
-    INSTANT,
+    LEAST_PROGRESS,
     Cohorts,
     admit,
     copy_live,
@@ -27,7 +27,7 @@ MOST_ATOMS = 64  # on one clock
 def add_to(w: Cohorts, row: int, k: int, amount: float) -> None:
     clock = w.clocks[row]
     if w.laws[clock] < 0:
-        while k < w.newest and w.weights[clock, k] < INSTANT:
+        while k < w.newest and w.weights[clock, k] < LEAST_PROGRESS:
             k += 1
         amount /= w.weights[clock, k]
     w.masses[row, k] += amount
@@ -69,7 +69,7 @@ def atom_at(w: Cohorts, clock: int, reading: float) -> int:
     """The clock's atom at this reading, or -1."""
     edges = w.readings[clock]
     for k in range(w.oldest[clock], w.newest + 1):
-        if is_atom(w, clock, k) and abs(edges[k] - reading) < INSTANT:
+        if is_atom(w, clock, k) and abs(edges[k] - reading) < LEAST_PROGRESS:
             return k
     return -1
 
@@ -88,7 +88,7 @@ def carry_fixed(w: Cohorts, masses: Vector, share: float, clock: int, to_row: in
             start, end = max(here[c], over) + shift, max(here[c + 1], over) + shift
         else:
             start, end = here[c] + min(early, late), here[c] + max(early, late)
-        atom = atom_at(w, other, start) if end - start < INSTANT else -1
+        atom = atom_at(w, other, start) if end - start < LEAST_PROGRESS else -1
         if atom < 0:
             k = pour(w, to_row, k, start, end, people)
         else:
@@ -149,12 +149,12 @@ def cut_cohort(w: Cohorts, k: int, part: float) -> None:
 def make_atom(w: Cohorts, clock: int, reading: float) -> bool:
     """True if a new one was made."""
     edges, k = w.readings[clock], w.oldest[clock]
-    while k < w.newest and edges[k + 1] <= reading + INSTANT:
+    while k < w.newest and edges[k + 1] <= reading + LEAST_PROGRESS:
         k += 1
     if k == w.newest or edges[k] == edges[k + 1] or atom_at(w, clock, reading) >= 0:
         return False
     before = reading - edges[k]
-    cut_cohort(w, k, before / (edges[k + 1] - edges[k]) if before > INSTANT else 0.0)
+    cut_cohort(w, k, before / (edges[k + 1] - edges[k]) if before > LEAST_PROGRESS else 0.0)
     w.weights[clock, k + 1] = 1.0
     return True
 

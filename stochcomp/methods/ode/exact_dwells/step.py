@@ -17,7 +17,7 @@ from ....engine.workspace import HALT, evaluate, fire
 from stochcomp.methods.ode.exact_dwells.cohorts import (
     BY_RATE,
     BY_STAY,
-    INSTANT,
+    LEAST_PROGRESS,
     SPARE,
     Cohorts,
     admit,
@@ -282,7 +282,7 @@ def next_release(w: Cohorts, now: float, end: float) -> float:
         edges, pace = w.readings[clock], speed(w, clock)
         for c in range(w.oldest[clock], w.newest + 1 if w.laws[clock] < 0 and pace > 0 else 0):
             left = 1 - (edges[w.newest + 1] - edges[c])
-            if left > (end - now) * pace - INSTANT / 2:
+            if left > (end - now) * pace - LEAST_PROGRESS / 2:
                 break
             if is_atom(w, clock, c):
                 end = max(now + left / pace, np.nextafter(now, np.inf))
@@ -295,12 +295,12 @@ def release_atoms(w: Cohorts) -> None:
         clock = w.clocks[row]
         edges = w.readings[clock]
         for c in range(w.oldest[clock], w.newest + 1 if w.laws[clock] < 0 else 0):
-            if edges[w.newest + 1] - edges[c + 1] < w.longest[clock] - INSTANT:
+            if edges[w.newest + 1] - edges[c + 1] < w.longest[clock] - LEAST_PROGRESS:
                 break
             if w.exits[row] >= 0:
                 w.moves.drawn[w.exits[row]] += w.masses[row, c] * w.weights[clock, c]
     for clock in range(w.means.size):
-        edges, over = w.readings[clock], w.longest[clock] - INSTANT
+        edges, over = w.readings[clock], w.longest[clock] - LEAST_PROGRESS
         while (
             w.oldest[clock] < w.newest and edges[w.newest + 1] - edges[w.oldest[clock] + 1] >= over
         ):
