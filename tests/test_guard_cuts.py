@@ -65,3 +65,14 @@ def test_at_least_one_is_not_empty():
     transitions = ["S -> V @ 40 * (S >= least)", "-> idle @ S == 0"]
     model = sc.Model({"S": 400, "V": 0, "idle": 0}, {"least": 1}, transitions)
     np.testing.assert_allclose(sc.simulate(model, 30, solver="ode").counts[-1], [0, 400, 20])
+
+
+@pytest.mark.parametrize(
+    ("guard", "overflow", "is_noted"),
+    [("H <= 9", "0", True), ("H < 10", "0", False), ("H <= 9", "H >= 10", False)],
+)
+def test_a_small_ward_that_the_runs_fill_further_gets_a_note(guard, overflow, is_noted):
+    flows = [f"I -> H @ I * ({guard})", f"I -> R @ 0.1 * I * ({overflow})"]
+    run = sc.simulate(sc.Model({"I": 500, "H": 0, "R": 0}, {}, flows), 5, solver="ode")
+    assert ("'H < 10'" in run.attrs["notes"]) == is_noted
+    assert np.isclose(run.counts.sel(state="H", time=5), 10) != is_noted

@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['FEW_PEOPLE', 'MANY_EVENTS', 'EVENTS_PER_CHANNEL', 'MOST_STRATA', 'READ_TAPE', 'extreme_models', 'n_people',
-           'model_notes', 'is_in_shares', 'dying_out', 'curve_notes', 'doubts_before', 'events_on_curve',
-           'counts_at_start', 'expected_events', 'cost_note', 'Crowd', 'crowd_of', 'crowded_rates', 'rough_events',
-           'looks_long', 'cost_notes']
+           'model_notes', 'is_in_shares', 'dying_out', 'curve_notes', 'last_admitted', 'capacity_notes',
+           'doubts_before', 'events_on_curve', 'counts_at_start', 'expected_events', 'cost_note', 'Crowd', 'crowd_of',
+           'crowded_rates', 'rough_events', 'looks_long', 'cost_notes']
 
 # %% ../../nbs/run/doubts.ipynb #2b0dabd3
 import ctypes
@@ -24,8 +24,11 @@ from ..methods.ode.solver import Ode
 from ..methods.stepping.pilot import extreme_cases
 from ..model.errors import ModelError
 from ..model.inputs.strata import Floats, Integers
+from ..model.meaning.sizes import parts_behind
 from ..model.meaning.thresholds import threshold_notes
 from ..model.model import Model
+from ..model.notation.evaluation import Evaluator
+from ..model.notation.expressions import Apply, Expression, Name, free_variables
 from .call import Call, checked, system_of
 from .choice import event_solver
 from ..theory.for_runs import chance_of_dying_out, mass_action_notes
@@ -103,10 +106,41 @@ def curve_notes(call: Call) -> list[str]:
         )
     return notes
 
+# %% ../../nbs/run/doubts.ipynb #caf9861f
+@functools.lru_cache(maxsize=64)
+def last_admitted(model: Model) -> dict[str, tuple[Name, Expression]]:
+    """By transition: a count that it adds to while that is at most some level, and the level."""
+    scope, found, floors = model.structure.scope, {}, set[str]()
+    for name, rule in model.structure.rules.items():
+        for part in parts_behind(rule.rate, scope):
+            match part:
+                case Apply("<=", (Name() as count, level)) if count in rule.filled:
+                    found[name] = count, level
+                case Apply("<=" | "==", (_, Name(state))) | Apply("==", (Name(state), _)):
+                    floors.add(state)
+    skipped = floors.union(model.not_people)
+    return {
+        n: (c, v) for n, (c, v) in found.items() if c.name not in skipped and not scope.varies(v)
+    }
+
+
+def capacity_notes(model: Model) -> list[str]:
+    notes, evaluate = [], Evaluator(model.structure.scope)
+    for name, (count, level) in last_admitted(model).items():
+        least = evaluate(level, sorted(free_variables(level))).min()
+        if least < 50 and least % 1 == 0 and not is_in_shares(model):
+            notes.append(
+                f"Transition {name!r} fills {count.name} to {least:g} on a curve, and to "
+                f"{least + 1:g} with whole people; '{count.name} < {least + 1:g}' suits both."
+            )
+    return notes
+
 # %% ../../nbs/run/doubts.ipynb #601ab56f
 def doubts_before(call: Call) -> list[str]:
     notes = call.solver.notes_before(call.study) + model_notes(call)
-    return notes if call.solver.is_random or call.start else notes + curve_notes(call)
+    if call.solver.is_random:
+        return notes
+    return notes + capacity_notes(call.study.model) + ([] if call.start else curve_notes(call))
 
 # %% ../../nbs/run/doubts.ipynb #a80ce549
 def events_on_curve(curve: Call, with_stages: bool) -> float:
