@@ -133,7 +133,9 @@ def test_a_run_that_never_ends_shows_progress_and_hears_ctrl_c():
     import pexpect
 
     model = "sc.Model({'X': 1}, {}, ['X -> 2 X @ X'])"
-    code = f"import stochcomp as sc; sc.simulate({model}, 50, solver='gillespie')"
+    # A shell's background job, and so its children, would ignore Ctrl-C.
+    listen = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    code = f"{listen}; import stochcomp as sc; sc.simulate({model}, 50, solver='gillespie')"
     child = pexpect.spawn(sys.executable, ["-c", code], cwd=ROOT, timeout=120, encoding="utf-8")
     child.expect(r"\d+%.*/1 runs")
     child.kill(signal.SIGINT)
