@@ -57,14 +57,16 @@ Lowered: TypeAlias = "Program"  # one whose channels exist, and whose tables do 
 
 # %% ../../nbs/compiler/building.ipynb #98334e9e
 def lower_counters(program: Lowered) -> tuple[Integers, Integers]:
-    """The counters, and that of each channel."""
-    flow, size = program.flow_of_channels(), program.structure.scope.strata.size
-    counters = program.lowering.graph.allocate(
-        np.zeros(program.call_needs.flows * len(program.flow_names) * size)
-    ).slots
-    return counters, np.where(flow >= 0, counters[flow], DISCARD) if len(counters) else np.full(
-        len(flow), DISCARD
-    )
+    """The counters that are reported, and the counter of each channel."""
+    counters, none = program.counters, np.empty(0, np.int64)
+    of_channels = [
+        counters[family.rule.name][family.strata]
+        if family.rule.name in counters and not family.rule.hidden
+        else np.full(family.points.size, DISCARD)
+        for family in program.channels.families
+    ]
+    reported = [counters[name] for name in program.reported_flows]
+    return np.concatenate([none, *reported]), np.concatenate([none, *of_channels])
 
 
 def lower_agenda(program: Lowered) -> tuple[AgendaBuilder, int]:

@@ -50,6 +50,7 @@ class CallNeeds:
     origin: Calendar | None = None  # ties dates to t
     branching: bool = False  # the structure is the linear one, and `until` includes taking off
     paths: Paths | None = None  # what the uninfected follow in a branching run
+    observed: tuple[str, ...] = ()  # observations to compute; the flows that they read are reported
 
 # %% ../../nbs/compiler/program.ipynb #74389fbc
 class Program:
@@ -81,6 +82,8 @@ class Program:
             name for name, action in structure.actions.items() if action.move or action.register
         ]
         self.flow_names = [*structure.rules, *moving]
+        self.reported_flows = self.flow_names if call_needs.flows else []
+        self.counters = {name: self._new_counters(name) for name in self.reported_flows}
         self.tables = build_tables(self)
         self.layout = layout_of(self.lowering, self.tables)
         self._code: dict[int, tuple[int, Any]] = {}
@@ -111,6 +114,9 @@ class Program:
             changed and changed <= set(self.structure.not_people)
         )
         return "stay" if rule.transition.dwell else "flow" if is_flow else "event"
+
+    def _new_counters(self, flow: str) -> Integers:
+        return self.lowering.graph.allocate(np.zeros(self.structure.scope.strata.size)).slots
 
     def _compile(self, wanted: Callable[[Kind], object], width: int) -> int:
         if width not in self._code:

@@ -17,6 +17,8 @@ class Tape(Struct):
     all_lanes: int
     fixed_plan: SlotVector  # after the start or an intervention
     live_plan: SlotVector  # all rates and conditions, exactly
+    is_fresh: int  # a slot that is 1 until a run has worked out its initial counts, or NOTHING
+    initial_plan: SlotVector  # works them out, and leaves there how many of them are not counts
 
 
 class ChannelTable(Struct):
