@@ -18,12 +18,12 @@ from stochcomp.model.declaration import (
     head_counts,
     named,
     named_transitions,
+    read_counts,
     read_parameter,
 )
 from .errors import ModelError, each_read, unknown, within
 from .facts import facts, model_text
 from .inputs.times import is_date_value
-from .inputs.values import read_value
 from .meaning.format_1 import from_format_1, readable
 from stochcomp.model.network import (
     balanced,
@@ -160,7 +160,7 @@ def read_replacements(
     states, params = (
         {n: values[n] for n in own if n in values} for own in (model.states, model.params)
     )
-    counts = each_read("state", states, lambda _, v: read_value(v, strata, counts=True))
+    counts = read_counts(states, strata, model.state_dims)
     if model.network and counts:
         heads = {state: counts.get(state, n) for state, n in head_counts(model).items()}
         rest = balanced(heads, values, model.network.size)
@@ -224,6 +224,9 @@ def extended(arguments: dict[str, Any], more: Mapping[str, Any]) -> dict[str, An
         "origin": None,
         "net_rates": (),
         "floors": {},
+        "state_dims": {},
+        "time_unit": "day",
+        "observations": {},
     }
     arguments = unset | arguments
     rewritten = named_transitions(more.get("transitions"))
@@ -234,8 +237,8 @@ def extended(arguments: dict[str, Any], more: Mapping[str, Any]) -> dict[str, An
         if keyword == "network":
             arguments["network"] = added
             arguments |= {"nodes": {}} if added is None else {}
-        elif keyword == "origin":
-            arguments["origin"] = added
+        elif keyword in ("origin", "time_unit"):
+            arguments[keyword] = added
         elif isinstance(arguments[keyword], dict):
             arguments[keyword] |= (
                 named_transitions(added)

@@ -10,7 +10,7 @@ import math
 import numbers
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -121,6 +121,12 @@ class Strata:
 
     def shape(self, dims: Iterable[str]) -> tuple[int, ...]:
         return tuple(len(self.labels[dim]) for dim in dims)
+
+    def only(self, dims: Collection[str]) -> "Strata":
+        """The strata of something that has only these dimensions."""
+        if set(dims) == set(self.dims):
+            return self
+        return Strata({dim: labels for dim, labels in self.labels.items() if dim in dims})
 
     def describe(self, stratum: int) -> str:
         """' in age 'old'', for a message; nothing in a model with no dimensions."""

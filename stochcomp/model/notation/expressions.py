@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['Expression', 'ZERO', 'ONE', 'TIME', 'OPERATIONS', 'FUNCTIONS', 'COMPARISONS', 'Index', 'Number', 'Name', 'Apply',
-           'Sum', 'apply', 'total', 'product', 'quotient', 'difference', 'children', 'is_difference', 'rebuilt',
-           'names_in', 'with_subscripts', 'with_fixed_names', 'free_variables', 'fraction']
+           'Sum', 'apply', 'total', 'product', 'quotient', 'difference', 'ceiling', 'rounded', 'cumulative_name',
+           'children', 'is_difference', 'rebuilt', 'names_in', 'with_subscripts', 'with_fixed_names', 'free_variables',
+           'fraction']
 
 # %% ../../../nbs/model/notation/expressions.ipynb #9f377a69
 import functools
@@ -100,6 +101,20 @@ def quotient(above: Iterable[Expression], below: Sequence[Expression]) -> Expres
 
 def difference(a: Expression | float, b: Expression | float) -> Expression:
     return apply("+", a, apply("neg", b))
+
+# %% ../../../nbs/model/notation/expressions.ipynb #97692c56
+def ceiling(x: Expression) -> Expression:
+    return apply("neg", apply("floor", apply("neg", x)))
+
+
+def rounded(x: Expression) -> Expression:
+    above, below = (apply("*", 0.5, apply("+", x, half)) for half in (0.5, -0.5))
+    return apply("+", apply("floor", above), ceiling(below))
+
+
+def cumulative_name(transition: str) -> str:
+    """The name under which a transition's events since the start are read."""
+    return f"cumulative({transition})"
 
 # %% ../../../nbs/model/notation/expressions.ipynb #b591bc4b
 def children(node: Expression) -> tuple[Expression, ...]:
