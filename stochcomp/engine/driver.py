@@ -21,6 +21,7 @@ from stochcomp.engine.workspace import (
     go_back,
     lanes_beyond,
     remember,
+    set_initial_counts,
 )
 from ..native.intrinsics import highest_bit, take_next
 from ..native.jit import entry, helper, inline, unsigned
@@ -69,8 +70,10 @@ def begin_job(w: Workspace, lane: int, job: int) -> None:
     evaluate(w, w.tables.tape.fixed_plan, lane)
     if w.hooks.act:
         call(w.hooks.act, w, lane)
-    elif w.hooks.begin:
-        call(w.hooks.begin, w, lane)
+    else:
+        set_initial_counts(w, lane)
+        if w.hooks.begin:
+            call(w.hooks.begin, w, lane)
     set_due(w, lane)
 
 

@@ -14,6 +14,7 @@ from .solver import Solver
 from stochcomp.engine.workspace import (
     BAD_AMOUNT,
     BAD_RATE,
+    BAD_START,
     BROKEN_BOUNDS,
     TOO_LARGE,
     Workspace,
@@ -50,6 +51,9 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
         rate = f"the rate of transition {program.describe(w.fault.subject)}"
         remedy = "That is a fault in stochcomp. Please report it, with the model and the seed."
         return f"{rate} is {w.fault.value:g}, outside the bounds that were held for it,", remedy
+    if w.fault.kind == BAD_START:
+        remedy = "Bound it with max(0, ...), and for a stochastic solver put it in round(...)."
+        return "an initial count is negative, infinite or not a whole number", remedy
     if w.fault.kind == TOO_LARGE:
         return (
             "a count has passed 9e15, beyond which whole numbers are not exact",

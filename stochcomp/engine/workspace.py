@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['NO_EVENT', 'NEXT_JOB', 'HALT', 'BAD_RATE', 'BAD_AMOUNT', 'ENDLESS_INTERVENTIONS', 'TOO_LARGE', 'BROKEN_BOUNDS',
-           'OF_THE_INFECTED', 'PER_RUN', 'Work', 'Batch', 'Log', 'Lanes', 'Hooks', 'Moves', 'Scratch', 'Fault',
-           'Workspace', 'lane_array', 'new_lanes', 'new_hooks', 'new_workspace', 'evaluate', 'evaluate_all',
-           'lanes_beyond', 'fire', 'fail', 'evaluate_live', 'remember', 'drift_to', 'go_back']
+           'BAD_START', 'OF_THE_INFECTED', 'PER_RUN', 'Work', 'Batch', 'Log', 'Lanes', 'Hooks', 'Moves', 'Scratch',
+           'Fault', 'Workspace', 'lane_array', 'new_lanes', 'new_hooks', 'new_workspace', 'evaluate', 'evaluate_all',
+           'lanes_beyond', 'fire', 'fail', 'set_initial_counts', 'evaluate_live', 'remember', 'drift_to', 'go_back']
 
 # %% ../../nbs/engine/workspace.ipynb #b936143a
 import math
@@ -33,7 +33,7 @@ from ..sampling.streams import LANES, Floats
 
 NO_EVENT = -1
 NEXT_JOB, HALT = 0, 8  # in `Batch.control`, on separate cache lines
-BAD_RATE, BAD_AMOUNT, ENDLESS_INTERVENTIONS, TOO_LARGE, BROKEN_BOUNDS = range(1, 6)
+BAD_RATE, BAD_AMOUNT, ENDLESS_INTERVENTIONS, TOO_LARGE, BROKEN_BOUNDS, BAD_START = range(1, 7)
 
 # %% ../../nbs/engine/workspace.ipynb #11790fa1
 OF_THE_INFECTED = ("extinction_time", "peak", "peak_time", "fade_out_time", "fade_outs")
@@ -261,6 +261,17 @@ def fail(w: Workspace, lane: int, fault: int, subject: int, value: float) -> Non
     """Stop every thread. Python then says what went wrong."""
     w.fault.kind, w.fault.lane, w.fault.subject, w.fault.value = fault, lane, subject, value
     w.batch.control[HALT] = 1
+
+
+@inline
+def set_initial_counts(w: Workspace, lane: int) -> None:
+    """Those that are expressions, once in a run's life, with the values that are in force."""
+    tape = w.tables.tape
+    if w.values[tape.is_fresh, lane]:
+        evaluate(w, tape.initial_plan, lane)
+        evaluate(w, tape.fixed_plan, lane)
+        if w.values[tape.is_fresh, lane]:
+            fail(w, lane, BAD_START, 0, 0.0)
 
 
 @entry
