@@ -72,9 +72,9 @@ class Solver:
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         raise NotImplementedError
 
-    def run(self, program: Program, w: Workspace) -> None:
-        """Work through the batch, on a thread of its own."""
-        drive(w)
+    def run(self, program: Program, w: Workspace, go: Callable[[Any], int] = drive) -> None:
+        """Work through the batch, on a thread of its own. `go` works until it ends or pauses."""
+        go(w)
 
     def check_resumable(self, program: Program) -> None:
         """Refuse, if a run's state is not all in its slots."""
