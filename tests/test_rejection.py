@@ -90,7 +90,12 @@ WELLS = {
     ),
     "rain": wells(params={"shed": sc.steps({0: 5, 6: 0, 9: 8})}),
 }
-MODELS = COUNTED | WELLS
+STREAM = {"stream": "W -> W[g + 1] @ 0.7 * W"}
+RIVERS = {
+    f"river, {name}": WELLS[name].extend(transitions=STREAM)
+    for name in ("wells", "jumps", "warning", "band", "rain")
+}
+MODELS = COUNTED | WELLS | RIVERS
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
 
@@ -263,7 +268,7 @@ def test_keeping_the_state_changes_nothing(model):
     np.testing.assert_array_equal(kept.counts, plain.counts)
 
 
-@pytest.mark.parametrize("name", ["moves", "seasonal", "warning"])
+@pytest.mark.parametrize("name", ["moves", "seasonal", "warning", "river, warning"])
 def test_legs_have_the_law_of_the_whole(name):
     whole, system = (system_for(MODELS[name], 12, 1500) for _ in range(2))
     legs = [system.advance([start, start + 3]) for start in range(0, 12, 3)]

@@ -19,7 +19,7 @@ from stochcomp.compiler.dependents import (
     matrix,
     offsets_of,
 )
-from ...compiler.enclosure import Enclosure, ends_on_the_tape
+from ...compiler.enclosure import Enclosure, ends_on_the_tape, nodes_behind
 from ...compiler.graph import DISCARD, Entries, Kind
 from ...compiler.program import Program
 from ...model.inputs.strata import Floats, Integers
@@ -135,7 +135,11 @@ def groups_of(
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #d3da6e63
 def eager_fields(program: Program, hubs: Integers) -> dict[str, Any] | None:
     tables, graph = program.tables, program.layout.graph
-    nodes = graph.needed_by([tables.watch.alarm, tables.reports.infected], hubs)
+    flows = np.r_[
+        tables.channels.rates[program.n_events :], tables.stocks.drifts[0, : tables.stocks.size]
+    ]
+    feeding = nodes_behind(graph, flows)[1]
+    nodes = graph.needed_by([tables.watch.alarm, tables.reports.infected], hubs, feeding)
     entries = [node.bounded for node in nodes if node.result.kind & ~Kind.TIME]
     changing = joined([changing_slots(program), tables.stocks.flowing[1, : tables.stocks.size]])
     if not (found := inputs_by_slot(entries, changing, graph.n_slots)):

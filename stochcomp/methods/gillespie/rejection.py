@@ -18,6 +18,7 @@ from stochcomp.engine.workspace import (
     BROKEN_BOUNDS,
     NO_EVENT,
     Workspace,
+    drift_to,
     evaluate,
     fail,
     fire,
@@ -251,7 +252,7 @@ def flow_lazily(w: Rejecting, _: int) -> int:
 
 @entry
 def renew_with_stocks(w: Rejecting, _: int) -> int:
-    advance_all(w, w.held, w.paths, w.values[NOW, 0])
+    drift_to(w, 0, w.values[NOW, 0])
     call(w.paths.renew, w, 1)
     for stock in range(unsigned(w.paths.as_of.size)):
         draw_stock_box(w, w.paths, stock, False)
@@ -260,7 +261,7 @@ def renew_with_stocks(w: Rejecting, _: int) -> int:
 
 @entry
 def thin_with_stocks(w: Rejecting, _: int) -> int:
-    advance_all(w, w.held, w.paths, w.values[NOW, 0])
+    drift_to(w, 0, w.values[NOW, 0])
     evaluate(w, w.tables.tape.live_plan, 0)
     evaluate(w, w.held.bounds.eager_plan, 0)
     return int(call(w.paths.thin, w, 0))
@@ -268,14 +269,14 @@ def thin_with_stocks(w: Rejecting, _: int) -> int:
 
 @entry
 def bridged_with_stocks(w: Rejecting, _: int) -> int:
-    advance_all(w, w.held, w.paths, w.values[NOW, 0])
+    drift_to(w, 0, w.values[NOW, 0])
     return int(call(w.paths.bridged, w, 0))
 
 
 @entry
 def act_with_stocks(w: Rejecting, _: int) -> int:
     if w.held.state[IS_ANCHORED]:
-        advance_all(w, w.held, w.paths, w.values[NOW, 0])
+        drift_to(w, 0, w.values[NOW, 0])
     w.held.state[IS_ANCHORED], w.changed = 0.0, 1
     return int(call(w.paths.act, w, 0))
 
@@ -285,5 +286,5 @@ def catch_up(w: Rejecting, may_stop: int) -> int:
     watch = w.tables.watch
     remembers = watch.milestone_plan.size and watch.alarm != watch.slot
     if may_stop or remembers or w.lanes.due[0] == -np.inf:
-        advance_all(w, w.held, w.paths, w.values[NOW, 0])
+        drift_to(w, 0, w.values[NOW, 0])
     return 0
