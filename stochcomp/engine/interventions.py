@@ -2,14 +2,15 @@
 
 # %% auto #0
 __all__ = ['MOST_ROUNDS', 'FALSE', 'TRUE', 'NEVER', 'EXPIRY', 'draw_count', 'draw_move', 'run_batch', 'empty_lobbies', 'refresh',
-           'run_action', 'check_condition', 'end_of', 'as_reported', 'piece_at', 'pass_time', 'trigger_time',
-           'next_on_agenda', 'skip_what_is_done', 'run_round', 'act']
+           'run_action', 'will_expire', 'check_condition', 'end_of', 'as_reported', 'piece_at', 'pass_time',
+           'trigger_time', 'next_on_agenda', 'skip_what_is_done', 'run_round', 'act']
 
 # %% ../../nbs/engine/interventions.ipynb #5156a0ca
 import numpy as np
 
-from ..compiler.agenda import SET, SHARE
+from ..compiler.agenda import CAMPAIGN, SET, SHARE
 from ..compiler.graph import DISCARD, NOTHING, NOW
+from .delays import next_due, postpone, take_first
 from stochcomp.engine.workspace import (
     BAD_AMOUNT,
     ENDLESS_INTERVENTIONS,
@@ -61,6 +62,8 @@ def draw_move(w: Workspace, lane: int, move: int) -> bool:
         agenda.last_member[move],
         agenda.whole[move] != 0,
     )
+    if agenda.how[move] == CAMPAIGN:  # its doses come later, while its switch is on
+        return True
     amount = values[agenda.amount[move], lane] + agenda.number[move]
     if not (0 <= amount < np.inf) or (agenda.how[move] == SHARE and amount > 1):
         fail(w, lane, BAD_AMOUNT, move, amount)
@@ -134,6 +137,13 @@ def run_action(w: Workspace, lane: int, action: int, instant: float, row: int) -
         refresh(w, lane)
 
 # %% ../../nbs/engine/interventions.ipynb #016887ac
+@inline
+def will_expire(w: Workspace, lane: int, action: int) -> bool:
+    agenda, values = w.tables.agenda, w.values
+    later = next_due(w, lane, action) + values[agenda.lasts[action], lane]
+    return bool(min(values[agenda.expiry[action], lane], later) < np.inf)
+
+
 @helper
 def check_condition(w: Workspace, lane: int, action: int) -> bool:
     """Act if the condition has its awaited value."""
@@ -144,9 +154,12 @@ def check_condition(w: Workspace, lane: int, action: int) -> bool:
         return False
     if values[awaited, lane] == TRUE:
         values[awaited, lane] = FALSE if agenda.repeats[action] else NEVER
-        run_action(w, lane, action, values[NOW, lane], -1)
+        if agenda.places[action]:
+            postpone(w, lane, action)
+        else:
+            run_action(w, lane, action, values[NOW, lane], -1)
     else:
-        values[awaited, lane] = EXPIRY if values[agenda.expiry[action], lane] < np.inf else TRUE
+        values[awaited, lane] = EXPIRY if will_expire(w, lane, action) else TRUE
     return True
 
 # %% ../../nbs/engine/interventions.ipynb #17b39f5f
@@ -224,8 +237,8 @@ def next_on_agenda(w: Workspace, lane: int) -> float:
     agenda, time = w.tables.agenda, np.inf
     for cursor in agenda.pieces:
         time = min(time, w.values[cursor + 2, lane])
-    for expiry in agenda.expiry:
-        time = min(time, w.values[expiry, lane])
+    for action in range(agenda.expiry.size):
+        time = min(time, w.values[agenda.expiry[action], lane], next_due(w, lane, action))
     for trigger in range(agenda.cursor.size):
         time = min(time, trigger_time(w, lane, trigger))
     return as_reported(w, time) if time < np.inf else time
@@ -259,6 +272,10 @@ def run_round(w: Workspace, lane: int, instant: float) -> int:
                 acted = action
         is_watched = agenda.condition[action] != NOTHING and instant == w.values[NOW, lane]
         if is_watched and check_condition(w, lane, action):
+            acted = action
+        while next_due(w, lane, action) <= end:
+            take_first(w, lane, action)
+            run_action(w, lane, action, instant, -1)
             acted = action
     return acted
 

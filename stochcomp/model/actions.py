@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['part_name', 'as_definition', 'read_target', 'latest', 'stratum_mask', 'add_settings', 'Register', 'Action',
-           'dimension_of', 'resolve_register', 'resolve_move', 'with_amount', 'resolve_constant', 'resolve_action',
-           'check_action_values']
+           'dimension_of', 'resolve_register', 'resolve_move', 'with_amount', 'resolve_constant', 'resolve_times',
+           'resolve_delay', 'resolve_action', 'check_action_values']
 
 # %% ../../nbs/model/actions.ipynb #088ce2b1
 from collections.abc import Mapping
@@ -19,12 +19,14 @@ from .inputs.times import Moments, is_date_text, read_moments
 from .interventions import Intervention
 from .notation.evaluation import Evaluator
 from stochcomp.model.notation.expressions import (
+    ZERO,
     Expression,
     Name,
     Number,
     apply,
     free_variables,
     product,
+    total,
 )
 from .notation.parser import Reader, parse, read_name
 from .notation.rules import resolve_transition
@@ -132,6 +134,8 @@ class Action:
     by_share: bool = False
     assignments: list[Transition] = field(default_factory=list)
     register: Register | None = None
+    delay: Expression | None = None  # `times` include it already
+    keeps_amounts: bool = False  # from the trigger until it acts
 
 # %% ../../nbs/model/actions.ipynb #756dc323
 def dimension_of(places: list[str], strata: Strata) -> str:
@@ -215,19 +219,35 @@ def resolve_constant(value: float | str, scope: Scope) -> Expression:
         )
     return node
 
-# %% ../../nbs/model/actions.ipynb #d366fbd6
+# %% ../../nbs/model/actions.ipynb #f01b1ac9
+def resolve_times(it: Intervention, scope: Scope) -> tuple[Moments | Expression, ...]:
+    at, delay = it.at or (), resolve_constant(it.delay, scope) if it.at and it.delay else ZERO
+    numbers, dates = [t for t in at if isinstance(t, float)], [t for t in at if is_date_text(t)]
+    named = [resolve_constant(t, scope) for t in at if isinstance(t, str) and not is_date_text(t)]
+    if dates and delay != ZERO:
+        raise ModelError(
+            "delay= cannot be added to a date in at=. Give the later date; or give the model "
+            "origin=, and name the date as a parameter."
+        )
+    if isinstance(delay, Number):
+        numbers = [t + delay.value for t in numbers]
+    else:
+        numbers, named = [], [*map(Number, numbers), *named]
+    groups = [read_moments(group) for group in (numbers, dates) if group]
+    return (*(group[group.argsort()] for group in groups), *(total(t, delay) for t in named))
+
+
+def resolve_delay(it: Intervention, scope: Scope) -> Expression | None:
+    if not isinstance(it.delay, str):
+        return Number(it.delay) if it.delay else None
+    if free_variables(node := scope.resolve(parse(it.delay), "parameter")):
+        raise ModelError(f"its delay {it.delay!r} differs between strata. Give one number.")
+    return node
+
+# %% ../../nbs/model/actions.ipynb #6b4fc1c9
 def resolve_action(name: str, it: Intervention, scope: Scope) -> Action:
     if it.table is not None:
         return Action(register=resolve_register(it, scope))
-    numbers, dates = (
-        [t for t in it.at or () if isinstance(t, float)],
-        [t for t in it.at or () if is_date_text(t)],
-    )
-    named = [
-        resolve_constant(t, scope)
-        for t in it.at or ()
-        if isinstance(t, str) and not is_date_text(t)
-    ]
     assignments = [
         with_amount(
             resolve_transition(Transition((), ((target, 1),)), scope),
@@ -240,15 +260,16 @@ def resolve_action(name: str, it: Intervention, scope: Scope) -> Action:
         raise ModelError(
             "lasts= ends the setting of a parameter, and only states are set. Leave it out."
         )
-    groups = [read_moments(group) for group in (numbers, dates) if group]
     return Action(
-        times=(*(group[group.argsort()] for group in groups), *named),
+        times=resolve_times(it, scope),
         condition=None if it.when is None else scope.resolve(parse(it.when), "condition"),
         repeat=bool(it.repeat),
         lasts=None if it.lasts is None else resolve_constant(it.lasts, scope),
         move=resolve_move(name, it, scope) if it.move else None,
         by_share=it.share is not None,
         assignments=assignments,
+        delay=resolve_delay(it, scope),
+        keeps_amounts=it.amounts_at == "trigger",
     )
 
 # %% ../../nbs/model/actions.ipynb #bc3a1dd2
@@ -262,6 +283,8 @@ def check_action_values(action: Action, scope: Scope, given: Mapping[str, Floats
         )
     if action.lasts:
         amounts.append(("lasts", action.lasts, np.inf))
+    if action.delay:
+        amounts.append(("delay", action.delay, np.inf))
     for what, node, most in amounts:
         if not scope.varies(node):
             values = Evaluator(scope, given)(node, sorted(free_variables(node)))
