@@ -8,9 +8,9 @@ __all__ = ['FEW', 'MOST_LANES', 'MOST_IN_LANES', 'SCIPY_IN_USE', 'new_curves', '
 import contextlib
 import threading
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -76,15 +76,15 @@ def new_curves(program: SlidingProgram, batch: Batch, lanes: int, tolerance: flo
 SCIPY_IN_USE = threading.Lock()
 
 
-def run_curves(program: SlidingProgram, w: Curves) -> None:
-    if not drive(w):
+def run_curves(program: SlidingProgram, w: Curves, go: Callable[[Any], int]) -> None:
+    if not go(w):
         return
     with SCIPY_IN_USE, warnings.catch_warnings():  # SciPy also returns its failures
         warnings.filterwarnings("ignore", module=r"scipy\.|stochcomp\.methods\.ode\.stiff")
         supplier = Supplier(program, w)
         while not w.is_stuck:
             supplier.supply()
-            if not drive(w):
+            if not go(w):
                 return
     raise ModelError(why_stuck(program, w.sliding, w.piece.began))
 
@@ -162,11 +162,11 @@ class Ode(Solver):
             return new_workspace(Continuous, program, batch, 1, deepest=np.inf, sliding=Sliding())
         return new_curves(program, batch, lanes if lanes > 4 else 1, self.tolerance)
 
-    def run(self, program: Program, w: Workspace) -> None:
+    def run(self, program: Program, w: Workspace, go: Callable[[Any], int] = drive) -> None:
         assert isinstance(program, SlidingProgram) and isinstance(w, Continuous) and self.tolerance
         with contextlib.suppress(Halted):
             if isinstance(w, Curves):
-                run_curves(program, w)
+                run_curves(program, w, go)
             else:
                 run_with_cohorts(program, w, self.tolerance)
 
