@@ -18,6 +18,7 @@ from .conditions import ONE_POINT, Conditions
 from .graph import DISCARD, NOTHING, plan
 from .staging.stages import Rule, Staged, by_stage
 from ..model.actions import Action, Register, part_name
+from ..model.errors import ModelError
 from ..model.inputs.calendar import Calendar, in_days
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers
@@ -223,6 +224,8 @@ def add_register(
 
 # %% ../../nbs/compiler/agenda.ipynb #1bdc15a0
 def add_batches(builder: AgendaBuilder, name: str, action: Action) -> None:
+    if action.campaign:
+        raise ModelError("campaigns cannot be run yet.")
     if action.move:
         moves = list(stock_moves(action.move, builder.staged))
         builder.add_transitions(SHARE if action.by_share else COUNT, name, moves, hidden=False)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .campaigns import Campaign, resolve_campaign
 from .errors import ModelError, listed, unknown, within
 from .inputs.strata import Floats, Integers, Strata, Table, flat_cells, label_key
 from .inputs.times import Moments, is_date_text, read_moments
@@ -76,7 +77,9 @@ def add_settings(
     candidates: dict[str, list[tuple[Expression, Expression]]] = {}
     for name, intervention in interventions.items():
         with within(f"intervention {name!r}"):
-            for part in ("count", "share"):
+            if intervention.rate is not None:
+                written[part_name(name, "switch")] = Switch(name)
+            for part in ("count", "share", "rate"):
                 if (amount := getattr(intervention, part)) is not None:
                     written[part_name(name, part)] = as_definition(amount)
             for key, given in (intervention.set or {}).items():
@@ -134,6 +137,7 @@ class Action:
     by_share: bool = False
     assignments: list[Transition] = field(default_factory=list)
     register: Register | None = None
+    campaign: Campaign | None = None  # if there is one, the move is made over time and not at once
     delay: Expression | None = None  # `times` include it already
     keeps_amounts: bool = False  # from the trigger until it acts
 
@@ -191,6 +195,8 @@ def resolve_move(name: str, intervention: Intervention, scope: Scope) -> Transit
         )
     if intervention.share is not None and not move.left:
         raise ModelError("a share needs a state to be a share of. For arrivals give count=.")
+    if intervention.rate is not None:
+        return replace(move, rate=scope.here(part_name(name, "rate")))
     amount = scope.here(part_name(name, "share" if intervention.count is None else "count"))
     if intervention.count is not None and (
         loose := sorted(set(move.loops) - free_variables(amount))
@@ -239,7 +245,7 @@ def resolve_times(it: Intervention, scope: Scope) -> tuple[Moments | Expression,
 
 def resolve_delay(it: Intervention, scope: Scope) -> Expression | None:
     if not isinstance(it.delay, str):
-        return Number(it.delay) if it.delay else None
+        return Number(float(it.delay)) if it.delay else None
     if free_variables(node := scope.resolve(parse(it.delay), "parameter")):
         raise ModelError(f"its delay {it.delay!r} differs between strata. Give one number.")
     return node
@@ -256,7 +262,10 @@ def resolve_action(name: str, it: Intervention, scope: Scope) -> Action:
         for key in it.set or {}
         if (target := read_target(key)).name in scope.states
     ]
-    if it.lasts is not None and not it.repeat and len(assignments) == len(it.set or {}):
+    move, campaign = resolve_move(name, it, scope) if it.move else None, None
+    if move and it.rate is not None:
+        campaign = resolve_campaign(name, it.order, move, Name(part_name(name, "switch")), scope)
+    elif it.lasts is not None and not it.repeat and len(assignments) == len(it.set or {}):
         raise ModelError(
             "lasts= ends the setting of a parameter, and only states are set. Leave it out."
         )
@@ -265,7 +274,8 @@ def resolve_action(name: str, it: Intervention, scope: Scope) -> Action:
         condition=None if it.when is None else scope.resolve(parse(it.when), "condition"),
         repeat=bool(it.repeat),
         lasts=None if it.lasts is None else resolve_constant(it.lasts, scope),
-        move=resolve_move(name, it, scope) if it.move else None,
+        move=move,
+        campaign=campaign,
         by_share=it.share is not None,
         assignments=assignments,
         delay=resolve_delay(it, scope),
@@ -279,7 +289,7 @@ def check_action_values(action: Action, scope: Scope, given: Mapping[str, Floats
         amounts.append(
             ("share", action.move.rate, 1)
             if action.by_share
-            else ("count", action.move.rate, np.inf)
+            else ("rate" if action.campaign else "count", action.move.rate, np.inf)
         )
     if action.lasts:
         amounts.append(("lasts", action.lasts, np.inf))

@@ -4,6 +4,7 @@
 __all__ = ['COLUMNS', 'NO_YEAR', 'Intervention', 'check_arguments', 'is_length', 'read_firing_times', 'read_register']
 
 # %% ../../nbs/model/interventions.ipynb #f39b23d6
+import copy
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -52,6 +53,8 @@ class Intervention:
     table: Any = None
     delay: float | str | None = None
     amounts_at: str | None = None
+    rate: Any = None
+    order: Any = None
 
     def __post_init__(self) -> None:
         check_arguments(self)
@@ -60,6 +63,7 @@ class Intervention:
         for part in ("lasts", "delay"):
             if (length := getattr(self, part)) is not None and not is_length(length):
                 raise ModelError(f"{part}={length!r} is no length of time. Give one number.")
+        object.__setattr__(self, "order", copy.deepcopy(self.order))
         if self.set is not None:
             object.__setattr__(self, "set", MappingProxyType(dict(self.set)))
         if self.table is not None:
@@ -91,7 +95,7 @@ class Intervention:
 # %% ../../nbs/model/interventions.ipynb #7f9fe17a
 def check_arguments(it: Intervention) -> None:
     given = {field.name for field in fields(it) if getattr(it, field.name) is not None} - {"repeat"}
-    amounts, is_register = given & {"count", "share"}, "table" in given
+    amounts, is_register = given & {"count", "share", "rate"}, "table" in given
     rules = [
         (len(given & {"at", "when", "table"}) != 1, "exactly one of at=, when= and table="),
         (
@@ -101,7 +105,7 @@ def check_arguments(it: Intervention) -> None:
         (not it.move and not it.set, "something to do: move= or set="),
         (
             not is_register and len(amounts) != ("move" in given),
-            "move= together with one of count= and share=",
+            "move= together with one of count=, share= and rate=",
         ),
         (
             not is_register and not isinstance(it.move, str | None),
@@ -114,9 +118,11 @@ def check_arguments(it: Intervention) -> None:
             "when= with repeat=True; for several times, give at= a list",
         ),
         (
-            "lasts" in given and not it.set and not it.repeat,
-            "set= with lasts=, since a move is not undone",
+            "lasts" in given and not (it.set or it.repeat or "rate" in given),
+            "set= or rate= with lasts=, since a move is not undone",
         ),
+        ("order" in given and "rate" not in given, "rate= with order=, which divides a campaign"),
+        ({"amounts_at", "rate"} <= given, "no amounts_at= with rate=, which is read all along"),
         (it.amounts_at not in (None, "action", "trigger"), "amounts_at='action' or 'trigger'"),
         (
             "amounts_at" in given and not {"when", "delay"} <= given,
