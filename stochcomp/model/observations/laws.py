@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['ARGUMENTS', 'LAWS', 'LAWS_OF_COUNTS', 'MOST_ARGUMENTS', 'Flow', 'Observation', 'form_of', 'by_name', 'column_name',
-           'join_columns', 'parse_observation', 'with_sd']
+           'join_columns', 'parse_observation', 'with_sd', 'as_formula']
 
 # %% ../../../nbs/model/observations/laws.ipynb #40fed0b4
 import re
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..errors import ModelError, unknown
 from ..notation.dwell import SPREAD_FROM_SHAPE, read_argument
-from ..notation.expressions import Expression, apply, product
+from ..notation.expressions import Expression, Name, apply, product
 from ..notation.parser import Reader, Token
 
 ARGUMENTS = {
@@ -113,3 +113,9 @@ def with_sd(arguments: Mapping[str, Expression]) -> Mapping[str, Expression]:
         return arguments
     spread = SPREAD_FROM_SHAPE["LogNormal"](arguments["shape"])
     return {"mean": arguments["mean"], "sd": product(arguments["mean"], apply("sqrt", spread))}
+
+# %% ../../../nbs/model/observations/laws.ipynb #0f0caa56
+def as_formula(text: str) -> Expression:
+    """For display, with each argument named."""
+    law = parse_observation(text)
+    return apply(law.law, *(apply("=", Name(key), node) for key, node in law.arguments.items()))
