@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['COUNT', 'SHARE', 'SET', 'CAMPAIGN', 'MOST_PENDING', 'PENDING_OF', 'Agenda', 'travel', 'changes_by', 'stock_moves',
            'AgendaBuilder', 'add_lobbies', 'add_register', 'add_batches', 'add_queue', 'add_action', 'finished',
-           'progress_slots']
+           'progress_slots', 'moving_slots']
 
 # %% ../../nbs/compiler/agenda.ipynb #eb0446f6
 from collections import defaultdict
@@ -310,3 +310,9 @@ def progress_slots(agenda: Agenda, actions: Iterable[str]) -> dict[str, int]:
             what = f"amount {part} of firing" if part else "firing"
             slots[f"{PENDING_OF}{what} {place + 1} of {name}"] = int(agenda.queue[k]) + at
     return slots
+
+
+def moving_slots(agenda: Agenda) -> Integers:
+    """All those of the queues and the campaigns."""
+    pending = progress_slots(agenda, map(str, range(len(agenda.switch))))
+    return np.array([*pending.values()], np.int64)

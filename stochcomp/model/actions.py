@@ -3,10 +3,10 @@
 # %% auto #0
 __all__ = ['part_name', 'as_definition', 'read_target', 'latest', 'stratum_mask', 'add_settings', 'Register', 'Action',
            'dimension_of', 'resolve_register', 'resolve_move', 'with_amount', 'resolve_constant', 'resolve_times',
-           'resolve_delay', 'resolve_action', 'check_action_values']
+           'resolve_delay', 'resolve_action', 'check_moves_people', 'check_action_values']
 
 # %% ../../nbs/model/actions.ipynb #088ce2b1
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -281,6 +281,15 @@ def resolve_action(name: str, it: Intervention, scope: Scope) -> Action:
         delay=resolve_delay(it, scope),
         keeps_amounts=it.amounts_at == "trigger",
     )
+
+# %% ../../nbs/model/actions.ipynb #615a5652
+def check_moves_people(action: Action, not_people: Collection[str]) -> None:
+    moved = action.campaign.move.change if action.campaign else {}
+    if others := sorted({state.name for state in moved} & set(not_people)):
+        raise ModelError(
+            f"a campaign moves people, and {listed(others)} is in not_people. Write it as a "
+            "transition, whose rate the intervention sets."
+        )
 
 # %% ../../nbs/model/actions.ipynb #bc3a1dd2
 def check_action_values(action: Action, scope: Scope, given: Mapping[str, Floats]) -> None:
