@@ -8,7 +8,7 @@ __all__ = ['note_change', 'count_terms', 'horner_step', 'advance_piece', 'most_h
 import numpy as np
 
 from ...compiler.dependents import listed
-from ...compiler.graph import BEGAN
+from ...compiler.graph import BEGAN, WINDOW_START
 from ...compiler.integration.stock_steps import ABSOLUTE, SMALLEST
 from ...engine.workspace import BAD_RATE, HALT, Workspace, fail
 from .river_links import MOST_TERMS, River
@@ -31,12 +31,12 @@ def note_change(w: Workspace, river: River, row: int, now: float, order: int, si
 
 # %% ../../../nbs/methods/gillespie/river_paths.ipynb #dd323015
 @inline
-def count_terms(river: River, length: float, fullest: float) -> int:
-    """It also tabulates the powers of `length`, over their factorials."""
+def count_terms(river: River, length: float, longest: float, fullest: float) -> int:
+    """Enough for a time `longest`. It tabulates the powers of `length`, over their factorials."""
     river.powers[0], river.powers[1], n_terms, term = 1.0, length, 0, max(fullest, 1.0)
     while n_terms < 2 or n_terms < MOST_TERMS and term > ABSOLUTE:
         n_terms += 1
-        term *= river.pace * length / n_terms
+        term *= river.pace * longest / n_terms
         river.powers[n_terms + 1] = river.powers[n_terms] * length / (n_terms + 1)
     return n_terms
 
@@ -58,7 +58,7 @@ def horner_step(w: Workspace, river: River, row: int, k: int) -> float:
 @helper
 def advance_piece(w: Workspace, river: River, length: float, fullest: float) -> None:
     slots, n_stocks = w.tables.stocks.flowing[0], unsigned(river.fed_at.size)
-    n_terms = count_terms(river, length, fullest)
+    n_terms = count_terms(river, length, length, fullest)
     river.sums[~n_terms & 1, :] = 0.0
     for k in range(n_terms, 0, -1):
         sums = river.sums[k & 1]
@@ -80,8 +80,8 @@ def most_held(w: Workspace, river: River, length: float) -> float:
         most = max(most, abs(content) + abs(river.inflows[stock]) * length)
         if river.fed_at[stock] > w.values[BEGAN, 0]:
             most = max(most, river.fullest)
-    for row in range(river.fed_at.size, river.inflows.size):
-        most = max(most, abs(river.inflows[row]) * length)
+    for rate in river.bare_rates:  # two flows may cancel, and yet be counted
+        most = max(most, abs(rate) * length)
     return most
 
 # %% ../../../nbs/methods/gillespie/river_paths.ipynb #2a8fe308
@@ -119,11 +119,14 @@ def search_upstream(river: River, n_wanted: int, n_terms: int) -> None:
 @helper
 def look_at(w: Workspace, river: River, n_wanted: int, time: float) -> float:
     """Put in `sums[0]` the contents of the first stocks in the queue. It returns the work done."""
-    length = 0.0 if river.is_dry else time - w.values[BEGAN, 0]
-    n_terms, n_steps = count_terms(river, length, river.fullest), 0
+    # The work steers the windows, so it must not depend on BEGAN, which a log of events moves.
+    length, longest = time - w.values[BEGAN, 0], time - w.values[WINDOW_START, 0]
+    if river.is_dry:
+        length = longest = 0.0
+    n_terms, n_steps = count_terms(river, length, longest, river.fullest), 0
     search_upstream(river, n_wanted, n_terms)
     for k in range(n_terms, -1, -1):
         n_steps += river.within[k]
         for stock in river.queue[: river.within[k]]:
             river.sums[k & 1, stock] = horner_step(w, river, stock, k)
-    return float(n_steps * (4 + river.weights.size / river.inflows.size))
+    return float(n_steps * (5 + river.links.down_links.size / river.queue.size))

@@ -119,7 +119,8 @@ def look_up_river(w: Riverside, leaf: int) -> int:
         if group >= first:
             river.queue[n_wanted], n_wanted = group - first, n_wanted + 1
     if n_wanted:
-        work, whole = look_at(w, river, n_wanted, values[NOW]), 30 * river.weights.size
+        work = look_at(w, river, n_wanted, values[NOW])
+        whole = 30 * (river.queue.size + river.links.down_links.size)
         pay_for_window(w, w.held, work * bounds.cost / (bounds.cost + whole))
     for stock in river.queue[:n_wanted]:
         low, high = values[rows[1, stock]], values[rows[2, stock]]
