@@ -30,6 +30,7 @@ from stochcomp.analysis.fates import (
 from .selection import Result, answer, constant
 from ..model.errors import ModelError, ValidityWarning
 from ..model.inputs.strata import Floats
+from ..run.scenarios.results import by_scenario
 
 Z_95 = 1.959963984540054
 
@@ -116,6 +117,7 @@ MEANINGS = {
 }
 
 # %% ../../nbs/analysis/extinction.ipynb #026ad810
+@by_scenario
 def extinction(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
     """The chance of dying out, from an ensemble.
 

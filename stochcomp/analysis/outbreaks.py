@@ -23,6 +23,7 @@ from stochcomp.analysis.fates import (
 )
 from .peaks import peaks
 from .selection import Result, answer, as_labels, initial, weighted_sum
+from ..run.scenarios.results import by_scenario
 
 Part = tuple[dict[str, xr.Variable], list[str]]  # some variables of the table, and their notes
 MEANINGS = {
@@ -91,6 +92,7 @@ def for_each_run(result: Result, values: xr.Variable, like: xr.Variable) -> xr.V
     return values if result.runs.present is None else values.where(result.runs.present)
 
 # %% ../../nbs/analysis/outbreaks.ipynb #a656bb80
+@by_scenario
 def outbreaks(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
     """Each run's `final_size`, `peak` and `peak_time`, and whether it was `major`.
 

@@ -43,7 +43,9 @@ def styles_for(model: Model, names: Sequence[str]) -> list[dict[str, Any]]:
 # %% ../../nbs/plotting/labels.ipynb #cec09b01
 def described(labels: Mapping[str, Any]) -> str:
     shown = {dim: f"{v:.6g}" if isinstance(v, float) else v for dim, v in labels.items()}
-    return ", ".join(str(v) if dim == "state" else f"{dim} = {v}" for dim, v in shown.items())
+    return ", ".join(
+        str(v) if dim in ("state", "scenario") else f"{dim} = {v}" for dim, v in shown.items()
+    )
 
 
 def add_legend(owner: Any, entries: Mapping[str, Artist], **placing: Any) -> Legend:

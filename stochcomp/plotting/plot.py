@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['MOST_PANELS', 'MOST_CURVES', 'FIRST_STOP', 'CROSS', 'as_names', 'choose_series', 'axis_label', 'choose_facets',
            'over_strata', 'group_style', 'draw_runs', 'mark_ends', 'key_for', 'key_for_line', 'shares_of',
-           'can_die_out', 'readable', 'facts_by_stratum', 'Chart', 'check_count', 'draw_panel', 'plot']
+           'can_die_out', 'readable', 'as_named', 'facts_by_stratum', 'Chart', 'check_count', 'draw_panel', 'plot']
 
 # %% ../../nbs/plotting/plot.ipynb #67161e0a
 import dataclasses
@@ -43,6 +43,7 @@ from .marks import FEWEST_FOR_BANDS, MOST_LINES, draw_bands, draw_lines
 from .plot_tree import plot_tree
 from ..run.continuing.snapshot import SNAPSHOT_NAMES
 from ..run.edits import EditError, time_labels
+from ..run.scenarios.results import each_scenario, has_scenarios, scenario_dim
 from ..run.seals import SEAL_NAMES
 
 MOST_PANELS, MOST_CURVES = 64, 28
@@ -178,19 +179,25 @@ def can_die_out(selection: Selection) -> bool:
 
 def readable(selection: Selection) -> Result | None:
     try:
-        return Result(selection.ds)
+        ds = selection.ds
+        return Result(each_scenario(ds)[0] if has_scenarios(ds) else ds)
     except EditError:
         return None
+
+
+def as_named(values: xr.Variable, result: Result) -> xr.Variable:
+    return xr.Variable([result.own_names.get(str(dim), dim) for dim in values.dims], values.data)
 
 
 def facts_by_stratum(
     selection: Selection, cells: Iterable[dict[str, int]], major: float | None
 ) -> tuple[dict[str, dict[str, xr.Variable]], str]:
-    """What sorts the runs in each panel of strata, and the name for dying early."""
+    """What sorts the runs in each scenario and panel of strata, and the name for dying early."""
     found, name = {}, ""
     try:
         for cell in cells if can_die_out(selection) else ():
-            found[str(cell)], name = run_facts(Result(selection.ds.isel(cell)), major)
+            facts, name = run_facts(result := Result(selection.ds.isel(cell)), major)
+            found[str(cell)] = {key: as_named(values, result) for key, values in facts.items()}
     except EditError as error:
         warn([f"Runs that died out are drawn with the rest, since {error}"])
         return {}, ""
@@ -211,11 +218,13 @@ class Chart:
         check_count("panels", self.shape(facets), MOST_PANELS)
         check_count("curves in a panel", self.shape(self.coloured), MOST_CURVES)
         self.apart = [dim for dim in facets if dim in result.strata and dim in result.ds.dims]
+        if has_scenarios(result.ds) and (along := scenario_dim(result.ds)):
+            self.apart.append(str(along))
         self.sorting, self.early_name = facts_by_stratum(result, self.cells(self.apart), major)
         wanted = {f"series {name}": over_strata(result, s, facets) for name, s in sources.items()}
         wanted |= {f"{k} {at}": v for at, facts in self.sorting.items() for k, v in facts.items()}
         if self.read and self.read.runs.present is not None:
-            wanted["present"] = self.read.runs.present
+            wanted["present"] = as_named(self.read.runs.present, self.read)
         self.data = xr.Dataset(wanted).compute().variables
         self.order = np.argsort(labels := time_labels(result.ds))
         self.times = labels[self.order]

@@ -34,7 +34,8 @@ from stochcomp.run.continuing.resuming import (
     resumed,
 )
 from .continuing.snapshot import Snapshot
-from .studies import Swept, base_model, case_values
+from .scenarios.changes import Scenario
+from .studies import Draws, Swept, base_model, case_values
 from ..sampling.streams import stream_starts
 from ..theory.branching.takeoff import branching_notes, mean_paths, take_off_weights
 
@@ -52,8 +53,9 @@ class Call:
     branching: bool = False
     record: tuple[str, ...] = DEFAULT_RECORD
     sweep: dict[str, Swept] = dataclasses.field(default_factory=dict)
-    draws: dict[str, Floats] = dataclasses.field(default_factory=dict)  # for each of `runs`
+    draws: Draws = dataclasses.field(default_factory=dict)  # for each of `runs`
     start: Snapshot | None = None
+    scenario: Scenario | None = None  # whose changes are already in the model, sweep and draws
 
     @property
     def cases(self) -> tuple[int, ...]:
@@ -77,8 +79,21 @@ class Call:
 
     def part(self, first: int, last: int) -> "Call":
         """The same call for some of its runs, by position."""
-        draws = {name: samples[first:last] for name, samples in self.draws.items()}
-        return dataclasses.replace(self, runs=self.runs[first:last], draws=draws)
+
+        def cut(draws: Draws) -> Draws:
+            return {name: samples[first:last] for name, samples in draws.items()}
+
+        own = self.scenario and dataclasses.replace(self.scenario, draws=cut(self.scenario.draws))
+        runs = self.runs[first:last]
+        return dataclasses.replace(self, runs=runs, draws=cut(self.draws), scenario=own)
+
+    def as_given(self) -> "Call":
+        """With the varied values before a scenario's changes, which are those that a run keeps."""
+        if not (own := self.scenario):
+            return self
+        call = dataclasses.replace(self, sweep=own.sweep, draws=own.draws, scenario=None)
+        vars(call).update(timeline=self.timeline, study=self.study, program=self.program)
+        return call
 
     def with_solver(self, solver: Solver) -> "Call":
         """The same call with its solver's options filled in, which leaves the study as it is."""
@@ -118,7 +133,8 @@ def problem_of(call: Call) -> Study:
 # %% ../../nbs/run/call.ipynb #933438c7
 def check_call(call: Call) -> None:
     study = call.study
-    if clash := set(call.expressions) & {*call.sweep, *call.draws}:
+    given = call.scenario or call
+    if clash := set(call.expressions) & {*given.sweep, *given.draws}:
         raise ModelError(
             f"{clash.pop()!r} is already a coordinate of the result. Leave it out of record."
         )

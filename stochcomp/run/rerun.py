@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['RERUN_FIRST', 'LISTINGS', 'run_numbers', 'stored_swept', 'stored_seed', 'stored_draws', 'with_stored_start',
-           'as_in_format_1', 'stored_call', 'selected_like', 'time_positions', 'differing', 'made_by', 'compared',
-           'inner_dims', 'pieces', 'repeats_runs', 'computed', 'check_sealed', 'rerun', 'check_one_model']
+           'as_in_format_1', 'stored_call', 'called_parts', 'scenarios_again', 'selected_like', 'time_positions',
+           'differing', 'made_by', 'compared', 'inner_dims', 'pieces', 'repeats_runs', 'computed', 'check_sealed',
+           'rerun', 'check_one_model']
 
 # %% ../../nbs/run/rerun.ipynb #8b86f794
 import dataclasses
@@ -44,6 +45,17 @@ from stochcomp.run.edits import (
 from .event_log import log_of
 from .execution import execute
 from .line_list import cases_of
+from .scenarios.calls import in_scenario
+from .scenarios.changes import SCENARIO
+from stochcomp.run.scenarios.results import (
+    as_called,
+    each_scenario,
+    has_scenarios,
+    scenario_of,
+    stored_scenarios,
+)
+from .scenarios.running import execute_scenarios
+from .scenarios.sharing import with_shared_past
 from .seals import SEAL_NAMES, seed_mark
 from .studies import Swept, base_model, read_draws, read_sweep
 from ..version import __version__
@@ -150,6 +162,24 @@ def stored_call(result: xr.Dataset) -> Call:
     call = as_in_format_1(call, result.attrs["model"]) if result.attrs["format"] == 1 else call
     return with_stored_start(call, result) if "start" in result.attrs else call
 
+# %% ../../nbs/run/rerun.ipynb #a2f57730
+def called_parts(result: xr.Dataset) -> dict[str, xr.Dataset]:
+    parts = {scenario_of(part): part for part in each_scenario(result)}
+    return {name: as_called(part, name) for name, part in parts.items()}
+
+
+def scenarios_again(result: xr.Dataset, threads: int | None, chunks: int | None) -> xr.Dataset:
+    bases = {name: stored_call(part) for name, part in called_parts(result).items()}
+    stored, first = stored_scenarios(result), next(iter(bases.values()))
+    calls = [in_scenario(bases.get(name, first), name, each) for name, each in stored.items()]
+    takes_all = not (first.solver.is_random or first.start or first.solver != calls[-1].solver)
+    pairs = zip(stored, with_shared_past(calls), strict=True)
+    calls = [call for name, call in pairs if takes_all or name in bases]
+    again = execute_scenarios(calls, False, threads, chunks)
+    if len(calls) < len(stored):
+        again.attrs = {**result.attrs, "notes": again.attrs["notes"]}
+    return again
+
 # %% ../../nbs/run/rerun.ipynb #f397c88a
 def selected_like(result: xr.Dataset, again: xr.Dataset, times: Any) -> xr.Dataset:
     """`times` are positions, or None if the result has none. A snapshot is given whole."""
@@ -235,6 +265,7 @@ def inner_dims(result: xr.Dataset) -> tuple[str, ...]:
 
 def pieces(result: xr.Dataset) -> tuple[Hashable, list[xr.Dataset]] | None:
     own = {"run", *inner_dims(result), *read_attr(result, "sweep", lambda s: {**json.loads(s)})}
+    own |= {SCENARIO} if has_scenarios(result) else set()
     for dim in (dim for dim in result.dims if dim not in own):
         return dim, [result.isel({dim: k}) for k in range(result.sizes[dim])]
     if (seeds := seal_in(result, "run_seed")) is None:
@@ -257,8 +288,12 @@ def computed(
     result: xr.Dataset, is_joined: bool, threads: int | None, chunks: int | None
 ) -> tuple[xr.Dataset, list[str]]:
     if (cut := pieces(result)) is None:
-        call, times = stored_call(result), time_positions(result)
-        again = selected_like(result, execute(call, False, threads, chunks), times)
+        times = time_positions(result)
+        if has_scenarios(result):
+            again = scenarios_again(result, threads, chunks)
+        else:
+            again = execute(stored_call(result), False, threads, chunks)
+        again = selected_like(result, again, times)
         return again, compared(result, again, is_joined or repeats_runs(result))
     parts, notes = zip(*(computed(each, True, threads, chunks) for each in cut[1]), strict=True)
     again = xr.concat(parts, cut[0], "all", "different", "equals", join="outer")
@@ -294,7 +329,8 @@ def rerun(
         again = listing[0](stored_call(result))
         notes = compared(result[[]], again, False)
     else:
-        check_sealed(result)
+        for part in called_parts(result).values() if has_scenarios(result) else [result]:
+            check_sealed(part)
         again, notes = computed(result, False, threads, chunks)
         if "time_seal" in again and (seal := result.get("time_seal")) is not None and seal.ndim > 1:
             again["time_seal"] = seal.variable  # as concat has spread it
