@@ -97,7 +97,7 @@ def check_people(model: Model, given: Mapping[str, Floats]) -> None:
     for name, action in structure.actions.items():
         counted = [
             *action.assignments,
-            *([action.move] if action.move and not action.by_share else []),
+            *([action.move] if action.move and not (action.by_share or action.campaign) else []),
         ]
         for move in counted:
             if {state.name for state in move.change} - set(model.not_people) and not scope.varies(
