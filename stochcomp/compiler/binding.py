@@ -11,11 +11,13 @@ import functools
 from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
+import numpy as np
+
+from .counts.initial import rough_counts
 from .linear import linear_structure
 from .program import CallNeeds, Program, SolverNeeds
 from .staging.stages import names_in_stages, stages_needed
 from .tables import Tables
-from ..model.inputs.strata import Table
 from ..model.model import Model
 from ..model.shape import Example, has_negative, numbers_in, per_shape, with_numbers
 from ..model.structure import Structure
@@ -48,12 +50,16 @@ def deciding_facts(model: Model, solver_needs: SolverNeeds, rewrite: Rewriting |
         return stages
     definitions = model.structure.scope.definitions
     negative = frozenset(name for name, value in definitions.items() if has_negative(value))
-    counts = (n.values.max(initial=0) if isinstance(n, Table) else n for n in model.states.values())
-    return stages, negative, max(counts) > 1
+    counts = (model.states | rough_counts(model.structure.scope)).values()
+    most = (
+        n if isinstance(n, float) else np.max(getattr(n, "values", n), initial=0) for n in counts
+    )
+    return stages, negative, max(most) > 1
 
 # %% ../../nbs/compiler/binding.ipynb #20e79a13
 def values_of(model: Model) -> dict[str, Any]:
-    return {**model.states, **numbers_in(model.structure.scope)}
+    counts = {state: n for state, n in model.states.items() if not isinstance(n, str)}
+    return {**counts, **numbers_in(model.structure.scope)}
 
 
 @functools.lru_cache(maxsize=8)
@@ -93,7 +99,7 @@ def bound(program: Program, values: Mapping[str, Any]) -> Program:
     other, structure, staged = copy.copy(program), program.structure, program.staged
     other.structure = dataclasses.replace(structure, scope=with_numbers(structure.scope, values))
     other.staged = dataclasses.replace(staged, scope=with_numbers(staged.scope, values))
-    other.tables = tables_with(program, values)
+    other.tables = tables_with(program, {**values, **rough_counts(other.structure.scope)})
     return other
 
 # %% ../../nbs/compiler/binding.ipynb #45d76766

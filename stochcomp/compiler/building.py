@@ -2,18 +2,20 @@
 
 # %% auto #0
 __all__ = ['Lowered', 'lower_counters', 'lower_agenda', 'split_rates', 'drifts_of', 'spills_of', 'lower_stocks', 'lower_reports',
-           'peak_plan', 'lower_stays', 'lower_watch', 'forcings_of', 'choice_of', 'add_stock_steps', 'tape_of',
-           'build_tables']
+           'peak_plan', 'lower_stays', 'stay_slots', 'lower_watch', 'forcings_of', 'choice_of', 'add_stock_steps',
+           'tape_of', 'build_tables']
 
 # %% ../../nbs/compiler/building.ipynb #c0c59bff
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from .agenda import AgendaBuilder, add_action, add_lobbies, finished
-from .channels import change_table, rates_of
+from .channels import Family, change_table, rates_of
 from .conditions import ONE_POINT, Conditions, milestone_plan
+from .counts.initial import Beginning, lower_initial
+from .counts.spans import count_spans
 from stochcomp.compiler.graph import (
     BOUNDS_END,
     DISCARD,
@@ -32,6 +34,7 @@ from .integration.dormand_prince import full_step, quick_step
 from .integration.stock_steps import box_plan, horizon_plan, step_plan
 from .lowering import Lowering
 from .selection import choice_plan, event_plan
+from .staging.places import axes_of_stay
 from stochcomp.compiler.tables import (
     BRIEF_WINDOW,
     PEAK,
@@ -60,7 +63,7 @@ def lower_counters(program: Lowered) -> tuple[Integers, Integers]:
     """The counters that are reported, and the counter of each channel."""
     counters, none = program.counters, np.empty(0, np.int64)
     of_channels = [
-        counters[family.rule.name][family.strata]
+        counters[family.rule.name][family.cells]
         if family.rule.name in counters and not family.rule.hidden
         else np.full(family.points.size, DISCARD)
         for family in program.channels.families
@@ -155,11 +158,11 @@ def lower_reports(program: Lowered, counters: Integers) -> Reports:
     structure, lowering = program.structure, program.lowering
     counts, expressions = (
         Values.joined([program.everywhere(name) for name in names]).slots
-        for names in (structure.scope.states, program.call_needs.expressions)
+        for names in (count_spans(structure).axes, program.call_needs.expressions)
     )
     needed = plan(lowering.graph.needed_by(counts, expressions), bool)
     reports = Reports(counts=counts, counters=counters, expressions=expressions, plan=needed)
-    if structure.infected:
+    if structure.infected and program.call_needs.outbreak:
         everyone = structure.scope.resolve(total(*map(Name, structure.infected)), "condition")
         reports.infected = lowering.slots(everyone, ONE_POINT).slots[0]
         reports.outbreak = lowering.graph.allocate([0, 0, np.nan, np.nan, 0]).slots[0]
@@ -180,12 +183,20 @@ def lower_stays(program: Lowered) -> Stays:
     lowering, found = program.lowering, [np.empty((3, 0), np.int64)]
     for stay in (family.rule.transition for family in program.stays):
         assert stay.dwell
-        strata = lowering.support.points(ONE, program.staged.scope.strata.dims)
+        strata = lowering.support.points(ONE, axes_of_stay(stay, lowering.scope))
         parts = stay.dwell.mean, stay.dwell.spread, stay.share
         found.append(np.array([lowering.slots(part, strata).slots for part in parts]))
     return Stays(
         slots=(slots := np.hstack(found)), plan=plan(lowering.graph.needed_by(slots), bool)
     )
+
+
+def stay_slots(program: "Program") -> Iterator[tuple[Family, Slots]]:
+    """Each exit, with its part of the stays' slots."""
+    first = 0
+    for family in program.stays:
+        size = len(program.layout.inputs[family.rule.transition.left[0][0].name])
+        yield family, program.tables.stays.slots[:, first : (first := first + size)]
 
 
 def lower_watch(program: Lowered, conditions: Conditions) -> Watch:
@@ -246,13 +257,15 @@ def add_stock_steps(graph: Graph, stocks: Stocks, choice: Choice) -> None:
     choice.bounded_plan, choice.horizon = np.concatenate(parts), BOUNDS_END
 
 
-def tape_of(graph: Graph, live: list[Node]) -> Tape:
+def tape_of(graph: Graph, live: list[Node], beginning: Beginning) -> Tape:
     return Tape(
         start=np.concatenate(graph.start),
         shared=np.concatenate(graph.shared),
         entries=np.concatenate(graph.tape),
         fixed_plan=plan(graph.nodes, lambda kind: not kind),
         live_plan=plan(live, bool),
+        is_fresh=beginning.is_fresh,
+        initial_plan=beginning.plan,
     )
 
 # %% ../../nbs/compiler/building.ipynb #80cec7c9
@@ -264,6 +277,7 @@ def build_tables(program: Lowered) -> Tables:
     options, slack = split_rates(rates[: len(program.events)], lowering)
     stocks, reports = lower_stocks(program, rates, counter_of), lower_reports(program, counters)
     stays, watch = lower_stays(program), lower_watch(program, builder.conditions)
+    beginning = lower_initial(lowering)
     agenda = finished(builder, lobby_batches, program.call_needs.origin)
 
     slots, by = change_table(program.channels, counter_of)
@@ -281,7 +295,7 @@ def build_tables(program: Lowered) -> Tables:
     if stocks.size and not program.solver_needs.continuous:
         add_stock_steps(graph, stocks, choice)
     return Tables(
-        tape=tape_of(graph, live),
+        tape=tape_of(graph, live, beginning),
         channels=channels,
         choice=choice,
         stocks=stocks,

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .graph import DISCARD, WIDTH, Graph
+from .graph import DISCARD, NOTHING, WIDTH, Graph
 from .lowering import Lowering
 from .tables import FADE_OUTS, Tables
 from ..model.inputs.strata import Integers
@@ -30,7 +30,7 @@ def agenda_slots(tables: Tables) -> list[Integers]:
     return [*by_action, agenda.cursor, agenda.pieces, np.array([agenda.firings])]
 
 
-def layout_of(lowering: Lowering, tables: Tables) -> Layout:
+def layout_of(lowering: Lowering, tables: Tables, kept_counters: dict[str, Integers]) -> Layout:
     stocks = {
         state: {stock: lowering.blocks[stock].values.slots for stock in parts}
         for state, parts in lowering.parts.items()
@@ -38,8 +38,9 @@ def layout_of(lowering: Lowering, tables: Tables) -> Layout:
     cursors = {name: np.array([slot]) for name, slot in lowering.cursors.items()}
     outbreak = tables.reports.outbreak + np.arange(FADE_OUTS + 1 if tables.reports.outbreak else 0)
     counts = [slots for parts in stocks.values() for slots in parts.values()]
+    others = [*kept_counters.values(), outbreak, [WIDTH, tables.tape.is_fresh]]
     state = np.setdiff1d(
-        np.concatenate([*counts, *agenda_slots(tables), outbreak, [WIDTH]]), DISCARD
+        np.concatenate([*counts, *agenda_slots(tables), *others]), [NOTHING, DISCARD]
     )
     whole = frozenset(() if lowering.continuous else lowering.counted.keys() & stocks.keys())
     return Layout(

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['Block', 'over_axes', 'spread_over', 'Home', 'initial_counts', 'schedule_numbers', 'split', 'sums_factored',
            'arranged', 'arranged_term', 'Lowering', 'may_turn', 'formula', 'sum_block', 'counted_slots', 'total_block',
-           'is_conserved', 'new_block', 'lowered_schedule']
+           'terms_of', 'is_conserved', 'new_block', 'lowered_schedule']
 
 # %% ../../nbs/compiler/lowering.ipynb #b936143a
 import functools
@@ -74,11 +74,13 @@ class Home(NamedTuple):
     numbers: Callable[[Any], Floats]  # what the slots hold, for a given value
 
 
-def initial_counts(value: float | Table, scope: Scope, is_whole: bool) -> Floats:
-    is_even = not isinstance(value, Table)
-    counts = (
-        np.full(scope.strata.size, value) if is_even else over_axes(value, scope.strata.dims, scope)
-    )
+def initial_counts(
+    value: float | Table | Floats, scope: Scope, is_whole: bool, axes: Sequence[str] | None = None
+) -> Floats:
+    """Over these axes, or else over all."""
+    axes = scope.strata.dims if axes is None else axes
+    is_table, size = isinstance(value, Table), math.prod(scope.shape(axes))
+    counts = over_axes(value, axes, scope) if is_table else np.full(size, value)  # type: ignore[arg-type]
     return np.rint(counts) if is_whole else counts
 
 
@@ -147,7 +149,7 @@ class Lowering:
     def __init__(
         self,
         staged: Staged,
-        initial: Mapping[str, float | Table],
+        initial: Mapping[str, Any],
         reservoirs: Collection[str],
         changes: Iterable[Transition],
         continuous: bool = False,
@@ -166,16 +168,17 @@ class Lowering:
         self.guarded: set[str] = set()  # the definitions that have a guard
         self.cuts: list[Any] = []  # the comparisons of a count with a fixed level
         self.gradients: dict[str, Block] = {}  # of the `linear` schedules
-        check_size(self.scope.strata.size * sum(map(len, self.parts.values())), "counts")
+        stock_axes = (self.scope.axes[stock] for stocks in self.parts.values() for stock in stocks)
+        check_size(sum(math.prod(self.scope.shape(axes)) for axes in stock_axes), "counts")
         for state, stocks in self.parts.items():
-            self._add_stocks(state, stocks, initial[state], state in reservoirs)
+            self._add_stocks(state, stocks, initial.get(state, 0.0), state in reservoirs)
 
-    def _add_stocks(
-        self, state: str, stocks: list[str], start: float | Table, is_reservoir: bool
-    ) -> None:
+    def _add_stocks(self, state: str, stocks: list[str], start: Any, is_reservoir: bool) -> None:
         kind = Kind.RESERVOIR if is_reservoir else Kind.COUNTS
         is_whole = not (self.continuous or is_reservoir)
-        numbers = functools.partial(initial_counts, scope=self.scope, is_whole=is_whole)
+        numbers = functools.partial(
+            initial_counts, scope=self.scope, is_whole=is_whole, axes=self.scope.axes[state]
+        )
         for k, stock in enumerate(stocks):
             self.blocks[stock] = Block(self.graph.allocate(numbers(0.0 if k else start), kind))
         self.homes[state] = Home(first := self.blocks[stocks[0]].values, numbers)
@@ -304,22 +307,39 @@ def total_block(lowering: Lowering, node: Expression, variables: Sequence[str]) 
         lowering.totals.append((total.slots[owners], stocks.ravel()))
     return Block(Values(total.rows, kind))
 
+# %% ../../nbs/compiler/lowering.ipynb #cf592eaa
+def terms_of(node: Expression, summed: frozenset[str] = frozenset()) -> list[tuple[Name, bool]]:
+    """Each state in a total, and whether its sums are plain: every cell once, and no other."""
+    if isinstance(node, Name):
+        ranging = [index for index in node.index if index.variable in summed]
+        return [(node, len(ranging) == len(summed) and not any(i.offset for i in ranging))]
+    inner = summed | {node.variable} if isinstance(node, Sum) else summed
+    return [term for part in children(node) for term in terms_of(part, inner)]
+
 
 def is_conserved(lowering: Lowering, node: Expression) -> bool:
-    """Whether a sum of states in one stratum is left alone by all that can happen."""
-    terms = children(node)
-    if len(
-        {term.index if isinstance(term, Name) else None for term in terms}
-    ) != 1 or not isinstance(node, Apply):
+    scope, free, terms = lowering.scope, free_variables(node), terms_of(node)
+
+    def place(state: Name, dims: Collection[str]) -> tuple[tuple[str, Index], ...]:
+        at = zip(scope.axes[state.name], state.index, strict=True)
+        return tuple((dim, index) for dim, index in at if dim in dims)
+
+    places = {
+        tuple((d, i) for d, i in place(term, scope.own) if not i.variable or i.variable in free)
+        for term, _ in terms
+    }
+    weights = Counter(term.name for term, _ in terms)
+    is_plain = isinstance(node, Apply) and all(is_plain for _, is_plain in terms)
+    if len(places) != 1 or not is_plain or weights.keys() & scope.cumulatives.keys():
         return False
-    weights = Counter(term.name for term in terms if isinstance(term, Name))
+    dims = dict(*places)
     for change in lowering.changes:
-        net = Counter[tuple[Index, ...]]()
+        net = Counter[object]()
         for state, n in change.items():
-            net[state.index] += n * weights[state.name]
+            net[place(state, dims)] += n * weights[state.name]
         if any(net.values()):
             return False
-    return bool(weights)
+    return True
 
 # %% ../../nbs/compiler/lowering.ipynb #eea38805
 def new_block(lowering: Lowering, name: str) -> Block:

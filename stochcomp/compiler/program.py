@@ -4,7 +4,7 @@
 __all__ = ['SolverNeeds', 'CallNeeds', 'Program']
 
 # %% ../../nbs/compiler/program.ipynb #9f377a69
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,8 +15,10 @@ from stochcomp.compiler.agenda import (
 )
 from .building import build_tables
 from .channels import Channels, Family
+from .counts.cumulative import with_cumulatives
+from .counts.initial import rough_counts
+from .counts.spans import flow_spans
 from stochcomp.compiler.graph import (
-    Kind,
     Slots,
     Values,
 )
@@ -27,8 +29,8 @@ from .staging.stages import Rule, stage
 from .tables import Tables
 from ..model.errors import ModelError, within
 from ..model.inputs.calendar import Calendar
-from ..model.inputs.strata import Integers, Table
-from ..model.notation.expressions import ONE, Expression
+from ..model.inputs.strata import Integers, check_size
+from ..model.notation.expressions import ONE, Expression, Name
 from ..model.structure import Structure
 from ..native.machine import machine_code
 from ..native.unrolling import unrolled
@@ -51,6 +53,8 @@ class CallNeeds:
     branching: bool = False  # the structure is the linear one, and `until` includes taking off
     paths: Paths | None = None  # what the uninfected follow in a branching run
     observed: tuple[str, ...] = ()  # observations to compute; the flows that they read are reported
+    kept_flows: bool = False  # the flows that are not reported are counted too, and never emptied
+    outbreak: bool = True  # each run keeps its peak and its fade-outs
 
 # %% ../../nbs/compiler/program.ipynb #74389fbc
 class Program:
@@ -61,7 +65,7 @@ class Program:
     def __init__(
         self,
         structure: Structure,
-        initial: Mapping[str, float | Table],
+        initial: Mapping[str, Any],
         solver_needs: SolverNeeds,
         call_needs: CallNeeds,
     ) -> None:
@@ -70,6 +74,10 @@ class Program:
                 "the model has a network, and counts alone cannot follow one. Run it with "
                 "solver='abm', or take the network away with extend(network=None)."
             )
+        initial = {**initial, **rough_counts(structure.scope)}
+        structure = with_cumulatives(
+            structure, call_needs.until, [*map(Name, call_needs.expressions)]
+        )
         self.structure, self.solver_needs, self.call_needs = structure, solver_needs, call_needs
         self.staged = stage(structure, solver_needs.stages, solver_needs.step)
         reservoirs = () if solver_needs.continuous else structure.not_people
@@ -78,17 +86,14 @@ class Program:
         self.channels = Channels(self.lowering)
         self.add_channels()
         self.n_events = sum(family.points.size for family in self.events)
-        moving = [
-            name for name, action in structure.actions.items() if action.move or action.register
-        ]
-        self.flow_names = [*structure.rules, *moving]
+        self.flow_names = list(structure.flow_axes)
         self.reported_flows = self.flow_names if call_needs.flows else []
-        self.counters = {name: self._new_counters(name) for name in self.reported_flows}
+        self.counters = self._new_counters()
         self.tables = build_tables(self)
-        self.layout = layout_of(self.lowering, self.tables)
-        self._code: dict[int, tuple[int, Any]] = {}
+        self.layout = layout_of(self.lowering, self.tables, self.kept_counters)
+        self._code: dict[object, tuple[int, Any]] = {}
         self._unrolled: dict[object, tuple[int, Any]] = {}
-        self.tables.tape.one_lane = self._compile(lambda _: True, 1)
+        self.tables.tape.one_lane = self._compile(1, with_fixed=True)
 
     def __hash__(self) -> int:
         return id(self.lowering)
@@ -115,25 +120,38 @@ class Program:
         )
         return "stay" if rule.transition.dwell else "flow" if is_flow else "event"
 
-    def _new_counters(self, flow: str) -> Integers:
-        return self.lowering.graph.allocate(np.zeros(self.structure.scope.strata.size)).slots
+    def _new_counters(self) -> dict[str, Integers]:
+        """Those that are reported come first."""
+        names = [*self.reported_flows, *self.flow_names * self.call_needs.kept_flows]
+        sizes = flow_spans(self.structure, names).sizes
+        check_size(sum(sizes.values()), "flows to count")
+        return {name: self.lowering.graph.allocate(np.zeros(n)).slots for name, n in sizes.items()}
 
-    def _compile(self, wanted: Callable[[Kind], object], width: int) -> int:
-        if width not in self._code:
+    @property
+    def kept_counters(self) -> dict[str, Integers]:
+        return {name: s for name, s in self.counters.items() if name not in self.reported_flows}
+
+    def _compile(self, width: int, with_fixed: bool) -> int:
+        if (key := (width, with_fixed)) not in self._code:
             graph = self.lowering.graph
-            nodes = [node for node in graph.nodes if wanted(node.result.kind)]
+            nodes = [node for node in graph.nodes if with_fixed or node.result.kind]
             numbers = graph.overwriting.union(
                 e.formula for n in nodes for e in (n.exact, n.bounded)
             )
             self._code.setdefault(
-                width, machine_code(tuple(graph.formulas), tuple(sorted(numbers)), width)
+                key, machine_code(tuple(graph.formulas), tuple(sorted(numbers)), width)
             )
-        return self._code[width][0]
+        return self._code[key][0]
+
+    @property
+    def code_for_all_formulas(self) -> int:
+        """As the tape's `all_lanes`, for plans that compute fixed values too."""
+        return self._compile(16, with_fixed=True)
 
     @property
     def vectorised(self) -> Tables:
         """The tables, with the code for many lanes as well."""
-        self.tables.tape.all_lanes = self._compile(bool, 16)
+        self.tables.tape.all_lanes = self._compile(16, with_fixed=False)
         return self.tables
 
     def unrolled(self, plan: Slots, lanes: int, wanted: frozenset[int] | None = None) -> int:
@@ -152,19 +170,14 @@ class Program:
         return self.lowering.slots(here, self.lowering.support.points(ONE, scope.axes[here.name]))
 
     def flow_of_channels(self) -> Integers:
-        """Each channel's position among (flow_names, strata), or -1 if it is hidden."""
-        size, position = (
-            self.staged.scope.strata.size,
-            {name: k for k, name in enumerate(self.flow_names)},
-        )
-        flows = [
-            np.full(f.points.size, -1) if f.rule.hidden else position[f.rule.name] * size + f.strata
-            for f in self.channels.families
-        ]
-        return np.concatenate([np.empty(0, np.int64), *flows])
+        """The position of each channel's flow in `flow_names`, or -1 if it is hidden."""
+        position, families = {n: k for k, n in enumerate(self.flow_names)}, self.channels.families
+        flows = [-1 if family.rule.hidden else position[family.rule.name] for family in families]
+        return np.repeat(np.array(flows, np.int64), [family.points.size for family in families])
 
     def describe(self, channel: int) -> str:
         """The transition and stratum of a channel, for a message."""
         family = next(f for f in self.channels.families if channel in f.channels)
-        where = self.staged.scope.strata.describe(family.strata[channel - family.channels.start])
+        strata = self.staged.scope.strata.only(family.axes)
+        where = strata.describe(family.cells[channel - family.channels.start])
         return f"{family.rule.name!r}{where}"

@@ -2,12 +2,13 @@
 
 # %% auto #0
 __all__ = ['Source', 'ROW', 'COUNT_BELOW', 'COMPARE', 'ENGINES', 'Formula', 'Code', 'operate', 'arithmetic', 'word', 'row',
-           'shared', 'at_lane', 'locate', 'load', 'add_term', 'emit_sum', 'emit_formula', 'emit_function',
-           'machine_code', 'compiled', 'elementary_symbol', 'engine_for']
+           'shared_number', 'scheduled', 'shared', 'at_lane', 'locate', 'load', 'add_term', 'emit_sum', 'emit_formula',
+           'emit_function', 'machine_code', 'compiled', 'elementary_symbol', 'engine_for']
 
 # %% ../../nbs/native/machine.ipynb #9f377a69
 import functools
 import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -67,6 +68,16 @@ class Code:
             f"call {self.of()} @{name}({', '.join(f'{self.of()} {a}' for a in arguments)})"
         )
 
+    def by_lane(self, value: str, function: Callable[[str], str]) -> str:
+        """A function that has no vector form, on each lane in turn."""
+        if self.width == 1:
+            return function(value)
+        result = "poison"
+        for k in range(self.width):
+            each = function(self.emit(f"extractelement {self.of()} {value}, i32 {k}"))
+            result = self.emit(f"insertelement {self.of()} {result}, double {each}, i32 {k}")
+        return result
+
     def select(self, flag: str, a: str, b: str) -> str:
         return self.emit(f"select {self.of('i1')} {flag}, {self.of()} {a}, {self.of()} {b}")
 
@@ -115,9 +126,9 @@ def operate(code: Code, operation: str, a: str, b: str = "", c: str = "") -> str
             return code.truth(code.emit(f"icmp eq {code.of('i64')} {', '.join(words)}"))
         case "fma":
             return code.call("fma", a, b, c)
-        case "lgamma":  # of parameters only, so never on vectors
+        case "lgamma":
             code.declarations.add("declare double @lgamma(double)")
-            return code.emit(f"call double @lgamma(double {a})")
+            return code.by_lane(a, lambda x: code.emit(f"call double @lgamma(double {x})"))
     return code.call("fabs" if operation == "abs" else operation, a)
 
 
@@ -141,10 +152,18 @@ def row(code: Code, entry: str, k: int) -> str:
     return code.emit(f"getelementptr double, ptr %values, i64 {offset}")
 
 
+def shared_number(code: Code, index: str) -> str:
+    address = code.emit(f"getelementptr double, ptr %shared, i64 {index}")
+    return code.emit(f"load double, ptr {address}")
+
+
+def scheduled(code: Code, cursor: str) -> str:
+    moved_on = code.emit(f"fptoui double {cursor} to i64")
+    return shared_number(code, code.emit(f"add i64 {moved_on}, {word(code, '%entry', 3)}"))
+
+
 def shared(code: Code, index: str) -> str:
-    value = code.emit(
-        f"load double, ptr {code.emit(f'getelementptr double, ptr %shared, i64 {index}')}"
-    )
+    value = shared_number(code, index)
     if code.width == 1:
         return value
     first = code.emit(f"insertelement {code.of()} poison, double {value}, i32 0")
@@ -243,8 +262,8 @@ def emit_formula(code: Code, formula: Formula, name: str) -> None:
     elif formula.expression:
         values = arithmetic(code, formula.expression, load(code, formula, places, lane))
     else:
-        moved_on = code.emit(f"fptoui double {load(code, formula, places, lane)[0][0]} to i64")
-        values = (shared(code, code.emit(f"add i64 {moved_on}, {word(code, '%entry', 3)}")), None)
+        cursor = load(code, formula, places, lane)[0][0]
+        values = (code.by_lane(cursor, functools.partial(scheduled, code)), None)
     for result, value in zip(results, values, strict=False):
         code.lines.append(f"store {code.of()} {code.do('+', value)}, {at_lane(code, result, lane)}")
     code.lines.append(f"%{name}.lane = add i64 {lane}, {code.width}")

@@ -8,6 +8,7 @@ __all__ = ['MAX_STAGES', 'SLACK', 'stage_count', 'is_wide', 'stage_means', 'chan
 
 # %% ../../../nbs/compiler/staging/stages.ipynb #e914c038
 import copy
+import functools
 import itertools
 import math
 from collections import Counter
@@ -22,6 +23,7 @@ from stochcomp.compiler.staging.movers import (
     next_rungs,
     states_with_movers,
 )
+from .places import axes_of_stay, by_destination, place_of
 from ...model.errors import ModelError, within
 from ...model.inputs.strata import Floats, Integers, Table
 from ...model.notation.dwell import Dwell
@@ -36,6 +38,7 @@ from stochcomp.model.notation.expressions import (
     apply,
     difference,
     fraction,
+    free_variables,
     product,
     rebuilt,
     total,
@@ -74,9 +77,10 @@ def chance_to_go_on(dwell: Dwell, stage: int, step: float | None) -> Expression:
     return apply("if", is_wide(dwell), apply("/", 0.5, dwell.spread), more) if stage == 1 else more
 
 
-def count_stages(dwell: Dwell, evaluate: Evaluator, step: float | None) -> Floats:
+def count_stages(stay: Transition, evaluate: Evaluator, step: float | None) -> Floats:
     """The number of stages in each stratum and case."""
-    dims = evaluate.scope.strata.dims
+    dwell, dims = stay.dwell, axes_of_stay(stay, evaluate.scope)
+    assert dwell
     if dwell.family == "Fixed" and not step:
         raise ModelError(
             "a Fixed stay cannot be made of exponential stages. Use solver='abm', 'binomial' or "
@@ -114,6 +118,7 @@ class Rule:
     transition: Transition
     hidden: bool = False
     certain: bool = False
+    place: Mapping[str, Index] | None = None  # where it is counted, if its sides no longer say
 
 
 @dataclass
@@ -220,7 +225,7 @@ def by_stage(
 def at_stratum(share: Expression, state: Name, scope: Scope) -> Expression:
     """A share that is defined for "this stratum", in the stratum of `state`."""
     if isinstance(share, Name):
-        index = dict(zip(scope.strata.dims, state.index, strict=True))
+        index = dict(zip(scope.axes[state.name], state.index, strict=True))
         return Name(share.name, tuple(index[axis] for axis in scope.axes[share.name]))
     return share
 
@@ -259,9 +264,11 @@ def by_branch(transition: Transition, staged: Staged) -> Iterator[Transition]:
         yield replace(transition, right=tuple(right), rate=product(transition.rate, *chances))
 
 # %% ../../../nbs/compiler/staging/stages.ipynb #fdf00b70
-def add_name(scope: Scope, name: str, value: Value | None = None) -> Name:
-    """A new stock, or a new definition, in every stratum."""
-    scope.axes[name] = scope.strata.dims
+def add_name(
+    scope: Scope, name: str, value: Value | None = None, axes: tuple[str, ...] | None = None
+) -> Name:
+    """A new stock, or a new definition, over these axes or else over all."""
+    scope.axes[name] = scope.strata.dims if axes is None else axes
     inputs = scope.inputs_of(value) if isinstance(value, Expression) else frozenset()
     scope.inputs[name] = inputs | {name}
     if value is not None:
@@ -287,7 +294,7 @@ class Way:
 
 # %% ../../../nbs/compiler/staging/stages.ipynb #84980964
 def ways_by_spread(way: Way, alike: Integers, scope: Scope) -> Iterator[Way]:
-    dwell, dims, firsts = way.stay.dwell, scope.strata.dims, np.unique(alike)
+    dwell, dims, firsts = way.stay.dwell, axes_of_stay(way.stay, scope), np.unique(alike)
     assert dwell
     if (needed := way.counts[firsts].sum()) > MAX_STAGES:
         raise ModelError(
@@ -295,22 +302,27 @@ def ways_by_spread(way: Way, alike: Integers, scope: Scope) -> Iterator[Way]:
             f"{needed:,.0f} stages, and the limit is {MAX_STAGES:,}. Give the stay one shape, or "
             "use solver='abm'."
         )
-    spreads, shape = add_name(scope, f"spread of {way.label}", dwell.spread), scope.shape(dims)
+    spreads, shape = (
+        add_name(scope, f"spread of {way.label}", dwell.spread, dims),
+        scope.shape(dims),
+    )
     for k, first in enumerate(firsts, 1):
         label, cells = f"{way.label}, spread {k}", np.flatnonzero(alike == first)
         at = tuple(Index(None, int(position)) for position in np.unravel_index(first, shape))
         kept = KeptSpread(dwell.family, {"mean": dwell.mean, "spread": Name(spreads.name, at)})
-        has = add_name(scope, f"has {label}", Table.of(dims, shape, cells, np.ones(len(cells))))
+        ones = Table.of(dims, shape, cells, np.ones(len(cells)))
+        has = add_name(scope, f"has {label}", ones, dims)
         stay = replace(way.stay, dwell=kept, share=product(way.stay.share, has))
         yield Way(way.name, label, stay, way.counts[first])
 
 
 def ways_of(name: str, stay: Transition, staged: Staged) -> list[Way]:
-    way = Way(name, repr(name), stay, staged.counts[name])
-    if name not in staged.alike or not staged.alike[name].any():
-        return [way]
     with within(f"transition {name!r}"):
-        return list(ways_by_spread(way, staged.alike[name], staged.scope))
+        exits = by_destination(stay, staged.scope).items()
+        ways = [Way(name, f"{name!r}{to}", each, staged.counts[name]) for to, each in exits]
+        if name not in staged.alike or not staged.alike[name].any():
+            return ways
+        return [w for way in ways for w in ways_by_spread(way, staged.alike[name], staged.scope)]
 
 
 def add_way(
@@ -321,8 +333,9 @@ def add_way(
     scope, lengths = staged.scope, [int(n) for n in np.unique(way.counts)]
     is_ladder = way.name in staged.alike and way.stay.dwell.family == "Fixed" and len(lengths) > 1
     size = count_rungs(lengths) if is_ladder else lengths[-1]
-    stocks = [add_name(scope, f"stage {k + 1} of {way.label}") for k in range(size)]
-    share = add_name(scope, f"share taking {way.label}", way.stay.share) if is_shared else ONE
+    named = functools.partial(add_name, scope, axes=scope.axes[state])
+    stocks = [named(f"stage {k + 1} of {way.label}") for k in range(size)]
+    share = named(f"share taking {way.label}", way.stay.share) if is_shared else ONE
     staged.parts[state] += [stock.name for stock in stocks]
     staged.branches.setdefault(state, {})[stocks[0].name] = share
     return list((ladder if is_ladder else chain)(way.name, way.stay, stocks, way.counts, step))
@@ -339,14 +352,13 @@ def stages_needed(
     structure: Structure, step: float | None
 ) -> tuple[dict[str, Floats], dict[str, Integers]]:
     """All that staging reads from the numbers: the `counts` and `alike` of a `Staged`."""
-    evaluate, dims = Evaluator(structure.scope), structure.scope.strata.dims
-    counts, alike = {}, {}
+    evaluate, counts, alike = Evaluator(structure.scope), {}, {}
     for state, exits in dwell_exits(structure.rules).items():
-        has_movers = state in states_with_movers(structure)
+        has_movers, dims = state in states_with_movers(structure), structure.scope.axes[state]
         for name, stay in exits.items():
             assert stay.dwell
             with within(f"transition {name!r}"):
-                counts[name] = count_stages(stay.dwell, evaluate, step)
+                counts[name] = count_stages(stay, evaluate, step)
             if has_movers:
                 alike[name] = first_alike(evaluate(stay.dwell.spread, dims)[:, 0])
     return counts, alike
@@ -361,7 +373,8 @@ def stage(structure: Structure, stages: bool = True, step: float | None = None) 
     chains = dict[str, list[Rule]]()
     for state, exits in dwell_exits(structure.rules).items() if stages else ():
         ways = [way for name, stay in exits.items() for way in ways_of(name, stay, staged)]
-        staged.parts[state] = [add_name(scope, f"lobby of {state}").name] if len(ways) > 1 else []
+        lobbies = [f"lobby of {state}"] * (len(ways) > 1)
+        staged.parts[state] = [add_name(scope, n, axes=scope.axes[state]).name for n in lobbies]
         for way in ways:
             chains.setdefault(way.name, []).extend(add_way(way, state, len(ways) > 1, staged, step))
     for name, transition in structure.rules.items():
@@ -375,23 +388,24 @@ def stage(structure: Structure, stages: bool = True, step: float | None = None) 
 
 def ordinary_rules(name: str, transition: Transition, staged: Staged) -> Iterator[Rule]:
     if transition.dwell:
-        yield Rule(name, transition)
+        yield from (Rule(name, each) for each in by_destination(transition, staged.scope).values())
         return
+    place = place_of(transition, staged.scope)
     for each, stock in by_stage(transition, staged.parts):
         if not stock:
-            yield Rule(name, each)
+            yield Rule(name, each, place=place)
         elif not stock.name.startswith("lobby of "):
             whole = next(
                 state for state in transition.drained if stock.name in staged.parts[state.name]
             )
-            yield Rule(name, replace(each, rate=with_factor(each.rate, whole, stock)))
+            yield Rule(name, replace(each, rate=with_factor(each.rate, whole, stock)), place=place)
 
 # %% ../../../nbs/compiler/staging/stages.ipynb #28cdfe5f
 def is_erlang(dwell: Dwell, evaluate: Evaluator) -> bool:
     """Whether stages are the stay itself: one set of them, in all cases of a sweep."""
     if dwell.family in ("Fixed", "LogNormal"):
         return False
-    dims, most = evaluate.scope.strata.dims, MAX_STAGES if dwell.family == "Gamma" else 1
+    dims, most = sorted(free_variables(dwell.spread)), MAX_STAGES if dwell.family == "Gamma" else 1
     counts = Evaluator(evaluate.scope)(stage_count(dwell, None), dims)
     return bool(
         counts.max() <= most and abs(evaluate(dwell.spread, dims) * counts - 1).max() < 10 * SLACK
@@ -422,13 +436,13 @@ def stage_notes(
     """Check the stages against the values of a sweep or draws, and describe each approximation."""
     evaluate, notes = Evaluator(structure.scope, given), []
     for name, counts in staged.counts.items():
-        dwell = structure.rules[name].dwell
+        dwell = (stay := structure.rules[name]).dwell
         assert dwell
         if given:
             with within(f"transition {name!r}"):
-                check_same_stages(count_stages(dwell, evaluate, step), counts)
+                check_same_stages(count_stages(stay, evaluate, step), counts)
                 if name in staged.alike:
-                    spreads = evaluate(dwell.spread, structure.scope.strata.dims)
+                    spreads = evaluate(dwell.spread, axes_of_stay(stay, structure.scope))
                     check_spreads_alike(spreads, staged.alike[name])
         if not is_erlang(dwell, evaluate) and dwell.family != "Fixed":
             notes.append(

@@ -11,8 +11,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ...compiler.building import stay_slots
 from ...compiler.channels import Family
 from ...compiler.conditions import ONE_POINT
+from ...compiler.counts.spans import spans_of
 from ...compiler.dependents import Lists, plans_for
 from ...compiler.graph import Kind
 from ...compiler.program import Program
@@ -35,9 +37,14 @@ class PeopleProgram(Program):
     def add_channels(self) -> None:
         structure, lowering = self.structure, self.lowering
         timed = {*structure.infected, *dwell_exits(structure.rules)}
-        numbers = {*structure.not_people, *set(structure.tallies) - timed}
+        numbers = {
+            *structure.not_people,
+            *structure.scope.cumulatives,
+            *set(structure.tallies) - timed,
+        }
         self.people = [state for state in structure.scope.states if state not in numbers]
-        self.nowhere = len(self.people) * structure.scope.strata.size
+        self.spans = spans_of(structure, self.people)
+        self.nowhere = self.spans.size
         self.exposures: list[Exposure] = []
         if structure.network:
             self.staged.rules, self.exposures = on_network(self.staged.rules, self.people, lowering)
@@ -55,8 +62,7 @@ class PeopleProgram(Program):
     def stocks(self, state: Name | None, points: Points) -> Integers:
         if state is None:
             return np.full(points.size, self.nowhere)
-        scope = self.staged.scope
-        return self.people.index(state.name) * scope.strata.size + points.cells_of(state, scope)
+        return self.spans.slices[state.name].start + points.cells_of(state, self.staged.scope)
 
     def slot_of(self, name: str) -> int:
         """Of a name that has one value, as every name has on a network."""
@@ -64,7 +70,7 @@ class PeopleProgram(Program):
 
     def by_stock(self, by_state: Sequence[Any]) -> Integers:
         """A value for each stock, with 0 for nowhere."""
-        return np.append(np.repeat(by_state, self.staged.scope.strata.size), 0).astype(np.int64)
+        return np.append(np.array(by_state)[self.spans.owners], 0).astype(np.int64)
 
 # %% ../../../nbs/methods/abm/program.ipynb #b730ccf7
 def check_mean(stay: Transition, program: Program) -> None:
@@ -104,18 +110,13 @@ def grouped(
 
 
 def exit_tables(program: PeopleProgram) -> dict[str, Any]:
-    size, pieces = program.staged.scope.strata.size, []
-    slots = program.tables.stays.slots.reshape(3, -1, size)
-    families = {family.rule.name: (k, family) for k, family in enumerate(program.stays)}
-    for state, exits in dwell_exits(program.structure.rules).items():
-        stocks = program.people.index(state) * size + np.arange(size)
-        for name, stay in exits.items():
-            (k, family), channels = families[name], np.full(size, -1)
-            channels[family.points.cells_of(stay.left[0][0], program.staged.scope)] = (
-                family.channels
-            )
-            rule = list(program.structure.rules).index(name)
-            pieces.append((stocks, channels, rule, *slots[:, k]))
+    pieces = []
+    for family, slots in stay_slots(program):
+        state = family.rule.transition.left[0][0]
+        stocks, channels = np.r_[program.spans.slices[state.name]], np.full(slots.shape[1], -1)
+        channels[family.points.cells_of(state, program.staged.scope)] = family.channels
+        rule = list(program.structure.rules).index(family.rule.name)
+        pieces.append((stocks, channels, rule, *slots))
     names = ("channel", "rule", "mean", "spread", "share")
     first, columns = grouped(pieces, names, program.nowhere + 1)
     owners = np.arange(program.nowhere + 1).repeat(np.diff(first))

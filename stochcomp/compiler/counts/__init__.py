@@ -1,0 +1,1 @@
+"""What a program counts: states and flows over their own dimensions, and how they begin."""

@@ -1,0 +1,1 @@
+"""Where each state and each flow is in a result."""
