@@ -92,7 +92,8 @@ def initial_total(call: Call, state: str) -> Any:
     """Over the strata, as a number or by case and run."""
     if call.start:
         return call.start.for_jobs(call.start.total(state), math.prod(call.cases), call.runs)
-    n_strata = call.model.structure.scope.strata.size
+    scope = call.model.structure.scope
+    n_strata = math.prod(scope.shape(scope.axes[state]))
     if state in call.draws:
         return call.draws[state] * n_strata
     if state in call.sweep:

@@ -2,17 +2,29 @@
 
 # %% auto #0
 __all__ = ['leg_streams', 'grid_of', 'with_tick_of', 'keeps_grid', 'grid_notes', 'kept_by_name', 'matched', 'resumed',
-           'check_stages', 'check_fired', 'whole_parts', 'check_whole_people', 'check_fit', 'pilot_starts']
+           'check_stages', 'check_fired', 'whole_columns', 'check_whole_people', 'check_cumulatives', 'check_fit',
+           'pilot_starts']
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #2ba028ef
 import dataclasses
 import functools
+import math
 from typing import Any
 
 import numpy as np
 
 from ...compiler.program import Program
-from ...engine.named import FIRED_AT, Named, by_stay, named_slots, state_of, stock_slots
+from stochcomp.engine.named import (
+    FIRED_AT,
+    Field,
+    Named,
+    by_stay,
+    fields_of,
+    is_stock,
+    named_slots,
+    state_of,
+    under_way,
+)
 from ...engine.solver import Solver
 from ...engine.state import Patch, State
 from ...methods.binomial.solver import Binomial
@@ -26,9 +38,11 @@ from stochcomp.run.continuing.snapshot import (
     STOP_TIME,
     TICK,
     TIME,
+    UNKNOWN,
     Contents,
     Snapshot,
-    columns_of,
+    entry_columns,
+    fields_in,
     has_absent,
 )
 from ...sampling.streams import Words, stream_starts
@@ -72,16 +86,17 @@ def grid_notes(start: Snapshot, solver: Solver) -> list[str]:
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #bc571290
 @functools.lru_cache(maxsize=16)
-def kept_by_name(program: Program, solver: Solver) -> tuple[dict[str, Integers], dict[str, int]]:
-    """The slots of the parts, and of the entries."""
-    parts = stock_slots(program)
-    entries = {n: int(slots[0]) for n, slots in named_slots(program).items() if n not in parts}
+def kept_by_name(program: Program, solver: Solver) -> tuple[dict[str, Field], dict[str, int]]:
+    """The fields, and the slots of the entries."""
+    fields, scope = fields_of(program), program.structure.scope
+    entries = {n: int(slots[0]) for n, slots in named_slots(program).items() if n not in fields}
+    known = {scope.axes[name] for name in (*scope.states, *scope.cumulatives)}
     for name, rows in solver.kept_rows(program).items():
-        if len(rows) == program.structure.scope.strata.size:
-            parts[OF_THE_STEP + name] = rows
+        if len(fitting := [a for a in known if math.prod(scope.shape(a)) == len(rows)]) == 1:
+            fields[OF_THE_STEP + name] = Field(fitting[0], rows)
         else:
             entries |= {f"{OF_THE_STEP}{name} [{k}]": row for k, row in enumerate(rows.tolist())}
-    return parts, entries
+    return fields, entries
 
 
 @functools.lru_cache(maxsize=16)
@@ -89,16 +104,18 @@ def matched(
     contents: Contents, program: Program, solver: Solver, with_step: bool
 ) -> tuple[Integers, Integers]:
     """The slots and the columns of the names that both have."""
-    own: tuple[dict[str, Any], ...] = kept_by_name(program, solver)
-    stored: tuple[dict[str, Any], ...] = columns_of(contents)
-    pairs = [
-        np.array([slots[name], columns[name]], np.int64).reshape(2, -1)
-        for slots, columns in zip(own, stored, strict=True)
-        for name in slots
-        if name in columns and (with_step or not name.startswith(OF_THE_STEP))
-    ]
-    slots, columns = np.hstack(pairs)
-    return slots, columns
+    (fields, entries), stored = kept_by_name(program, solver), fields_in(contents)
+    pairs: dict[str, Any] = {
+        name: (own.at, stored[name].at)
+        for name, own in fields.items()
+        if name in stored and stored[name].axes == own.axes
+    }
+    columns = entry_columns(contents)
+    pairs |= {name: ([slot], [columns[name]]) for name, slot in entries.items() if name in columns}
+    slots, at = np.hstack(
+        [p for n, p in pairs.items() if with_step or not n.startswith(OF_THE_STEP)]
+    )
+    return slots, at
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #92952b9f
 def resumed(start: Snapshot, fresh: State, program: Program, solver: Solver, runs: range) -> State:
@@ -115,14 +132,14 @@ def resumed(start: Snapshot, fresh: State, program: Program, solver: Solver, run
     return dataclasses.replace(
         fresh,
         began=start.entry(STEPS_BEGAN)[0, 0] if on_grid else fresh.time,
-        by_run=fresh.by_run | own,
+        by_run=fresh.by_run | under_way(program) | own,
         stop_time=np.where(stops < np.inf, stops, np.nan) if stops.min() < np.inf else None,
     )
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #29e86b07
 @functools.lru_cache(maxsize=16)
 def check_stages(contents: Contents, program: Program) -> None:
-    if set(contents.stocks) == set(stocks := stock_slots(program)):
+    if set(contents.stocks) == set(stocks := [*filter(is_stock, fields_of(program))]):
         return
     old, new = by_stay(contents.stocks), by_stay(stocks)
     state = next(
@@ -156,24 +173,40 @@ def check_fired(start: Snapshot, program: Program) -> None:
 
 # %% ../../../nbs/run/continuing/resuming.ipynb #e5f43efd
 @functools.lru_cache(maxsize=16)
-def whole_parts(contents: Contents, states: frozenset[str]) -> tuple[list[str], Integers]:
-    parts = [part for part in contents.stocks if state_of(part) in states]
-    return parts, np.array([columns_of(contents)[0][part] for part in parts], np.int64).ravel()
+def whole_columns(contents: Contents, states: frozenset[str]) -> Integers:
+    whole = [field.at for name, field in fields_in(contents).items() if state_of(name) in states]
+    return np.concatenate([np.empty(0, np.int64), *whole])
 
 
 def check_whole_people(start: Snapshot, program: Program) -> None:
-    whole, columns = whole_parts(start.contents, program.layout.whole_states)
+    columns = whole_columns(start.contents, program.layout.whole_states)
     counts = start.values[..., columns]
-    if (is_broken := counts != np.rint(counts)).any():
+    if (is_broken := abs(counts - np.rint(counts)) > 0).any():
         at = np.unravel_index(is_broken.argmax(), counts.shape)
+        name = next(
+            n for n, field in fields_in(start.contents).items() if columns[at[-1]] in field.at
+        )
         raise ModelError(
-            f"the snapshot has {counts[at]:.12g} in {whole[at[-1] // start.contents.n_strata]}, "
+            f"the snapshot has {counts[at]:.12g} in {name}, "
             "and a stochastic solver needs whole people. Go on with solver='ode', or make the "
             "first leg with a stochastic solver."
         )
 
+# %% ../../../nbs/run/continuing/resuming.ipynb #15d1d444
+def check_cumulatives(start: Snapshot, program: Program) -> None:
+    stored, scope = fields_in(start.contents), program.structure.scope
+    for name in stored.keys() & scope.cumulatives.keys() & program.layout.stocks.keys():
+        axes, columns = stored[name]
+        if axes != scope.axes[name] or (start.values[..., columns] == UNKNOWN).any():
+            raise ModelError(
+                f"the model reads {name}, and the snapshot does not know it by the dimensions that "
+                f"it now has. Give the first leg's model a parameter that reads it; or rename "
+                f"{scope.cumulatives[name]!r}, to count from the join."
+            )
+
 
 def check_fit(start: Snapshot, program: Program) -> None:
+    check_cumulatives(start, program)
     check_stages(start.contents, program)
     check_fired(start, program)
     check_whole_people(start, program)
@@ -184,9 +217,11 @@ def pilot_starts(start: Snapshot, model: Model) -> tuple[Named, ...]:
     cases: Floats = np.sum([start.total(state) for state in states], axis=0).ravel()
     going = np.flatnonzero((start.entry(STOP_TIME).ravel() == np.inf) & (cases > 0))
     picks = {going[cases[going].argmin()], going[cases[going].argmax()]} if len(going) else {0}
-    parts, entries = columns_of(start.contents)
-    columns = {n: parts[n] for n in start.contents.stocks}
-    columns |= {n: np.array([k]) for n, k in entries.items() if n not in parts}
+    fields = fields_in(start.contents).items()
+    columns = {
+        n: np.array([k]) for n, k in entry_columns(start.contents).items() if " in {" not in n
+    }
+    columns |= {name: field.at for name, field in fields if not name.startswith(OF_THE_STEP)}
     lines = start.values.reshape(len(cases), -1)[sorted(picks)]
     return tuple(
         tuple(

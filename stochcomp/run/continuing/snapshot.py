@@ -3,21 +3,27 @@
 # %% auto #0
 __all__ = ['SNAPSHOT', 'MEMORY', 'START', 'PART', 'ENTRY', 'COLUMN', 'SNAPSHOT_DIMS', 'SNAPSHOT_NAMES', 'TIME', 'ORIGIN',
            'STOP_TIME', 'NO_CASES_SINCE', 'DT', 'TICK', 'STEPS_BEGAN', 'CHECKSUM', 'VALUE_OF', 'TABLE_OF',
-           'OF_THE_STEP', 'Contents', 'columns_of', 'state_columns', 'fingerprint', 'weights_of', 'has_absent',
+           'OF_THE_STEP', 'UNKNOWN', 'CELL', 'Contents', 'contents_for', 'part_axes', 'cell_names', 'cells_in',
+           'entry_columns', 'fields_in', 'columns_of', 'state_columns', 'fingerprint', 'weights_of', 'has_absent',
            'checksums', 'json_of', 'Snapshot']
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #576b1b71
 import functools
+import itertools
 import json
 import math
+import re
 import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...engine.named import state_of
+from ...engine.named import Field, is_stock, state_of
 from ...model.inputs.strata import Floats, Integers
+from ...model.model import Model
 from ...sampling.streams import Words
 
 # The variables of a result, and their own dimensions.
@@ -32,17 +38,23 @@ SNAPSHOT_NAMES = {
 TIME, ORIGIN, STOP_TIME, NO_CASES_SINCE = "time", "origin", "stop time", "no cases since"
 DT, TICK, STEPS_BEGAN, CHECKSUM = "dt", "tick", "steps began", "checksum"
 VALUE_OF, TABLE_OF, OF_THE_STEP = "value of ", "table of ", "within a step: "
+UNKNOWN = math.inf  # of a cumulative flow that nobody counted
+CELL = re.compile(r'(.*?) in (\{(?:"\w+": .*)?\})', re.DOTALL)
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #28071522
 @dataclass(frozen=True)
 class Contents:
     parts: tuple[str, ...]
     entries: tuple[str, ...]
-    dims: tuple[tuple[str, tuple[Any, ...]], ...]
+    dims: tuple[tuple[str, tuple[Any, ...]], ...]  # all the model's
+    axes: tuple[str, ...] = ()  # of the parts
+
+    def labels(self, axes: Iterable[str]) -> list[tuple[Any, ...]]:
+        return [dict(self.dims)[axis] for axis in axes]
 
     @property
     def n_strata(self) -> int:
-        return math.prod(len(labels) for _, labels in self.dims)
+        return math.prod(map(len, self.labels(self.axes)))
 
     @property
     def width(self) -> int:
@@ -50,22 +62,60 @@ class Contents:
 
     @property
     def stocks(self) -> list[str]:
-        return [part for part in self.parts if not part.startswith(OF_THE_STEP)]
+        return [*filter(is_stock, fields_in(self))]
+
+
+def contents_for(model: Model, parts: Iterable[str], entries: Iterable[str]) -> Contents:
+    return Contents(tuple(parts), tuple(entries), tuple(model.dims.items()), part_axes(model))
+
+
+def part_axes(model: Model) -> tuple[str, ...]:
+    scope = model.structure.scope
+    found = {scope.axes[state] for state in model.states}
+    return max(found, key=lambda axes: (math.prod(scope.shape(axes)), len(axes), sorted(axes)))
+
+# %% ../../../nbs/run/continuing/snapshot.ipynb #d0fccc1d
+def cell_names(field: str, labels: Mapping[str, Iterable[Any]]) -> list[str]:
+    """In row-major order."""
+    pairs = [[f'"{dim}": {json.dumps(str(x))}' for x in each] for dim, each in labels.items()]
+    return [f"{field} in {{{', '.join(sorted(cell))}}}" for cell in itertools.product(*pairs)]
 
 
 @functools.lru_cache(maxsize=16)
-def columns_of(contents: Contents) -> tuple[dict[str, Integers], dict[str, int]]:
-    """Where each part is, and each entry."""
+def cells_in(contents: Contents) -> dict[str, list[str]]:
+    """By field, the entries that are its cells, each as the JSON of its labels."""
+    found = defaultdict(list)
+    for match in filter(None, map(CELL.fullmatch, contents.entries)):
+        found[match[1]].append(match[2])
+    return dict(found)
+
+# %% ../../../nbs/run/continuing/snapshot.ipynb #64d02710
+@functools.lru_cache(maxsize=16)
+def entry_columns(contents: Contents) -> dict[str, int]:
+    return {n: k for k, n in enumerate(contents.entries, len(contents.parts) * contents.n_strata)}
+
+
+@functools.lru_cache(maxsize=16)
+def fields_in(contents: Contents) -> dict[str, Field]:
+    """Each one's columns, in the order of the model's strata, with -1 for a cell that it lacks."""
     cells = np.arange(len(contents.parts) * contents.n_strata).reshape(-1, contents.n_strata)
-    entries = {name: k for k, name in enumerate(contents.entries, cells.size)}
-    return dict(zip(contents.parts, cells, strict=True)), entries
+    found = {part: Field(contents.axes, at) for part, at in zip(contents.parts, cells, strict=True)}
+    columns = entry_columns(contents)
+    for name, (first, *_) in cells_in(contents).items():
+        labels = {dim: each for dim, each in contents.dims if dim in json.loads(first)}
+        at = [columns.get(cell, -1) for cell in cell_names(name, labels)]
+        found[name] = Field(tuple(labels), np.array(at, np.int64))
+    return found
+
+
+def columns_of(contents: Contents) -> tuple[dict[str, Field], dict[str, int]]:
+    return fields_in(contents), entry_columns(contents)
 
 
 @functools.lru_cache(maxsize=64)
 def state_columns(contents: Contents, state: str) -> Integers:
-    """As (stock, stratum)."""
-    parts = columns_of(contents)[0]
-    return np.array([parts[part] for part in contents.parts if state_of(part) == state])
+    """As (stock, stratum), over the state's own dimensions."""
+    return np.array([f.at for name, f in fields_in(contents).items() if state_of(name) == state])
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #6c3bc9ba
 def fingerprint(text: str) -> int:
@@ -75,11 +125,11 @@ def fingerprint(text: str) -> int:
 @functools.lru_cache(maxsize=16)
 def weights_of(contents: Contents) -> Words:
     keys = np.array([fingerprint(part) for part in contents.parts], np.uint64)
-    for dim, labels in contents.dims:
+    for dim, labels in zip(contents.axes, contents.labels(contents.axes), strict=True):
         keys = keys[..., None] + np.array([fingerprint(f"{dim} {x}") for x in labels], np.uint64)
     keys = np.append(keys, np.array([*map(fingerprint, contents.entries)], np.uint64))
     weights: Words = keys * np.uint64(0x9E3779B97F4A7C15) | np.uint64(1)
-    weights[columns_of(contents)[1][CHECKSUM]] = 0
+    weights[entry_columns(contents)[CHECKSUM]] = 0
     return weights
 
 
@@ -115,7 +165,7 @@ class Snapshot:
 
     def entry(self, name: str) -> Floats:
         """By case and run."""
-        return self.values[..., columns_of(self.contents)[1][name]]
+        return self.values[..., entry_columns(self.contents)[name]]
 
     def setting(self, name: str) -> Floats:
         """An entry that is left out where it would be 0."""
