@@ -33,6 +33,7 @@ from stochcomp.compiler.graph import (
 from .integration.dormand_prince import full_step, quick_step
 from .integration.stock_steps import box_plan, horizon_plan, step_plan
 from .lowering import Lowering
+from .noise import add_after_plan, lower_noises
 from .selection import choice_plan, event_plan
 from .staging.places import axes_of_stay
 from stochcomp.compiler.tables import (
@@ -272,6 +273,7 @@ def tape_of(graph: Graph, live: list[Node], beginning: Beginning) -> Tape:
 def build_tables(program: Lowered) -> Tables:
     lowering, graph = program.lowering, program.lowering.graph
     rates = [rates_of([family], lowering) for family in program.events + program.flows]
+    noises = lower_noises(lowering)
     builder, lobby_batches = lower_agenda(program)
     counters, counter_of = lower_counters(program)
     options, slack = split_rates(rates[: len(program.events)], lowering)
@@ -288,12 +290,12 @@ def build_tables(program: Lowered) -> Tables:
         change_slots=slots,
         change_by=by,
     )
-    agenda.amount_plan = plan(graph.needed_by(agenda.amount), bool)
     live = graph.needed_by(channels.rates, stocks.drifts[0], [watch.slot, reports.infected])
     bounded = graph.needed_by(options.slots, stocks.drifts, [watch.alarm, reports.infected])
     choice = choice_of(graph, options.slots, slack, bounded, channels)
     if stocks.size and not program.solver_needs.continuous:
         add_stock_steps(graph, stocks, choice)
+    add_after_plan(graph, noises)
     return Tables(
         tape=tape_of(graph, live, beginning),
         channels=channels,
@@ -301,6 +303,7 @@ def build_tables(program: Lowered) -> Tables:
         stocks=stocks,
         forcings=forcings_of(graph, bounded),
         agenda=agenda,
+        noises=noises,
         watch=watch,
         reports=reports,
         stays=stays,

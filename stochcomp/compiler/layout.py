@@ -8,8 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .agenda import moving_slots
 from .graph import DISCARD, NOTHING, WIDTH, Graph
 from .lowering import Lowering
+from .noise import noise_cells, noise_state
 from .tables import FADE_OUTS, Tables
 from ..model.inputs.strata import Integers
 
@@ -22,12 +24,20 @@ class Layout:
     totals: list[tuple[Integers, Integers]]  # (a total's slot, the slot of a stock in it)
     graph: Graph  # which slots are computed from which
     state: Integers  # all that a run changes and cannot work out again
+    noise: dict[str, Integers]  # by name: its values
+    noise_key: int  # not part of the state; NOTHING if there is no noise
 
 
 def agenda_slots(tables: Tables) -> list[Integers]:
     agenda = tables.agenda
     by_action = [agenda.switch, agenda.expiry, agenda.awaited, agenda.fired_at]
-    return [*by_action, agenda.cursor, agenda.pieces, np.array([agenda.firings])]
+    return [
+        *by_action,
+        moving_slots(agenda),
+        agenda.cursor,
+        agenda.pieces,
+        np.array([agenda.firings]),
+    ]
 
 
 def layout_of(lowering: Lowering, tables: Tables, kept_counters: dict[str, Integers]) -> Layout:
@@ -38,7 +48,12 @@ def layout_of(lowering: Lowering, tables: Tables, kept_counters: dict[str, Integ
     cursors = {name: np.array([slot]) for name, slot in lowering.cursors.items()}
     outbreak = tables.reports.outbreak + np.arange(FADE_OUTS + 1 if tables.reports.outbreak else 0)
     counts = [slots for parts in stocks.values() for slots in parts.values()]
-    others = [*kept_counters.values(), outbreak, [WIDTH, tables.tape.is_fresh]]
+    others = [
+        noise_state(tables.noises),
+        *kept_counters.values(),
+        outbreak,
+        [WIDTH, tables.tape.is_fresh],
+    ]
     state = np.setdiff1d(
         np.concatenate([*counts, *agenda_slots(tables), *others]), [NOTHING, DISCARD]
     )
@@ -50,4 +65,6 @@ def layout_of(lowering: Lowering, tables: Tables, kept_counters: dict[str, Integ
         lowering.totals,
         lowering.graph,
         state.astype(np.int64),
+        noise_cells(lowering.scope, tables.noises),
+        tables.noises.key,
     )

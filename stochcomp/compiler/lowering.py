@@ -17,6 +17,7 @@ import numpy as np
 
 from .graph import CLOCK, Graph, Kind, Values, combined
 from .staging.stages import Staged
+from ..model.inputs.noise import Noise
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Floats, Integers, Table, check_size, look_up
 from stochcomp.model.notation.expressions import (
@@ -354,6 +355,8 @@ def new_block(lowering: Lowering, name: str) -> Block:
         return Block(
             lowering.values(sums_factored(value), Points.from_cells(cells, axes, scope)), sparse
         )
+    if isinstance(value, Noise):
+        return Block(graph.allocate(np.ones(len(cells))))
     if isinstance(value, Schedule):
         return Block(lowered_schedule(lowering, name, value, cells), sparse)
     numbers = functools.partial(spread_over, cells=cells)

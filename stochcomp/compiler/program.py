@@ -25,12 +25,14 @@ from stochcomp.compiler.graph import (
 from .layout import layout_of
 from .linear import Paths
 from .lowering import Lowering
+from .observing import lower_observing
 from .staging.stages import Rule, stage
 from .tables import Tables
 from ..model.errors import ModelError, within
 from ..model.inputs.calendar import Calendar
 from ..model.inputs.strata import Integers, check_size
 from ..model.notation.expressions import ONE, Expression, Name
+from ..model.observations.cells import cells_of
 from ..model.structure import Structure
 from ..native.machine import machine_code
 from ..native.unrolling import unrolled
@@ -87,8 +89,10 @@ class Program:
         self.add_channels()
         self.n_events = sum(family.points.size for family in self.events)
         self.flow_names = list(structure.flow_axes)
-        self.reported_flows = self.flow_names if call_needs.flows else []
+        observed = cells_of(structure, call_needs.observed).transitions
+        self.reported_flows = self.flow_names if call_needs.flows else list(observed)
         self.counters = self._new_counters()
+        self.observing = lower_observing(self)
         self.tables = build_tables(self)
         self.layout = layout_of(self.lowering, self.tables, self.kept_counters)
         self._code: dict[object, tuple[int, Any]] = {}

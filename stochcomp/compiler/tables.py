@@ -6,6 +6,7 @@ __all__ = ['BRIEF_WINDOW', 'PEAK', 'PEAK_TIME', 'EMPTY_SINCE', 'FADE_OUT_TIME', 
 
 # %% ../../nbs/compiler/tables.ipynb #9f377a69
 from .agenda import Agenda
+from .noise import Noises
 from ..native.structs import Matrix, SlotMatrix, SlotVector, Struct, Vector
 
 # %% ../../nbs/compiler/tables.ipynb #2f41a407
@@ -94,6 +95,7 @@ class Tables(Struct):
     stocks: Stocks
     forcings: Forcings
     agenda: Agenda
+    noises: Noises
     watch: Watch
     reports: Reports
     stays: Stays

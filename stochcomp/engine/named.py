@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Named', 'FIRED_AT', 'SWITCH_OF', 'EXPIRY_OF', 'Field', 'stock_fields', 'is_stock', 'state_of', 'intervention_slots',
-           'fields_of', 'named_slots', 'under_way', 'by_stay', 'pilot_patch']
+           'noise_fields', 'noise_clocks', 'fields_of', 'named_slots', 'under_way', 'by_stay', 'pilot_patch']
 
 # %% ../../nbs/engine/named.ipynb #9d500c5a
 import functools
@@ -13,9 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..compiler.agenda import progress_slots
 from ..compiler.graph import DISCARD
+from ..compiler.noise import noise_slots
 from ..compiler.program import Program
 from .state import Patch, patch_of
+from ..model.inputs.noise import noises_in
 from ..model.inputs.strata import Floats, Integers
 
 Named = tuple[tuple[str, tuple[float, ...]], ...]  # one run's values, as a key for a cache
@@ -62,18 +65,35 @@ def intervention_slots(program: Program) -> dict[str, Integers]:
         for part, slots in parts.items()
         if slots[k] != DISCARD
     }
+    progress = progress_slots(agenda, program.structure.actions)
+    found |= {name: np.array([slot]) for name, slot in progress.items()}
     return found and found | {"firings": np.array([agenda.firings])}
 
+# %% ../../nbs/engine/named.ipynb #d27779dd
+def noise_fields(program: Program) -> dict[str, Field]:
+    noises = noises_in(program.structure.scope.definitions)
+    return {
+        " over ".join([f"cells of {noises[name].kind} {name}", *noises[name].over]): Field(
+            program.structure.scope.axes[name], slots
+        )
+        for name, slots in program.layout.noise.items()
+    }
 
+
+def noise_clocks(program: Program) -> dict[str, Integers]:
+    named = noise_slots(program.structure.scope, program.tables.noises)
+    return {name: slots for name, slots in named.items() if not name.startswith("cell ")}
+
+# %% ../../nbs/engine/named.ipynb #dacfbb30
 def fields_of(program: Program) -> dict[str, Field]:
     """All of a run's state that is by stratum."""
-    return stock_fields(program)
+    return stock_fields(program) | noise_fields(program)
 
 
 @functools.lru_cache(maxsize=16)
 def named_slots(program: Program) -> dict[str, Integers]:
     fields = {name: field.at for name, field in fields_of(program).items()}
-    return fields | intervention_slots(program)
+    return fields | intervention_slots(program) | noise_clocks(program)
 
 
 def under_way(program: Program) -> Patch:

@@ -109,6 +109,8 @@ def operate(code: Code, operation: str, a: str, b: str = "", c: str = "") -> str
             result = code.emit(f"{'fdiv' if operation == '/' else 'fmul'} {kind} {a}, {b}")
             return code.select(code.compare("une", a, zero), result, zero)
         case "%":
+            if b == code.number(1.0):  # the same, and it has a vector instruction
+                return code.emit(f"fsub {kind} {a}, {code.call('floor', a)}")
             rest = code.emit(f"frem {kind} {a}, {b}")
             return code.do(
                 "if", code.do("<", code.do("*", rest, b), zero), code.do("+", rest, b), rest

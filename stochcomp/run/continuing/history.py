@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['Firing', 'PARTS', 'last_firings', 'in_force', 'settings', 'amounts', 'firings', 'too_late', 'time_notes',
            'check_order', 'written_parts', 'part_nodes', 'closed_parts', 'other_uses', 'part_notes', 'overruled_notes',
-           'intervention_notes']
+           'check_pending', 'intervention_notes']
 
 # %% ../../../nbs/run/continuing/history.ipynb #f9f7f4dd
 import json
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ...compiler.agenda import PENDING_OF
 from ...engine.named import EXPIRY_OF, FIRED_AT, SWITCH_OF
 from ...model.actions import Action, part_name, read_target
 from ...model.errors import ModelError, listed
@@ -113,8 +114,8 @@ def written_parts(model: Model, name: str) -> dict[str, str]:
     it, of_parameters = model.interventions[name], settings(model, name)
     counts = {key: value for key, value in (it.set or {}).items() if key not in of_parameters}
     parts = {
-        "when": [it.when, it.repeat],
-        "move": [it.move, it.count, it.share, counts],
+        "when": [it.when, it.repeat, it.when and it.delay, it.amounts_at],
+        "move": [it.move, it.count, it.share, it.rate, it.order, counts],
         "set": {key: (it.set or {})[key] for key in of_parameters},
         "lasts": it.lasts,
     }
@@ -127,7 +128,7 @@ def written_parts(model: Model, name: str) -> dict[str, str]:
 def part_nodes(model: Model, name: str) -> dict[str, list[Expression | None]]:
     action = model.structure.actions[name]
     return {
-        "when": [action.condition],
+        "when": [action.condition, action.condition and action.delay],
         "move": [*amounts(action)],
         "set": [*settings(model, name).values()],
         "lasts": [action.lasts],
@@ -146,7 +147,7 @@ def closed_parts(legs: Legs, name: str) -> list[str]:
     has_switch = legs.start.setting(SWITCH_OF + name).any()
     is_open = {
         "when": repeats,
-        "move": repeats or (again and fired.max() < legs.join[0]),
+        "move": repeats or (again and fired.max() < legs.join[0]) or (new.campaign and has_switch),
         "set": has_switch or (again and not would_hold),
         "lasts": (again or is_on.any()) and not would_hold,
     }
@@ -198,8 +199,23 @@ def overruled_notes(legs: Legs, name: str) -> Iterator[str]:
             )
 
 
+def check_pending(legs: Legs, name: str) -> None:
+    entry = f"{PENDING_OF}firing 1 of {name}"
+    if entry not in legs.start.contents.entries or not (legs.start.entry(entry) < np.inf).any():
+        return
+    old, new = (
+        (written_parts(model, name)["when"], model.interventions[name].lasts is None and repeats)
+        for model in (legs.old, legs.new)
+        for repeats in [model.interventions[name].repeat]
+    )
+    if old != new or legs.changed_in(*part_nodes(legs.new, name)["when"]):
+        raise too_late(name, "its condition or delay, with a firing pending,")
+
+# %% ../../../nbs/run/continuing/history.ipynb #f0a9f4c6
 def intervention_notes(legs: Legs) -> Iterator[str]:
     kept = [name for name in legs.new.interventions if name in legs.old.interventions]
+    for name in kept:
+        check_pending(legs, name)
     fired = [name for name in kept if last_firings(legs.start, name).max() > -np.inf]
     closed = {name: closed_parts(legs, name) for name in fired}
     for name in fired:

@@ -173,6 +173,13 @@ class Snapshot:
             np.nan_to_num(self.entry(name)) if name in self.contents.entries else np.zeros((1, 1))
         )
 
+    def extra(self, name: str) -> Floats:
+        """The numbered entries of this name, as (case, run, number). There may be none."""
+        columns, names = entry_columns(self.contents), (f"{name} [{k}]" for k in itertools.count())
+        return self.values[
+            ..., [columns[n] for n in itertools.takewhile(columns.__contains__, names)]
+        ]
+
     def for_jobs(self, values: Any, n_cases: int, runs: range) -> Any:
         """Anything that is by the snapshot's case and run, by those of a call instead."""
         own_cases, own_runs = self.values.shape[:2]
