@@ -140,6 +140,8 @@ def report_moving(w: Workspace, lane: int, first: int, last: int) -> None:
         ):
             write(w, lane, out, slots, time, time + 1)
         write_flows(w, lane, time)
+        for k in range(tables.stocks.size, tables.stocks.flowing.shape[1]):
+            w.scratch.saved[k] += w.values[tables.stocks.flowing[0, k], lane]  # if not reported
     if last < batch.times.size:
         go_back(w, lane)
 
