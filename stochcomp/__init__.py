@@ -11,6 +11,7 @@ from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
 from stochcomp.model.sbml.reader import read_sbml
+from stochcomp.model.inputs.noise import gamma_noise, random_walk
 from stochcomp.model.inputs.schedules import linear, steps
 from stochcomp.run.check import check
 from stochcomp.run.ensemble import ensemble, simulate
@@ -42,6 +43,7 @@ __all__ = [
     "explore",
     "extinction",
     "galton_watson_path",
+    "gamma_noise",
     "line_list",
     "linear",
     "master",
@@ -50,6 +52,7 @@ __all__ = [
     "plot",
     "plot_tree",
     "poisson",
+    "random_walk",
     "read_sbml",
     "rerun",
     "simulate",

@@ -14,6 +14,7 @@ from ..compiler.binding import program_of
 from ..compiler.program import CallNeeds, Program, SolverNeeds
 from .driver import drive
 from .interventions import act
+from .noise import act_with_noise
 from .pulses import smooth
 from .reservoirs import bridged, flow, may_infect
 from .workspace import Batch, Workspace
@@ -113,6 +114,8 @@ def feature_hooks(program: Program) -> dict[str, Any]:
     tables, fields = program.tables, dict[str, Any]()
     if tables.agenda.switch.size or tables.agenda.pieces.size or tables.agenda.lobby_batches:
         fields["act"] = act.address
+    if tables.noises.key:
+        fields |= {"act": act_with_noise.address, "agenda": act.address}
     if tables.stocks.size and not program.solver_needs.continuous:
         fields["flow"] = flow.address
         fields |= (

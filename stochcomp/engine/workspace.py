@@ -92,6 +92,8 @@ class Hooks(Struct):
     step: int  # make the pending steps, propose the next; return the lanes that need the driver
     begin: int  # (lane): a run starts; its parameters are in force, and nobody has been moved
     act: int  # (lane): do what the agenda and the conditions call for now
+    agenda: int  # (lane): in a model with noise, `act` without the redraws
+    redraw: int  # set by a solver that calls it in its steps, so that redraws are on no agenda
     moved: int  # (channel): told after an intervention has fired it `drawn[channel]` times
     flow: int  # (lane, or -1 for all): carry the time and the continuous stocks on to `target`
     smooth: int  # (lane): pull `target` back so that no pulse hides before it
