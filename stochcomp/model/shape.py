@@ -2,14 +2,15 @@
 
 # %% auto #0
 __all__ = ['Numbers', 'Arguments', 'Answer', 'digest', 'is_over_pairs', 'blanked', 'blanked_intervention', 'model_shape',
-           'Example', 'per_shape', 'numbers_in', 'with_numbers', 'has_negative', 'is_empty', 'keeps_structure']
+           'Example', 'per_shape', 'numbers_in', 'with_numbers', 'has_negative', 'outline', 'keeps_empty',
+           'keeps_structure']
 
 # %% ../../nbs/model/shape.ipynb #8f0b9ff1
 import copy
 import dataclasses
 import functools
 import hashlib
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from .declaration import Declaration
@@ -19,7 +20,7 @@ from .inputs.schedules import Schedule
 from .inputs.strata import Table
 from .inputs.times import is_date_value, zone_of
 from .interventions import Intervention
-from .meaning.totals import ModelScope
+from .meaning.initial import starts_empty
 from .notation.scope import Scope, axes_of
 from .storage import to_text
 
@@ -61,7 +62,8 @@ def blanked_intervention(intervention: Intervention) -> list[Any]:
 def model_shape(model: Declaration) -> str:
     found = model.structure
     blanks: dict[str, Any] = {
-        "states": list(model.states),  # their order is that of the results
+        # The order of the states is that of the results.
+        "states": [[s, n] if isinstance(n, str) else s for s, n in model.states.items()],
         "params": sorted((name, blanked(value)) for name, value in model.params.items()),
         "interventions": {n: blanked_intervention(it) for n, it in model.interventions.items()},
         "infected": repr((found.infected, found.reservoirs, found.population, found.arrivals)),
@@ -108,8 +110,7 @@ def with_numbers(scope: Scope, numbers: Mapping[str, Any]) -> Scope:
         {name: numbers[name] for name in scope.states if name in numbers},
     )
     scope.definitions = scope.definitions | {n: v for n, v in numbers.items() if n not in counts}
-    if isinstance(scope, ModelScope):
-        scope.initial = {**scope.initial, **counts}
+    scope.initial = {**scope.initial, **counts}
     return scope
 
 
@@ -121,14 +122,22 @@ def has_negative(value: object) -> bool:
     return isinstance(value, float) and value < 0
 
 # %% ../../nbs/model/shape.ipynb #efea6624
-def is_empty(count: float | Table) -> bool:
-    return not (count.values.size if isinstance(count, Table) else count)
+def outline(count: float | Table | str) -> bool | str:
+    """An expression, or whether there is anyone."""
+    if isinstance(count, str):
+        return count
+    return bool(count.values.size if isinstance(count, Table) else count)
+
+
+def keeps_empty(old: Scope, new: Scope, changed: Collection[str]) -> bool:
+    following = [s for s, n in old.computed.items() if not old.inputs_of(n).isdisjoint(changed)]
+    return all(starts_empty(state, old) == starts_empty(state, new) for state in following)
 
 
 def keeps_structure(
     model: Declaration, states: Mapping[str, Any], params: Mapping[str, Any]
 ) -> bool:
-    return all(is_empty(new) == is_empty(model.states[s]) for s, new in states.items()) and all(
+    return all(outline(new) == outline(model.states[s]) for s, new in states.items()) and all(
         blanked(new) == blanked(old := model.params[name])
         and has_negative(new) == has_negative(old)
         for name, new in params.items()

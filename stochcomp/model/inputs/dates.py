@@ -15,7 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from ..errors import ModelError
-from .calendar import in_days
+from .calendar import Calendar, in_days
 from .strata import Strata, Table
 from .times import date_to_text, is_date_value, read_date, read_moments
 from .values import read_value
@@ -27,8 +27,8 @@ class Dates:
     shape: tuple[int, ...]
     texts: tuple[str, ...]  # in row-major order
 
-    def in_days(self, calendar: Any) -> Table:
-        """As values of `t`, given a calendar or an origin."""
+    def in_days(self, calendar: Calendar | None) -> Table:
+        """As values of `t`."""
         if calendar is None:
             raise ModelError(
                 "it has dates, and numbers are needed. Give the model origin=, the date at which "

@@ -11,14 +11,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import ModelError
+from .durations import in_unit
 from .serials import check_digits
 from .times import Moments, is_duration, read_moments
 
 MAX_TIMES = 100_000_000
 
 # %% ../../../nbs/model/inputs/reporting_times.ipynb #a82cfa78
-def read_times(times: Any, is_stored: bool = False) -> Moments:
+def read_times(times: Any, unit: str = "day", *, is_stored: bool = False) -> Moments:
     """Times that a result has stored are what they are, even if they look like dates."""
+    times = in_unit(times, unit)
     times = read_moments([times])[0] if is_duration(times) else times
     if isinstance(times, range) and len(times[: MAX_TIMES + 2]) > MAX_TIMES + 1:
         raise ModelError(f"times is {times}, and the limit is {MAX_TIMES:,} times. Give fewer.")

@@ -4,6 +4,7 @@
 __all__ = ['Schedule', 'with_times', 'frame_rows', 'schedule', 'steps', 'linear']
 
 # %% ../../../nbs/model/inputs/schedules.ipynb #4ef962a0
+import copy
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from ..errors import ModelError
+from .durations import has_durations
 from stochcomp.model.inputs.frames import (
     TIME_NAMES,
     as_numbers,
@@ -29,6 +31,7 @@ class Schedule:
     kind: str
     times: Moments
     values: tuple[Any, ...]
+    with_durations: Any = None  # what it was made from, if a model must count that in its own unit
 
     def __repr__(self) -> str:
         return f"<{self.kind} through {len(self.times)} times from {self.times[0]}>"
@@ -59,6 +62,7 @@ def frame_rows(table: Any) -> Any:
 
 # %% ../../../nbs/model/inputs/schedules.ipynb #2bc5c55c
 def schedule(kind: str, values: Any) -> Schedule:
+    with_durations = copy.deepcopy(values) if has_durations(values) else None
     if isinstance(values, pd.DataFrame):
         values = frame_rows(values)
     if not isinstance(values, Mapping | pd.Series) or not len(values):
@@ -77,7 +81,7 @@ def schedule(kind: str, values: Any) -> Schedule:
         raise ModelError(
             f"{kind} has two values at {times[order][1:][repeated][0]}. Give each time once."
         )
-    return Schedule(kind, times[order], tuple(given[k] for k in order))
+    return Schedule(kind, times[order], tuple(given[k] for k in order), with_durations)
 
 # %% ../../../nbs/model/inputs/schedules.ipynb #782ee7eb
 def steps(values: Any) -> Schedule:

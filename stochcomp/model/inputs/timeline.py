@@ -51,7 +51,7 @@ def calendar_of(structure: Structure, times: Moments) -> Calendar | None:
         clock = clock_times(times, zone)
         is_daily = len(np.unique(clock - clock.astype("M8[D]"))) == 1
         by_clock = is_daily and len(np.unique(clock)) == len(times.unique())
-    return Calendar(times.min() if origin is None else origin, zone, by_clock)
+    return Calendar(times.min() if origin is None else origin, zone, by_clock, structure.time_unit)
 
 # %% ../../../nbs/model/inputs/timeline.ipynb #9beea40a
 @dataclass(frozen=True, eq=False)

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Moments', 'DAY', 'INSTANT', 'REMEDY', 'MONTH', 'NTH', 'YEAR', 'YEAR_LAST', 'SHAPES', 'DATE_TEXT', 'ORDERS', 'OFFSET',
-           'is_date_text', 'unwrapped', 'is_date', 'is_duration', 'is_date_value', 'year_first', 'zone_of', 'in_zone',
-           'in_one_zone', 'parsed_dates', 'is_cftime', 'read_mixed', 'as_index', 'read_moments', 'read_date',
+           'ISO_DAY', 'is_date_text', 'unwrapped', 'is_date', 'is_duration', 'is_date_value', 'year_first', 'zone_of',
+           'in_zone', 'in_one_zone', 'parsed_dates', 'is_cftime', 'read_mixed', 'as_index', 'read_moments', 'read_date',
            'moments_to_data', 'date_to_text']
 
 # %% ../../../nbs/model/inputs/times.ipynb #10460c85
@@ -144,9 +144,14 @@ def is_cftime(value: object) -> bool:
     return hasattr(value, "calendar") and hasattr(value, "isoformat")
 
 # %% ../../../nbs/model/inputs/times.ipynb #6c37f119
+ISO_DAY = re.compile(r"[12]\d{3}-\d\d-\d\d", re.ASCII)  # the usual form, which NumPy reads faster
+
+
 def read_mixed(index: Any) -> Any:
     """Objects or text, as an Index of numbers or of dates."""
     codes, distinct = pd.factorize(index.astype(object))
+    if all(isinstance(value, str) and ISO_DAY.fullmatch(value) for value in distinct):
+        return pd.DatetimeIndex(np.array(list(distinct), "M8[us]"))[codes]
     dated = np.array([is_date(value) or is_cftime(value) for value in distinct])
     if dated.all():
         return parsed_dates(distinct)[codes]

@@ -50,7 +50,7 @@ class Courses:
 # %% ../../../nbs/model/meaning/arrivals.ipynb #a1d32141
 def parameters_of(rule: Transition, scope: Scope) -> set[object]:
     """The named parameters of a rate, or if it has none the numbers that multiply it."""
-    inputs = scope.inputs_of(rule.rate) - scope.inputs["N"] - {*scope.states, "t"}
+    inputs = scope.inputs_of(rule.rate) - scope.inputs["N"] - {*scope.counts, "t"}
     named: set[object] = {n for n in inputs if not isinstance(scope.definitions[n], Switch)}
     return named or {f for f in fraction(rule.rate)[0] if isinstance(f, Number) and f != ONE}
 

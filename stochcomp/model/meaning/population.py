@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from ..errors import listed
 from .dead import dead_among
+from .dimensions import head_count
 from .infected import Link, leading_to, reached, steps_of
 from .sizes import parts_behind
 from ..notation.expressions import Apply, Expression, Name
@@ -136,15 +137,15 @@ class Population(NamedTuple):
     doubt: str = ""
 
 
-def written_without(left_out: Collection[str], people: Iterable[str]) -> str:
-    return f"""'N': '{" + ".join(state for state in people if state not in left_out)}'"""
+def written_without(left_out: Collection[str], people: Iterable[str], scope: Scope) -> str:
+    return f"'N': '{head_count([state for state in people if state not in left_out], scope)}'"
 
 
-def tally_doubt(people: list[str], unsure: set[str], links: Collection[Link]) -> str:
+def tally_doubt(people: list[str], unsure: set[str], links: Collection[Link], scope: Scope) -> str:
     moves = steps_of(link for link in links if link.sources)
     choice = min(open_choices(links, set(people) - unsure), key=sorted, default=())
     left_out = [unsure - reached([state], moves) for state in people if state in choice]
-    offers = [written_without(each, people) for each in left_out or (unsure, set())]
+    offers = [written_without(each, people, scope) for each in left_out or (unsure, set())]
     return (
         f"N adds up the people, and {listed(s for s in people if s in unsure)} may be a tally or a "
         f"stock. Define N in params, as {' or '.join(offers)}, or list what is no person in "
@@ -152,19 +153,19 @@ def tally_doubt(people: list[str], unsure: set[str], links: Collection[Link]) ->
     )
 
 
-def death_doubt(people: list[str], dead: set[str]) -> str:
+def death_doubt(people: list[str], dead: set[str], scope: Scope) -> str:
     return (
         f"N may or may not count the dead in {listed(s for s in people if s in dead)}. Define it "
-        f"in params: {written_without(dead, people)} if only the living mix, or "
-        f"{written_without((), people)} to keep them in."
+        f"in params: {written_without(dead, people, scope)} if only the living mix, or "
+        f"{written_without((), people, scope)} to keep them in."
     )
 
 
-def vector_doubt(people: Collection[str], vectors: Collection[str]) -> str:
+def vector_doubt(people: Collection[str], vectors: Collection[str], scope: Scope) -> str:
     return (
         f"N adds up the people, and {listed(s for s in people if s in vectors)} seem to be "
-        f"vectors. Define it in params: {written_without(vectors, people)} to leave them out, or "
-        f"{written_without((), people)} to keep them in."
+        f"vectors. Define it in params: {written_without(vectors, people, scope)} to leave them "
+        f"out, or {written_without((), people, scope)} to keep them in."
     )
 
 # %% ../../../nbs/model/meaning/population.ipynb #18b0b6d0
@@ -200,6 +201,6 @@ def population_of(
     counted = [state for state in states if state in people - counters | unsure]
     tallies = tuple(state for state in states if state not in (*counted, *shed))
     if unsure:
-        return Population(tuple(counted), tallies, tally_doubt(counted, unsure, moving))
+        return Population(tuple(counted), tallies, tally_doubt(counted, unsure, moving, scope))
     dead = dead_among(set(counted), events, links, empty)
-    return Population(tuple(counted), tallies, death_doubt(counted, dead) if dead else "")
+    return Population(tuple(counted), tallies, death_doubt(counted, dead, scope) if dead else "")

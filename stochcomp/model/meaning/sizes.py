@@ -20,7 +20,7 @@ from ..notation.transitions import Transition
 
 # %% ../../../nbs/model/meaning/sizes.ipynb #a6a4cbf9
 def has_counts(node: Expression, scope: Scope) -> bool:
-    return not scope.inputs_of(node).isdisjoint(scope.states)
+    return not scope.inputs_of(node).isdisjoint(scope.counts)
 
 
 def parts_of(node: Expression) -> Iterator[Expression]:
@@ -76,6 +76,7 @@ def sizes_in(rules: Collection[Transition], scope: Scope) -> dict[str, set[str]]
     for rule in rules:
         if size := size_in(rule.rate, paces, scope):
             own = sizes.setdefault(size, set(scope.own))
+            own &= set(scope.dims_of(state.name for state in rule.drained or rule.filled))
             own -= dims_crossed(parts_behind(rule.rate, scope), scope)
     for size, own in list(sizes.items()):
         other = scope.definitions[size.removesuffix(" as set")]

@@ -19,6 +19,7 @@ from ..errors import ModelError
 from ..inputs.schedules import Schedule
 from ..inputs.strata import Table
 from .infected import both_ways, reached
+from .initial import counts_at_outset
 from .sizes import has_counts, paces_in, sizes_in
 from ..notation.evaluation import Evaluator
 from stochcomp.model.notation.expressions import (
@@ -109,7 +110,7 @@ def check_uneven(names: list[Name], scope: Scope) -> None:
 # %% ../../../nbs/model/meaning/totals.ipynb #ae303605
 class Units:
     def __init__(self, scope: "ModelScope", sizes: Collection[str]) -> None:
-        self.scope, self.amounts = scope, {*scope.states, *sizes}
+        self.scope, self.amounts = scope, {*scope.counts, *sizes}
         self.degree = functools.cache(self._degree)
 
     def has_amounts(self, node: Expression) -> bool:
@@ -263,7 +264,7 @@ def mismatch(size: float, node: Expression, scope: "ModelScope") -> float:
     """The logarithm of the factor by which a size misses the head count."""
     moves = {(a.name, b.name) for r in scope.rules for a in r.drained for b in r.filled}
     states = reached(scope.inputs_of(node) & set(scope.states), both_ways(moves))
-    heads = scope.strata.size * sum(np.asarray(scope.initial[s]).mean() for s in states)
+    heads = sum(counts_at_outset(state, scope).sum() for state in states)
     return abs(math.log(size / heads)) if min(size, heads) > 0 else math.inf
 
 
@@ -280,7 +281,6 @@ def check_size(name: str, own: Collection[str], condition: Expression, scope: "M
 # %% ../../../nbs/model/meaning/totals.ipynb #fa59095e
 class ModelScope(Scope):
     rules: Collection[Transition] = ()
-    initial: Mapping[str, float | Table]
     expressions: dict[str, Value]
 
     def resolve(

@@ -89,6 +89,8 @@ class Trends:
         return combined(node, [self(part) for part in node.arguments], self.distance)
 
     def counts_heads(self, node: Expression) -> bool:
+        if isinstance(node, Sum):
+            return self.counts_heads(node.body)
         if isinstance(node, Apply) and node.operation == "+":
             return any(map(self.counts_heads, node.arguments))
         return isinstance(node, Name) and node.name in self.present

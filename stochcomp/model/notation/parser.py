@@ -28,7 +28,7 @@ from stochcomp.model.notation.expressions import (
 MAX_LENGTH, MAX_DEPTH = 20_000, 100
 DATES = (
     "Dates go in times, in a schedule and in at=; and in a parameter of their own, if the model "
-    "has an origin=. Elsewhere give days from the first time, or from the origin."
+    "has an origin=. Elsewhere give the time since the first time, or since the origin."
 )
 Item = TypeVar("Item")
 
