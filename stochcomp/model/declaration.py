@@ -13,11 +13,13 @@ from collections.abc import Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
+from .campaigns import read_order
 from .errors import ModelError, each_read, listed, unknown, within
 from .inputs.calendar import DAYS_IN
 from .inputs.dates import Dates, read_dates
 from .inputs.durations import in_unit
 from .inputs.frames import as_numbers
+from .inputs.noise import Noise, read_noise
 from .inputs.schedules import Schedule, schedule
 from .inputs.strata import Floats, Strata, Table, check_size
 from .inputs.times import date_to_text, is_date_value, read_date
@@ -129,9 +131,15 @@ def read_schedule(given: Schedule, strata: Strata, unit: str) -> Schedule:
     return Schedule(given.kind, given.times, values)
 
 
-def read_parameter(value: Any, strata: Strata, unit: str) -> float | str | Table | Schedule | Dates:
+def read_parameter(
+    value: Any, strata: Strata, unit: str
+) -> float | str | Table | Schedule | Noise | Dates:
     if isinstance(value := in_unit(value, unit), float):
         return read_value(value, strata)
+    if isinstance(value, Noise):
+        return read_noise(
+            value, strata.dims, lambda argument: read_parameter(argument, strata, unit)
+        )
     if isinstance(value, Schedule):
         return read_schedule(value, strata, unit)
     if is_date_value(value):
@@ -154,7 +162,7 @@ def read_intervention(given: Any, strata: Strata, unit: str) -> Intervention:
     arguments = given.arguments()
     amounts: dict[str, Any] = {
         part: read_parameter(arguments[part], strata, unit)
-        for part in ("count", "share")
+        for part in ("count", "share", "rate")
         if part in arguments
     }
     settings = {
@@ -163,8 +171,11 @@ def read_intervention(given: Any, strata: Strata, unit: str) -> Intervention:
     }
     if any(isinstance(value, Dates) for value in (*amounts.values(), *settings.values())):
         raise ModelError("it has dates by stratum. Make them a parameter, and give its name here.")
-    if given.lasts is not None and not isinstance(given.lasts, str):
-        amounts["lasts"] = read_value(given.lasts, Strata({}))
+    for part in ("lasts", "delay"):
+        if not isinstance(arguments.get(part), str | None):
+            amounts[part] = read_value(arguments[part], Strata({}))
+    if given.order is not None:
+        amounts["order"] = read_order(given.order, strata)
     arguments |= amounts | {"set": settings or None}
     return Intervention(**arguments)
 
@@ -243,9 +254,8 @@ def with_network(structure: Structure, model: "Declaration") -> Structure:
             "a model with a network cannot have dims: its edges say who meets whom. Give each "
             "group its own states, and place them with nodes=."
         )
-    for state in head_counts(model).keys() & structure.scope.computed - set(
-        timeless(structure.scope)
-    ):
+    clocked = structure.scope.computed.keys() - timeless(structure.scope)
+    for state in clocked & head_counts(model).keys():
         raise ModelError(
             f"the initial count of {state} depends on the time, and a network has a fixed number "
             "of nodes. Write it with parameters that are numbers."

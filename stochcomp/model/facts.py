@@ -86,6 +86,7 @@ def facts(model: Declaration) -> dict[str, Expression | str]:
     structure = model.structure
     origin = model.origin is not None and date_to_text(model.origin).removesuffix(MIDNIGHT)
     lines = {
+        **{f"{name} ~": text for name, text in model.observations.items()},
         "start": ", ".join(
             f"{s} = {shown_count(n, structure.scope.strata)}" for s, n in model.states.items()
         ),

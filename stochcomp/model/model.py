@@ -35,6 +35,7 @@ from .notation.display import model_html
 from .notation.parser import parse
 from .notation.scope import Scope
 from .notation.transitions import parse_transition
+from .observations.laws import as_formula
 from .shape import keeps_empty, keeps_structure, model_shape, per_shape, with_numbers
 from .storage import FORMAT, decode_intervention, decode_values, to_text
 from .structure import definition_of
@@ -148,8 +149,10 @@ class Model(Declaration):
         return model_text(self)
 
     def _repr_html_(self) -> str:
+        laws = {f"{name} ~": as_formula(text) for name, text in self.observations.items()}
         return model_html(
-            {name: parse_transition(text) for name, text in self.transitions.items()}, facts(self)
+            {name: parse_transition(text) for name, text in self.transitions.items()},
+            facts(self) | laws,
         )
 
 # %% ../../nbs/model/model.ipynb #d3ef6c93
@@ -230,11 +233,14 @@ def with_values(model: Model, states: Mapping[str, Any], params: Mapping[str, An
 def checked_names(model: Model) -> frozenset[str]:
     """The names that `Structure.check_values` reads."""
     structure, nodes = model.structure, list(model.structure.scope.computed.values())
+    nodes += map(structure.scope.here, structure.noises)
     for rule in structure.rules.values():
         nodes += [*rule.dwell.arguments.values(), rule.share] if rule.dwell else []
+    for law in structure.observations.values():
+        nodes += [node for node in law.arguments.values() if not structure.scope.varies(node)]
     for action in structure.actions.values():
         nodes += [each.rate for each in (action.move, *action.assignments) if each]
-        nodes += [action.lasts] if action.lasts else []
+        nodes += filter(None, [action.lasts, action.delay])
     return frozenset[str]().union(*map(structure.scope.inputs_of, nodes))
 
 # %% ../../nbs/model/model.ipynb #9f1ecc74

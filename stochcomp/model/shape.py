@@ -16,6 +16,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from .declaration import Declaration
 from .inputs.calendar import clock_times
 from .inputs.dates import Dates
+from .inputs.noise import Noise, noises_in
 from .inputs.schedules import Schedule
 from .inputs.strata import Table
 from .inputs.times import is_date_value, zone_of
@@ -35,7 +36,9 @@ def is_over_pairs(value: Numbers) -> bool:
     return any(axis.endswith("'") for axis in axes_of(value))
 
 
-def blanked(value: Numbers | Dates | str) -> Any:
+def blanked(value: Numbers | Noise | Dates | str) -> Any:
+    if isinstance(value, Noise):
+        return [value.kind, value.over, [blanked(each) for each in value.arguments.values()]]
     if isinstance(value, Dates):
         return ["dates", value.dims, len(set(value.dims)) < len(value.dims) and value]
     if isinstance(value, str):
@@ -54,7 +57,9 @@ def blanked_intervention(intervention: Intervention) -> list[Any]:
     arguments = intervention.arguments()
     if "table" in arguments:
         return [intervention]
-    amounts = {part: arguments.pop(part) for part in ("count", "share") if part in arguments}
+    amounts = {
+        part: arguments.pop(part) for part in ("count", "share", "rate") if part in arguments
+    }
     parts = amounts, arguments.pop("set", {})
     return [arguments, *({key: blanked(value) for key, value in each.items()} for each in parts)]
 
@@ -137,8 +142,12 @@ def keeps_empty(old: Scope, new: Scope, changed: Collection[str]) -> bool:
 def keeps_structure(
     model: Declaration, states: Mapping[str, Any], params: Mapping[str, Any]
 ) -> bool:
-    return all(outline(new) == outline(model.states[s]) for s, new in states.items()) and all(
-        blanked(new) == blanked(old := model.params[name])
-        and has_negative(new) == has_negative(old)
-        for name, new in params.items()
+    return (
+        not noises_in(params)
+        and all(outline(new) == outline(model.states[s]) for s, new in states.items())
+        and all(
+            blanked(new) == blanked(old := model.params[name])
+            and has_negative(new) == has_negative(old)
+            for name, new in params.items()
+        )
     )

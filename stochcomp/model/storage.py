@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .inputs.dates import Dates
+from .inputs.noise import NOISES, Noise
 from .inputs.schedules import Schedule, schedule
 from .inputs.strata import Table, label_key
 from .inputs.times import moments_to_data
@@ -27,6 +28,8 @@ def encode(value: Any) -> Any:
         return {"dims": value.dims, "shape": value.shape, "dates": value.texts}
     if isinstance(value, Network):
         return network_to_data(value)
+    if isinstance(value, Noise):
+        return {"noise": value.kind, "arguments": value.arguments, "over": value.over}
     if isinstance(value, Schedule):
         return {
             "schedule": value.kind,
@@ -58,6 +61,8 @@ def decode_value(data: Any) -> Any:
         return data
     if "dates" in data:
         return Dates(tuple(data["dims"]), tuple(data["shape"]), tuple(data["dates"]))
+    if "noise" in data:
+        return NOISES[data["noise"]](**decode_values(data["arguments"]), over=data["over"])
     if "schedule" in data:
         kind = {"steps": "steps", "linear": "linear"}[data["schedule"]]
         return schedule(
@@ -72,6 +77,8 @@ def decode_values(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def decode_intervention(data: dict[str, Any]) -> Intervention:
-    amounts = decode_values({part: data[part] for part in ("count", "share") if part in data})
+    amounts = decode_values(
+        {part: data[part] for part in ("count", "share", "rate") if part in data}
+    )
     settings: dict[str, Any] = {"set": decode_values(data["set"])} if "set" in data else {}
     return Intervention(**data | amounts | settings)

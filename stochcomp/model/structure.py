@@ -14,12 +14,14 @@ from stochcomp.model.actions import (
     add_settings,
     as_definition,
     check_action_values,
+    check_moves_people,
     part_name,
     resolve_action,
 )
 from .errors import ModelError, each_read, listed, within
 from .inputs.calendar import Calendar, in_days, own_calendar
 from .inputs.dates import Dates
+from .inputs.noise import Noise, noise_parts, noises_in
 from .inputs.schedules import Schedule
 from .inputs.strata import Floats, Strata, Table
 from .inputs.times import is_date_value, read_moments
@@ -47,6 +49,7 @@ from .meaning.population import Population, population_of, vector_doubt
 from .meaning.stocks import stocks_of, without
 from .meaning.totals import ModelScope
 from .network import Network, Node
+from .noise import check_noises
 from .notation.expressions import ZERO, Expression, Name
 from .notation.parser import Reader, parse
 from stochcomp.model.notation.rules import (
@@ -58,13 +61,15 @@ from stochcomp.model.notation.rules import (
 )
 from .notation.scope import Scope, Value, define
 from .notation.transitions import Side, Transition, parse_transition, read_sides
+from .observations.laws import Observation
+from .observations.resolving import check_arguments, resolve_observations
 
 # %% ../../nbs/model/structure.ipynb #769b6342
 class Written:
     """A model's arguments, in a plain form that cannot change."""
 
     states: Mapping[str, float | Table | str]
-    params: Mapping[str, float | str | Table | Schedule | Dates]
+    params: Mapping[str, float | str | Table | Schedule | Noise | Dates]
     transitions: Mapping[str, str]
     dims: Mapping[str, tuple[Any, ...]]
     state_dims: Mapping[str, tuple[str, ...]]
@@ -100,8 +105,13 @@ class Structure:
     origin: Any = None
     time_unit: str = "day"
     net_rates: tuple[str, ...] = ()
+    observations: Mapping[str, Observation] = dataclasses.field(default_factory=dict)
     network: Network | None = None
     nodes: Mapping[str, tuple[Node, ...]] = dataclasses.field(default_factory=dict)
+
+    @property
+    def noises(self) -> dict[str, Noise]:
+        return noises_in(self.scope.definitions)
 
     @property
     def tallies(self) -> tuple[str, ...]:
@@ -121,7 +131,9 @@ class Structure:
     def check_values(self, given: Mapping[str, Floats]) -> None:
         """Check initial counts, dwell times and interventions, with `given` for some numbers."""
         initial_counts(self.scope, None, given=given, states=timeless(self.scope))
+        check_noises(self.scope, given)
         check_dwell_values(self.rules, self.scope, given)
+        check_arguments({} if given else self.observations, self.scope)
         each_read(
             "intervention", self.actions, lambda _, a: check_action_values(a, self.scope, given)
         )
@@ -178,6 +190,8 @@ def scope_of(model: Written, strata: Strata, population: Population) -> ModelSco
         written["N"] = built_in_size(population.people, scope)
         scope.doubts |= {"N": population.doubt} if population.doubt else {}
     add_settings(written, model.interventions, scope)
+    parts = noise_parts(written)
+    written |= each_read("parameter", parts, lambda _, v: definition_of(v, model.calendar))
     define(scope, written)
     scope.initial = each_read(
         "state",
@@ -188,10 +202,13 @@ def scope_of(model: Written, strata: Strata, population: Population) -> ModelSco
     return scope
 
 # %% ../../nbs/model/structure.ipynb #e0fac6bc
-def checked_action(name: str, it: Intervention, scope: Scope) -> Action:
+def checked_action(
+    name: str, it: Intervention, scope: Scope, not_people: Collection[str]
+) -> Action:
     if isinstance(it.move, str):
         check_move(it, ZERO if it.count is None else scope.here(part_name(name, "count")), scope)
     action = resolve_action(name, it, scope)
+    check_moves_people(action, not_people)
     if action.register:
         check_register(action.register.dim, action.register.states, scope)
     return action
@@ -213,7 +230,9 @@ def resolved(model: Written, strata: Strata, population: Population) -> Structur
     rules = each_read("transition", model.transitions, checked)
     scope.rules = rules.values()
     actions = each_read(
-        "intervention", model.interventions, lambda n, it: checked_action(n, it, scope)
+        "intervention",
+        model.interventions,
+        lambda n, it: checked_action(n, it, scope, model.not_people),
     )
     each_read("floor", model.floors, lambda _, when: scope.resolve(parse(when), "condition"))
     structure = Structure(
@@ -225,6 +244,7 @@ def resolved(model: Written, strata: Strata, population: Population) -> Structur
         origin=model.origin,
         time_unit=model.time_unit,
         net_rates=model.net_rates,
+        observations=resolve_observations(model.observations, scope),
     )
     structure.check_values({})
     return structure

@@ -16,6 +16,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 import numpy as np
 
 from ..errors import ModelError
+from ..inputs.noise import Noise
 from ..inputs.schedules import Schedule
 from ..inputs.strata import Table
 from .infected import both_ways, reached
@@ -90,7 +91,7 @@ def unclear(name: Name, scope: Scope, cause: str) -> ModelError:
 def is_even(name: Name, dim: str, scope: Scope) -> bool:
     """Whether a parameter is the same all along a dimension, until something sets it."""
     value = scope.definitions[original := name.name.removesuffix(" as set")]
-    if isinstance(value, Expression):
+    if isinstance(value, Expression | Noise):
         return dim not in scope.axes[original]
     tables = value.values if isinstance(value, Schedule) else [value]
     return not any(

@@ -80,6 +80,8 @@ def typeset(node: Expression) -> str:
             return bracketed(tag("munder", sign("∑"), over) + operand(body))
         case Apply("+", terms):
             return tag("mrow", *(term(each, k == 0) for k, each in enumerate(terms)))
+        case Apply("=", (Name(argument), given)):
+            return words(argument) + sign("=") + typeset(given)
         case Apply("neg", (inner,)):
             return sign("−") + operand(inner)
         case Apply("/", parts):

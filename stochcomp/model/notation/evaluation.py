@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.noise import Noise
 from ..inputs.schedules import Schedule
 from ..inputs.strata import Floats, Integers, Table, check_size, look_up
 from stochcomp.model.notation.expressions import (
@@ -96,6 +97,8 @@ class Evaluation:
 
     def definition(self, name: str) -> Field:
         value = self.scope.definitions.get(name)
+        if isinstance(value, Noise):  # at its mean
+            value = self.scope.here(value.parts(name)["start"]) if value.is_walk else 1.0
         if isinstance(value, Expression):
             return self.of(value, self.points_of(name))
         value = value.values[0] if isinstance(value, Schedule) else value

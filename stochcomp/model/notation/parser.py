@@ -28,7 +28,8 @@ from stochcomp.model.notation.expressions import (
 MAX_LENGTH, MAX_DEPTH = 20_000, 100
 DATES = (
     "Dates go in times, in a schedule and in at=; and in a parameter of their own, if the model "
-    "has an origin=. Elsewhere give the time since the first time, or since the origin."
+    "has an origin=. Elsewhere give days from the first time, or from the origin; or weeks, if "
+    "that is the model's time_unit, and so on."
 )
 Item = TypeVar("Item")
 

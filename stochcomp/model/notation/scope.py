@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from ..errors import ModelError, listed, unknown, within
+from ..inputs.noise import Noise
 from ..inputs.schedules import Schedule
 from ..inputs.strata import Strata, Table, label_key
 from stochcomp.model.notation.expressions import (
@@ -42,7 +43,7 @@ class Switch:
     intervention: str
 
 
-Value: TypeAlias = float | Table | Schedule | Switch | Expression
+Value: TypeAlias = float | Table | Schedule | Switch | Noise | Expression
 Context: TypeAlias = Literal["rate", "parameter", "condition"]
 
 
@@ -52,6 +53,8 @@ def dim_of(variable: str) -> str:
 
 def axes_of(value: Value) -> tuple[str, ...]:
     """The axes of a number, table or schedule."""
+    if isinstance(value, Noise):
+        return value.over
     if isinstance(value, Schedule):
         return max(map(axes_of, value.values), key=len)
     dims = value.dims if isinstance(value, Table) else ()
@@ -166,7 +169,7 @@ class Scope:
         return {
             name
             for name in self.inputs_of(node)
-            if isinstance(self.definitions.get(name), Schedule | Switch | None)
+            if isinstance(self.definitions.get(name), Schedule | Switch | Noise | None)
         }
 
     def multiplied_out(self, node: Expression) -> Expression:
@@ -296,6 +299,8 @@ def define(scope: Scope, written: Mapping[str, Value]) -> None:
     needs = {
         name: [scope.renamed.get(n.name, n.name) for n in names_in(value)]
         if isinstance(value, Expression)
+        else [*value.parts(name).values()]
+        if isinstance(value, Noise)
         else []
         for name, value in written.items()
     }
@@ -316,7 +321,7 @@ def define(scope: Scope, written: Mapping[str, Value]) -> None:
             )
             inputs |= scope.inputs_of(value)
         else:
-            axes = axes_of(value)
+            axes, inputs = axes_of(value), inputs.union(*map(scope.inputs.__getitem__, needs[name]))
         scope.definitions[name], scope.axes[name], scope.inputs[name] = value, axes, inputs
 
 # %% ../../../nbs/model/notation/scope.ipynb #a31d8ffc
