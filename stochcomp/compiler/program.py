@@ -135,6 +135,17 @@ class Program:
     def kept_counters(self) -> dict[str, Integers]:
         return {name: s for name, s in self.counters.items() if name not in self.reported_flows}
 
+    def mere_records(self) -> Integers:
+        """The slots that events raise and no rate or condition reads, so no step need mind them."""
+        stocks, names = self.layout.stocks, self.structure.scope.cumulatives
+        none, tables = np.empty(0, np.int64), self.tables
+        own = np.concatenate([none, *(stocks[name][name] for name in names if name in stocks)])
+        totals = [total[np.isin(members, own)] for total, members in self.layout.totals]
+        wanted = np.append(tables.channels.rates, tables.watch.slot)
+        reads = [node.exact.reads for node in self.layout.graph.needed_by(wanted) if len(own)]
+        unread = np.setdiff1d(np.concatenate([own, *totals]), np.concatenate([wanted, *reads]))
+        return np.concatenate([unread, *self.counters.values()])
+
     def _compile(self, width: int, with_fixed: bool) -> int:
         if (key := (width, with_fixed)) not in self._code:
             graph = self.lowering.graph
