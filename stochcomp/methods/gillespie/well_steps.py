@@ -22,6 +22,7 @@ class Wells(Struct):
     flows: Lists  # by stock: the channels that are counted with it
     counters: SlotVector  # by channel
     are_linear: int
+    has_fixed_weights: int  # no event changes any b
 
 
 class Paths(Struct):

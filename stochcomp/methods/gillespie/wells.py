@@ -104,6 +104,7 @@ def find_wells(program: Program) -> Wells | None:
         flows=flows,
         counters=counters,
         are_linear=are_linear(program, stocks.drifts[0]),
+        has_fixed_weights=are_linear(program, stocks.drifts[0], with_fixed_weights=True),
     )
 
 # %% ../../../nbs/methods/gillespie/wells.ipynb #e07678fa
@@ -112,11 +113,11 @@ exp = for_kernels(traced_exp)
 
 
 @helper
-def read_drift(w: Workspace, paths: Paths, stock: int) -> None:
+def read_drift(w: Workspace, paths: Paths, stock: int, needs_b: bool) -> None:
     values, stocks, rates = w.values, w.tables.stocks, w.tables.channels.rates
     slot = stocks.flowing[0, stock]
     content = max(values[slot, 0], 0.0)  # an event may have overdrawn it
-    for part in range(2 * paths.stocks.are_linear):
+    for part in range((1 + needs_b) * paths.stocks.are_linear):
         values[slot, 0], scale = part * HUGE, 1 / HUGE if part else 1.0
         evaluate(w, listed(paths.stocks.plans, stock), 0)
         drift = values[stocks.drifts[0, stock], 0]
@@ -175,7 +176,7 @@ def advance_all(w: Workspace, held: Held, paths: Paths, time: float) -> None:
         evaluate(w, held.bounds.eager_plan, 0)
         for stock in range(unsigned(paths.as_of.size)):
             paths.as_of[stock], w.values[w.tables.stocks.flowing[2, stock], 0] = -np.inf, np.inf
-            read_drift(w, paths, stock)
+            read_drift(w, paths, stock, True)
     slots, may_skip = (
         w.tables.stocks.flowing[0],
         paths.stocks.are_linear and not paths.stocks.flows.items.size,
@@ -196,7 +197,7 @@ def draw_stock_box(w: Workspace, paths: Paths, stock: int, may_keep: bool) -> bo
     low, high = (content, last) if not content > last else (last, content)
     if may_keep and values[rows[1, stock], 0] <= low and high <= values[rows[2, stock], 0]:
         return False
-    margin = (high - low) / 4
+    margin = (high - low) / 2
     values[rows[1, stock], 0], values[rows[2, stock], 0] = max(low - margin, 0.0), high + margin
     return True
 
@@ -205,7 +206,7 @@ def draw_stock_box(w: Workspace, paths: Paths, stock: int, may_keep: bool) -> bo
 def follow_event(w: Workspace, held: Held, paths: Paths, stock: int) -> None:
     """An event has just changed the path of a stock that is as of now."""
     rows = w.tables.stocks.flowing
-    read_drift(w, paths, stock)
+    read_drift(w, paths, stock, not paths.stocks.has_fixed_weights)
     if draw_stock_box(w, paths, stock, True):
         renew_group(w, held, held.bounds.groups.of_slot[rows[0, stock]])
         update_eagerly(w, held, rows[1, stock])
