@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['COUNT', 'SHARE', 'SET', 'CAMPAIGN', 'MOST_PENDING', 'PENDING_OF', 'Agenda', 'travel', 'changes_by', 'stock_moves',
-           'AgendaBuilder', 'add_lobbies', 'add_register', 'add_batches', 'add_queue', 'add_action', 'finished',
-           'progress_slots', 'moving_slots']
+           'AgendaBuilder', 'add_lobbies', 'route_points', 'add_register', 'add_batches', 'add_queue', 'add_action',
+           'finished', 'progress_slots', 'moving_slots']
 
 # %% ../../nbs/compiler/agenda.ipynb #eb0446f6
 from collections import defaultdict
@@ -23,6 +23,7 @@ from ..model.inputs.calendar import Calendar, in_days
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers
 from ..model.notation.expressions import ONE, Expression, Index, Name, apply, total
+from ..model.notation.points import Points
 from ..model.notation.transitions import Transition
 from ..model.structure import Structure
 from ..native.structs import IntVector, SlotVector, Struct, Vector
@@ -75,11 +76,12 @@ class Agenda(Struct):
 # %% ../../nbs/compiler/agenda.ipynb #6bb2e3e3
 def travel(register: Register, structure: Structure) -> list[Transition]:
     """For each of its states, the change from a stratum to another along its dimension."""
-    there = tuple(Index(f"{dim}#to" if dim == register.dim else dim) for dim in structure.scope.own)
-    return [
-        Transition(((structure.scope.here(state), 1),), ((Name(state, there), 1),))
-        for state in register.states
+    states = [structure.scope.here(state) for state in register.states]
+    there = {register.dim: Index(f"{register.dim}#to")}
+    moved = [
+        replace(s, index=tuple(there.get(str(i.variable), i) for i in s.index)) for s in states
     ]
+    return [Transition(((a, 1),), ((b, 1),)) for a, b in zip(states, moved, strict=True)]
 
 
 def changes_by(structure: Structure) -> Iterator[Transition]:
@@ -138,13 +140,14 @@ class AgendaBuilder:
         amount: Any = NOTHING,
         number: Any = 0.0,
         groups: Integers | None = None,
-        size: int = 1,
+        sizes: Sequence[int] | None = None,
     ) -> None:
-        """A move for each group of `size` points of the families, or for each of `groups`."""
-        members = np.transpose([np.arange(f.channels.start, f.channels.stop) for f in families])
-        size *= len(families)
+        """A move for each group of points, or for each of `groups`. `sizes` are by family."""
+        by_family = zip(families, sizes or [1] * len(families), strict=True)
+        members = np.hstack([np.array(f.channels, np.int64).reshape(-1, n) for f, n in by_family])
+        size = members.shape[1]
         first = self.sizes["members"] + size * (
-            np.arange(members.size // size) if groups is None else groups
+            np.arange(len(members)) if groups is None else groups
         )
         stocks = {stock.name for family in families for stock in family.rule.transition.change}
         whole = not self.lowering.continuous and bool(stocks - set(self.structure.not_people))
@@ -191,11 +194,27 @@ def add_lobbies(builder: AgendaBuilder) -> None:
             for k, (stock, share) in enumerate(shares.items()):
                 rest = list(shares.values())[k:]
                 chance = apply("/", share, total(*rest)) if len(rest) > 1 else ONE
-                move = Transition(lobby, ((scope.here(stock), 1),), chance, loops=scope.own)
+                loops = {dim: dim for dim in scope.axes[state]}
+                move = Transition(lobby, ((scope.here(stock), 1),), chance, loops=loops)
                 builder.add_transitions(SHARE, f"entry to {state}", [move], hidden=True)
                 builder.end_batch()
 
 # %% ../../nbs/compiler/agenda.ipynb #a0a79e9d
+def route_points(
+    builder: AgendaBuilder, stock: str, dim: str, routes: Integers
+) -> tuple[Points, int]:
+    """Each route in each of the stock's other strata, and how many of those there are."""
+    scope = builder.staged.scope
+    others = builder.lowering.support.points(
+        ONE, [axis for axis in scope.axes[stock] if axis != dim]
+    )
+    points = others.take(np.tile(np.arange(others.size), len(routes)))
+    points.at[dim], points.at[f"{dim}#to"] = np.divmod(
+        routes.repeat(others.size), *scope.shape([dim])
+    )
+    return points, others.size
+
+# %% ../../nbs/compiler/agenda.ipynb #d9ee6440
 def add_register(
     builder: AgendaBuilder, name: str, register: Register, origin: Calendar | None
 ) -> None:
@@ -204,11 +223,6 @@ def add_register(
     routes, route_of_row = np.unique(
         (register.sources * length + register.targets)[moving], return_inverse=True
     )
-    others = builder.lowering.support.points(ONE, [dim for dim in scope.own if dim != register.dim])
-    points = others.take(np.tile(np.arange(others.size), len(routes)))
-    points.at[register.dim], points.at[f"{register.dim}#to"] = np.divmod(
-        routes.repeat(others.size), length
-    )
     moves = [
         each
         for move in travel(register, builder.structure)
@@ -216,9 +230,16 @@ def add_register(
     ]
     first_move, rows = builder.sizes["how"], np.arange(len(route_of_row))
     builder.add_trigger(in_days(register.times[moving], origin), rows=builder.n_batches + rows)
-    families = [builder.channels.add(Rule(name, move), points) for move in moves]
+    along = [route_points(builder, move.left[0][0].name, register.dim, routes) for move in moves]
+    families = [
+        builder.channels.add(Rule(name, m), at) for m, (at, _) in zip(moves, along, strict=True)
+    ]
     builder.add_moves(
-        COUNT, families, number=register.counts[moving], groups=route_of_row, size=others.size
+        COUNT,
+        families,
+        number=register.counts[moving],
+        groups=route_of_row,
+        sizes=[n for _, n in along],
     )
     builder.append(batch_starts=first_move + 1 + rows)
 

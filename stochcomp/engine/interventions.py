@@ -18,6 +18,7 @@ from stochcomp.engine.workspace import (
     evaluate,
     fail,
     fire,
+    set_initial_counts,
 )
 from ..model.inputs.times import INSTANT
 from ..native.jit import entry, helper, inline
@@ -293,6 +294,7 @@ def act(w: Workspace, lane: int) -> int:
     while not w.fault.kind:
         pass_time(w, lane, now)
         if is_start and not rounds:
+            set_initial_counts(w, lane)
             if w.hooks.begin:
                 call(w.hooks.begin, w, lane)
             empty_lobbies(w, lane)

@@ -166,7 +166,9 @@ def cut_at_a_boundary(w: Curves, _: int) -> int:
 def report_counts(w: Curves, out: Matrix, first: int, last: int) -> None:
     piece, times, columns, filled = w.piece, w.batch.times, w.places.columns, -1
     began, pace = piece.began, 1 / piece.length
-    for k in range(w.tables.stocks.size if out.shape[1] else 0):
+    for k in range(w.tables.stocks.size):
+        if columns[k] >= out.shape[1]:  # the rest are not reported
+            break
         column, wobble, is_first = unsigned(columns[k]), piece.wobble[k], columns[k] > filled
         least = floor_of(piece.terms[0, k], 0.0)
         for time in range(unsigned(first), unsigned(last)):
@@ -193,6 +195,8 @@ def report_on_the_way(w: Curves, lane: int, stop: float) -> None:
         write_flows(w, lane, first)
         flows, began, pace = w.batch.flows[job], piece.began, 1 / piece.length
         for k in range(w.tables.stocks.size, piece.counted.size):
+            if w.places.columns[k] >= flows.shape[1]:
+                break
             column = unsigned(w.places.columns[k])
             for time in range(unsigned(first), unsigned(last)):
                 value = value_at(piece.terms, k, (times[time] - began) * pace, 0.0, 0.0)

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from ....compiler.building import stay_slots
 from ....compiler.channels import Family
+from ....compiler.counts.spans import spans_of
 from ....compiler.graph import NOTHING
 from ....engine.workspace import evaluate, fire
 from .survival import CELLS, Law, law_of, still_there, time_left
@@ -128,8 +130,9 @@ class Dwellings:
     """What every run of a program shares: its cells, and what its channels do to them."""
 
     def __init__(self, program: SlidingProgram) -> None:
-        self.program, self.n_strata = program, program.structure.scope.strata.size
+        self.program = program
         self.states = dwell_states(program)
+        self.spans = spans_of(program.structure, self.states)
         self.stocks = np.concatenate([program.layout.inputs[name] for name in self.states])
         cell_of = np.zeros(len(program.tables.tape.start), np.int64)
         cell_of[self.stocks] = np.arange(len(self.stocks))
@@ -159,10 +162,8 @@ def reachable(dwellings: Dwellings, cells: Integers) -> Integers:
 
 def row_sets(dwellings: Dwellings, values: Floats) -> Iterator[tuple[Law | None, dict[str, Any]]]:
     """For each exit and spread: its law (None if Fixed), and columns with a value for each row."""
-    program, size = dwellings.program, dwellings.n_strata
-    for stay, (means, spreads, shares) in zip(
-        program.stays, program.tables.stays.slots.reshape(3, -1, size).swapaxes(0, 1), strict=True
-    ):
+    program = dwellings.program
+    for stay, (means, spreads, shares) in stay_slots(program):
         dwell = stay.rule.transition.dwell
         assert dwell
         if dwell.family == "Fixed" and program.reads_time(dwell.mean):
@@ -171,9 +172,9 @@ def row_sets(dwellings: Dwellings, values: Floats) -> Iterator[tuple[Law | None,
                 "Change "
                 "it with steps(...) or an Intervention."
             )
-        first = size * dwellings.states.index(stay.rule.transition.left[0][0].name)
-        exits, rounded = np.full(size, -1), values[spreads].astype(np.float32)
-        exits[stay.strata] = stay.channels
+        first = dwellings.spans.slices[(state := stay.rule.transition.left[0][0]).name].start
+        exits, rounded = np.full(len(means), -1), values[spreads].astype(np.float32)
+        exits[stay.points.cells_of(state, program.staged.scope)] = stay.channels
         if not program.structure.scope.varies(dwell.mean):  # equal means share a slot
             _, some, which = np.unique(values[means], return_index=True, return_inverse=True)
             means = means[some][which]
