@@ -17,6 +17,7 @@ from ..engine.solver import Solver
 from ..engine.workspace import NO_EVENT, Log, Workspace, evaluate
 from ..model.errors import ModelError, check_memory, listed
 from ..model.inputs.strata import Floats
+from ..model.meaning.initial import initial_counts
 from ..model.model import Model
 from ..model.notes import warn
 from ..native.jit import entry, helper
@@ -86,8 +87,10 @@ def logged(call: Call, size: int) -> Workspace:
 def first_counts(call: Call) -> Floats:
     """By state and stratum, before anything has happened."""
     if not call.start:
-        slots = [call.program.layout.inputs[state] for state in call.model.states]
-        return np.asarray(call.program.tables.tape.start[np.concatenate(slots)])
+        scope, timeline = call.model.structure.scope, call.timeline
+        counts = initial_counts(scope, timeline.t[0], timeline.calendar)
+        whole = call.program.layout.whole_states
+        return np.concatenate([np.rint(n) if s in whole else n for s, n in counts.items()])[:, 0]
     line = call.start.for_jobs(call.start.values, 1, call.runs)[0, 0]
     return np.concatenate(
         [line[state_columns(call.start.contents, s)].sum(axis=0) for s in call.model.states]

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['FIELD', 'EXACT_FLOATS', 'MOST_STORED', 'SEAL_NAMES', 'events_of', 'by_state', 'set_states', 'checksum',
-           'model_checksums', 'rules_seal', 'sealed_states', 'start_seal', 'initial_total', 'time_seals', 'seed_mark',
-           'over_runs', 'seals']
+           'model_checksums', 'rules_seal', 'sealed_states', 'start_seal', 'computed_total', 'initial_total',
+           'time_seals', 'seed_mark', 'over_runs', 'seals']
 
 # %% ../../nbs/run/seals.ipynb #b05984b3
 import functools
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..model.inputs.strata import Floats
+from ..model.meaning.initial import initial_count
 from ..model.model import Model
 from ..model.notation.expressions import Name
 from ..model.notation.transitions import Transition
@@ -88,6 +89,23 @@ def start_seal(totals: Mapping[str, Any]) -> Any:
     return (mixed + 0.3) // 1 % modulus
 
 
+def computed_total(call: Call, state: str) -> Floats:
+    """Of a count that is an expression, by case and run."""
+    scope, timeline = call.study.model.structure.scope, call.timeline
+    inputs, n_cases = scope.inputs_of(scope.computed[state]), math.prod(call.cases)
+    swept = {n: v for n, v in case_values(call.sweep, call.study.model).items() if n in inputs}
+    drawn = {
+        n: np.asarray(v).reshape(len(call.runs), -1).T for n, v in call.draws.items() if n in inputs
+    }
+    shape, totals = (n_cases if swept else 1, len(call.runs) if drawn else 1), []
+    n_pieces = math.prod([*shape, *scope.shape(scope.axes[state])]) // MOST_STORED + 1
+    for jobs in np.array_split(np.arange(math.prod(shape)), min(n_pieces, math.prod(shape))):
+        case, run = np.divmod(jobs, shape[1])
+        given = {n: v[:, case] for n, v in swept.items()} | {n: v[:, run] for n, v in drawn.items()}
+        totals.append(initial_count(state, scope, timeline.t[0], timeline.calendar, given).sum(0))
+    return np.concatenate(totals).reshape(shape)
+
+# %% ../../nbs/run/seals.ipynb #8f086ed0
 def initial_total(call: Call, state: str) -> Any:
     """Over the strata, as a number or by case and run."""
     if call.start:
@@ -100,6 +118,8 @@ def initial_total(call: Call, state: str) -> Any:
         cells = case_values(call.sweep, call.study.model)[state]
         return cells.sum(axis=0)[:, None] * (n_strata // len(cells))
     value = call.model.states[state]
+    if isinstance(value, str):
+        return computed_total(call, state)
     if isinstance(value, float):
         return value * n_strata
     return (cells := np.asarray(value)).sum() * (n_strata // cells.size)

@@ -256,6 +256,7 @@ def place(w: People, _: int) -> int:
 def add_network(w: People, program: PeopleProgram, network: Network) -> None:
     contacts, slots, batch = contacts_of(program, network), program.count_slots, w.batch
     is_varied = np.isin(slots, np.r_[batch.case_slots, batch.drawn_slots])
+    is_varied |= np.isin(program.people, [*program.structure.scope.computed])
     n_terms, n_columns = contacts.reads.shape
     w.contacts = contacts
     w.neighbourhoods = Neighbourhoods(

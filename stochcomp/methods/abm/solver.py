@@ -29,10 +29,9 @@ from stochcomp.methods.gillespie.solver import (
     thinning_hooks,
 )
 from ..gillespie.sum_tree import new_tree
-from ...model.declaration import head_counts
+from ...model.declaration import network_counts
 from ...model.errors import ModelError, check_memory
 from ...model.inputs.strata import Integers
-from ...model.network import balanced, check_counts
 from ...model.notation.rules import dwell_exits
 from ...sampling.stays import FAMILIES
 
@@ -94,14 +93,8 @@ class Abm(Solver):
     name: ClassVar[str] = "abm"
 
     def settled(self, study: Study) -> Self:
-        model = study.model
-        if model.network and study.given:
-            counts = {state: study.given.get(state, n) for state, n in head_counts(model).items()}
-            check_counts(
-                counts | balanced(counts, study.given, model.network.size),
-                model.nodes,
-                model.network.size,
-            )
+        if study.model.network and study.given:
+            network_counts(study.model, study.given)
         return self
 
     def solver_needs(self) -> SolverNeeds:

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['SAME_STRATA', 'GO_ON_FIRST', 'check_has_snapshot', 'check_same', 'in_model_order', 'check_cells', 'lead_dims',
-           'last_snapshot', 'is_unedited', 'read_snapshot', 'with_origin', 'on_same_clock', 'end_time', 'shown',
-           'leg_times', 'stored_start']
+           'last_snapshot', 'is_unedited', 'read_snapshot', 'with_origin', 'check_time_unit', 'on_same_clock',
+           'end_time', 'shown', 'leg_times', 'stored_start']
 
 # %% ../../../nbs/run/continuing/reading.ipynb #35cb36ae
 import functools
@@ -17,6 +17,8 @@ import xarray as xr
 
 from ...engine.named import state_of
 from ...model.errors import ModelError, listed
+from ...model.inputs.calendar import DAYS_IN
+from ...model.inputs.durations import in_unit
 from ...model.inputs.reporting_times import read_times
 from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import timeline_of
@@ -33,6 +35,7 @@ from stochcomp.run.continuing.snapshot import (
     START,
     TABLE_OF,
     TIME,
+    TIME_UNIT,
     VALUE_OF,
     Contents,
     Snapshot,
@@ -185,7 +188,18 @@ def with_origin(model: Model, origin: str) -> Model:
     return model.extend(origin=origin)
 
 
+def check_time_unit(model: Model, start: Snapshot) -> None:
+    days = np.where((stored := start.setting(TIME_UNIT)) > 0, stored, 1.0)
+    for other in days[days != DAYS_IN[model.time_unit]][:1]:
+        unit = next(unit for unit, length in DAYS_IN.items() if length == other)
+        raise ModelError(
+            f"the snapshot's t counts {unit}s, and the model's counts {model.time_unit}s. Give "
+            "both legs the same time_unit."
+        )
+
+# %% ../../../nbs/run/continuing/reading.ipynb #fbbc606c
 def on_same_clock(model: Model, start: Snapshot, origin: str) -> Model:
+    check_time_unit(model, start)
     if (start.setting(ORIGIN) != fingerprint(origin)).any():
         raise EditError(
             "the snapshot joins runs whose t counts from different dates. Give the model an origin."
@@ -219,7 +233,7 @@ def leg_times(times: Any, model: Model, start: Snapshot) -> Moments:
             f"the snapshot joins runs at times from {time:g} to {all_times.max():g}. Go on from "
             "each by itself."
         )
-    if (end := end_time(times)) is not None and end >= time:
+    if (end := end_time(times := in_unit(times, model.time_unit))) is not None and end >= time:
         return np.append(time + read_times(end - time)[:-1], end)
     line = timeline_of(model.structure, moments := read_times(times))
     if moments.dtype.kind == "M" and model.origin is None:

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['SNAPSHOT', 'MEMORY', 'START', 'PART', 'ENTRY', 'COLUMN', 'SNAPSHOT_DIMS', 'SNAPSHOT_NAMES', 'TIME', 'ORIGIN',
-           'STOP_TIME', 'NO_CASES_SINCE', 'DT', 'TICK', 'STEPS_BEGAN', 'CHECKSUM', 'VALUE_OF', 'TABLE_OF',
+           'STOP_TIME', 'NO_CASES_SINCE', 'TIME_UNIT', 'DT', 'TICK', 'STEPS_BEGAN', 'CHECKSUM', 'VALUE_OF', 'TABLE_OF',
            'OF_THE_STEP', 'UNKNOWN', 'CELL', 'Contents', 'contents_for', 'part_axes', 'cell_names', 'cells_in',
            'entry_columns', 'fields_in', 'columns_of', 'state_columns', 'fingerprint', 'weights_of', 'has_absent',
            'checksums', 'json_of', 'Snapshot']
@@ -36,6 +36,7 @@ SNAPSHOT_NAMES = {
 }
 # Entries. Infinity means "not yet", so that NaN only ever means "absent".
 TIME, ORIGIN, STOP_TIME, NO_CASES_SINCE = "time", "origin", "stop time", "no cases since"
+TIME_UNIT = "days in a unit of time"  # left out if it is the day
 DT, TICK, STEPS_BEGAN, CHECKSUM = "dt", "tick", "steps began", "checksum"
 VALUE_OF, TABLE_OF, OF_THE_STEP = "value of ", "table of ", "within a step: "
 UNKNOWN = math.inf  # of a cumulative flow that nobody counted

@@ -22,6 +22,7 @@ from ...compiler.tables import EMPTY_SINCE
 from ...engine.named import is_stock
 from ...engine.solver import Solver
 from ...engine.workspace import Batch
+from ...model.inputs.calendar import DAYS_IN
 from ...model.inputs.strata import Floats, Integers, Table
 from ...model.inputs.times import date_to_text
 from ...model.storage import encode
@@ -37,6 +38,7 @@ from stochcomp.run.continuing.snapshot import (
     TABLE_OF,
     TICK,
     TIME,
+    TIME_UNIT,
     UNKNOWN,
     VALUE_OF,
     Contents,
@@ -88,6 +90,7 @@ def program_columns(
 
 def call_entries(call: Call) -> list[str]:
     own = [TIME, STOP_TIME, NO_CASES_SINCE, *[ORIGIN] * bool(call.timeline.calendar)]
+    own += [TIME_UNIT] * (call.model.time_unit != "day")
     own += [DT, TICK, STEPS_BEGAN] * any(grid_of(call.solver).values())
     varied = [swept_entry(*each)[0] for each in call.sweep.items()]
     return [*own, *varied, *(VALUE_OF + name for name in call.draws)]
@@ -169,6 +172,7 @@ def call_values(call: Call, ending: Ending) -> dict[str, Any]:
         **grid_of(call.solver),
         **varied_entries(call),
         TIME: call.study.times[-1],
+        TIME_UNIT: DAYS_IN[call.model.time_unit],
         STEPS_BEGAN: ending.began,
         ORIGIN: fingerprint(date_to_text(calendar.origin) if calendar else ""),
         STOP_TIME: stop_time.reshape(-1, len(call.runs)) if stop_time.ndim else stop_time,
