@@ -5,12 +5,15 @@ from stochcomp.model.library import (
     cholera,
     galton_watson,
     host_vector,
+    host_vector_patches,
+    measles,
     open_sir,
     seir,
     si,
     sir,
     sirs,
     sis,
+    two_strains,
 )
 
 __all__ = [
@@ -18,10 +21,13 @@ __all__ = [
     "cholera",
     "galton_watson",
     "host_vector",
+    "host_vector_patches",
+    "measles",
     "open_sir",
     "seir",
     "si",
     "sir",
     "sirs",
     "sis",
+    "two_strains",
 ]

@@ -23,7 +23,7 @@ from stochcomp.model.declaration import (
     read_parameter,
 )
 from .errors import ModelError, each_read, unknown, within
-from .facts import facts, model_text
+from .facts import model_maths, model_text
 from .inputs.times import is_date_value
 from .meaning.format_1 import from_format_1, readable
 from stochcomp.model.network import (
@@ -31,11 +31,8 @@ from stochcomp.model.network import (
     check_counts,
     network_from_data,
 )
-from .notation.display import model_html
 from .notation.parser import parse
 from .notation.scope import Scope
-from .notation.transitions import parse_transition
-from .observations.laws import as_formula
 from .shape import keeps_empty, keeps_structure, model_shape, per_shape, with_numbers
 from .storage import FORMAT, decode_intervention, decode_values, to_text
 from .structure import definition_of
@@ -44,27 +41,51 @@ from .structure import definition_of
 class Model(Declaration):
     """A compartmental model: who there is, and what can happen to them.
 
-    >>> Model(
-    ...     states={"S": 999, "I": 1, "R": 0},
-    ...     params={"beta": 0.3, "gamma": 0.1},
+    Parameters
+    ----------
+    states : dict
+        The initial counts: numbers, arrays over strata, or expressions of parameters in text,
+        which are read at the first time. With `dims`, one number for a count or a rate holds in
+        each stratum, and is not their total.
+    params : dict, optional
+        Numbers, arrays over strata, schedules, noise, or expressions in text.
+    transitions : dict or list
+        Text, with a total rate after `@`, or a dwell time after `after`.
+    dims : dict, optional
+        The labels of the strata along each dimension.
+    state_dims : dict, optional
+        The dimensions of the states that have only some, as in `{"S": ["age"], "W": []}`. A
+        transition exists once for each combination of those of its states.
+    infected : list of str, optional
+        The states whose emptiness means extinction. They are worked out if left out.
+    not_people : list of str
+        States that hold a plain number, such as bacteria in water.
+    interventions : dict, optional
+        `Intervention`s by name.
+    network : networkx graph or symmetric SciPy sparse matrix, optional
+        A node for each person, with optional weights. In a rate, the drained state is then the
+        person (1) where it is a factor or a guard, and every other count is of their neighbours.
+    nodes : dict, optional
+        Where some people start, as in `{"I": [0, 5]}`. The rest are placed at random in each run.
+    origin : date, optional
+        The date at which `t` is 0, such as "2024-01-01". With it, a parameter may be a date, or
+        one for each stratum.
+    time_unit : {"day", "hour", "week", "year"}
+        The unit of `t` and of the rates, beside dates and durations. A year is 365.25 days.
+    observations : dict, optional
+        How data arise, as in `{"cases": "Poisson(rho * flow(onset))"}`. They change no run.
+    net_rates, floors
+        The marks that `read_sbml` leaves.
+
+    Examples
+    --------
+    >>> model = Model(
+    ...     states={"S": "1000 - I0", "I": "I0", "R": 0},
+    ...     params={"I0": 1, "beta": 0.3, "gamma": 0.1},
     ...     transitions={"infect": "S -> I @ beta * S * I / N", "recover": "I -> R @ gamma * I"},
     ... )
-
-    `states` are the initial counts. `params` are numbers, arrays over strata, schedules, or
-    expressions in text. `transitions` have a total rate after `@`, or a dwell time after `after`.
-    `dims` gives the labels of the strata. `infected` lists the states whose emptiness means
-    extinction, and is worked out if left out. `not_people` lists states that hold a plain number,
-    such as bacteria in water. `interventions` are named `Intervention`s.
-
-    `network` is a networkx graph or a symmetric SciPy sparse matrix, with a node for each person
-    and optional weights. In a rate, the drained state is then the person (1) where it is a factor
-    or a guard, and every other count is of their neighbours. People are placed at random in each
-    run, but for those that `nodes` names, as in `nodes={"I": [0, 5]}`.
-
-    `origin` is the date at which `t` is 0, such as "2024-01-01". With it, a parameter may be a
-    date, or one for each stratum. `net_rates` and `floors` are the marks that `read_sbml` leaves.
-
-    With `dims`, one number for a count or a rate holds in each stratum, and is not their total.
+    >>> model.infected
+    ('I',)
     """
 
     @property
@@ -149,11 +170,7 @@ class Model(Declaration):
         return model_text(self)
 
     def _repr_html_(self) -> str:
-        laws = {f"{name} ~": as_formula(text) for name, text in self.observations.items()}
-        return model_html(
-            {name: parse_transition(text) for name, text in self.transitions.items()},
-            facts(self) | laws,
-        )
+        return model_maths(self)
 
 # %% ../../nbs/model/model.ipynb #d3ef6c93
 def read_replacements(

@@ -48,8 +48,13 @@ def from_digits(numbers: Floats, order: str = "%Y%m%d") -> Any:
     return pd.to_datetime(texts, format=order, errors="coerce").to_numpy().astype("M8[D]")
 
 
-def readings(numbers: Floats) -> Iterator[tuple[str, Any]]:
+def readings(numbers: Floats, as_years: bool = False) -> Iterator[tuple[str, Any]]:
     """For each code, how pandas reads it and the dates that the numbers would be."""
+    if as_years:
+        yield (
+            "format='%Y'",
+            (np.clip(numbers, 0, 1e6) - 1970).astype(int).astype("M8[Y]").astype("M8[D]"),
+        )
     for order in DIGITS:
         yield f"format={order!r}", from_digits(numbers, order)
     for how, (zero, units) in COUNTS.items():
@@ -75,14 +80,14 @@ def decade_in(line: Timeline) -> float:
     return DECADE / (DAYS_IN[line.calendar.unit] if line.calendar else 1)
 
 
-def check_numbers(numbers: Floats, line: Timeline) -> None:
+def check_numbers(numbers: Floats, line: Timeline, as_years: bool = False) -> None:
     if not len(far := np.unique(numbers[numbers > max(line.t.max(), 0) + decade_in(line)])):
         return
     if line.calendar is None:
         check_digits(far[far > 100 * line.t.max()])
         return
     first, last = to_dates(np.array([line.t.min(), line.t.max()]), line.calendar).astype("M8[D]")
-    for how, dates in readings(far):
+    for how, dates in readings(far, as_years):
         for k in np.flatnonzero((first - dates < DECADE * DAY) & (dates - last < DECADE * DAY))[:1]:
             raise taken_for_date(far[k], dates[k], how)
 
@@ -131,13 +136,16 @@ def check_no_serials(
     model: Model, line: Timeline, given: Mapping[str, Floats], until: Expression | None = None
 ) -> None:
     """Refuse a time that is a date in the form of a number."""
+    written = [line.times, *(times for _, times in written_times(model.structure))]
+    has_dates = any(not isinstance(t, Expression) and t.dtype.kind == "M" for t in written)
+    as_years = has_dates and model.time_unit == "year"  # 1950 beside dates is no value of t
     if line.times.dtype.kind != "M" and line.calendar and line.t[0] > decade_in(line):
         with within("times"):
-            check_numbers(line.t[:1], Timeline(np.zeros(1), line.calendar))
+            check_numbers(line.t[:1], Timeline(np.zeros(1), line.calendar), as_years)
     in_expressions = times_in_expressions(model, until) if line.calendar else ()
     for place, times in (*written_times(model.structure), *in_expressions):
         with within(place):
             if isinstance(times, Expression):
-                check_numbers(named_times(times, model, given), line)
+                check_numbers(named_times(times, model, given), line, as_years)
             elif times.dtype.kind != "M":
-                check_numbers(times, line)
+                check_numbers(times, line, as_years)
