@@ -10,6 +10,7 @@ import numpy as np
 
 from ..compiler.graph import NOW
 from ..compiler.program import Program
+from .delays import BAD_DELAY, FULL_QUEUE, delay_fault
 from .solver import Solver
 from stochcomp.engine.workspace import (
     BAD_AMOUNT,
@@ -45,7 +46,7 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
         )
     if w.fault.kind == BAD_AMOUNT:
         channel = int(tables.agenda.members[tables.agenda.first_member[w.fault.subject]])
-        remedy = "A share must be from 0 to 1, and a count 0 or more."
+        remedy = "A share must be from 0 to 1, and a count or a rate 0 or more."
         return f"the amount of {program.describe(channel)} is {w.fault.value:g}", remedy
     if w.fault.kind == BROKEN_BOUNDS:
         rate = f"the rate of transition {program.describe(w.fault.subject)}"
@@ -60,6 +61,8 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
             "Stop the run earlier with until=.",
         )
     name = list(program.structure.actions)[w.fault.subject]
+    if w.fault.kind in (BAD_DELAY, FULL_QUEUE):
+        return delay_fault(name, w)
     return (
         f"intervention {name!r} fires again and again at one instant",
         "Give it lasts=, or take away repeat=.",

@@ -101,6 +101,9 @@ class Hooks(Struct):
     bridged: int  # (lane): whether a reservoir could infect all through a spell with no case
     renew: int  # (lanes): open new windows for thinning
     thin: int  # decide the proposals that thinning leaves in doubt
+    dose: int  # (manner): give the campaigns' doses that are due, in every lane
+    pace_leaps: int  # (is_before): fit the leaps to the campaigns
+    give: int  # (channel): fire it once, for a solver that must first bring something up to date
     step_code: int  # the stocks' step plan, unrolled
     milestone_code: int
 
