@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...compiler.counts.spans import count_spans, flow_spans
 from ...compiler.program import Program
 from ...engine.solver import Solver, Study
 from stochcomp.methods.stepping.pilot import (
@@ -51,11 +52,10 @@ def mean_paths(solver: Solver, trial: Trial, times: Floats) -> tuple[Program, Fl
 
 
 def series_name(program: Program, column: int) -> str:
-    scope = program.structure.scope
-    names = [f"count of {state!r}" for state in scope.states]
-    names += [f"flow of {name!r}" for name in program.flow_names]
-    series, stratum = divmod(column, scope.strata.size)
-    return names[series] + scope.strata.describe(stratum)
+    counts = count_spans(program.structure)
+    if column < counts.size:
+        return "count of {!r}{}".format(*counts.describe(column))
+    return "flow of {!r}{}".format(*flow_spans(program.structure).describe(column - counts.size))
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #08f8203d
 @functools.lru_cache(maxsize=64)

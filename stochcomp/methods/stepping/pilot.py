@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiler.binding import program_of, replaced
+from ...compiler.counts.spans import regrouped
 from ...compiler.graph import NOTHING
 from ...compiler.program import CallNeeds, Program
 from ...engine.driver import drive
@@ -148,11 +149,15 @@ def fastest_rates(program: Program, w: Stepping, looks: Iterator[None]) -> tuple
     strata = joined([family.strata for family in program.events])
     # A state that no event changes, as when `branching` holds it, sets no pace.
     moving = {s: r for s, r in roles.items() if np.isin(r.slots, w.changes.guarded).any()}
+    axes = (scope := program.structure.scope).axes
     exits, transmissions = [Fastest(0, "")], [Fastest(0, "")]
     for _ in looks:
         # A nudge to a stratum with nobody in it would be divided by zero.
-        peopled = sum(w.values[each.slots, 0].sum(axis=0) for each in roles.values()) > 0
+        heads = {state: w.values[each.slots, 0].sum(axis=0) for state, each in roles.items()}
         for state, (slots, leaves, passes_on) in moving.items():
+            peopled = (
+                sum(regrouped(n, axes[s], axes[state], scope.strata) for s, n in heads.items()) > 0
+            )
             slopes = rate_slopes(program, w, slots[:, peopled | ~np.any(peopled)].ravel())
             exits.append(Fastest(np.bincount(sources, slopes * leaves, 1).max(), state))
             transmissions.append(Fastest(np.bincount(strata, slopes * passes_on, 1).max(), state))

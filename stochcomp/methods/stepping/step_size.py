@@ -158,7 +158,7 @@ def pooled_stages(program: Program) -> Integers:
 
 @functools.lru_cache(maxsize=8)
 def stocks_changed(program: Program, changes: Changes) -> dict[str, Any]:
-    ignored = np.r_[DISCARD, program.tables.reports.counters, pooled_stages(program)]
+    ignored = np.r_[DISCARD, program.mere_records(), pooled_stages(program)]
     is_stock = (changes.rows < changes.n_rated) & ~np.isin(changes.slots, ignored)
     slots, members = np.unique(changes.slots[is_stock], return_inverse=True)
     first = np.searchsorted(changes.rows[is_stock], np.arange(changes.n_rated + 1))
