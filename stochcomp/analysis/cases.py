@@ -21,7 +21,7 @@ from ..run.seals import events_of
 # %% ../../nbs/analysis/cases.ipynb #f830fcc7
 def selected_hosts(result: Result) -> set[str]:
     """The hosts, less the infections of which no state is selected, if there is one that is."""
-    model, labels = result.model, set(result.labels("state"))
+    model, labels = result.model, set(result.selected_states())
     hosts = set(model.structure.hosts)
     infected = hosts & set(result.infected)
     steps = {

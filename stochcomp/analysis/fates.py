@@ -27,7 +27,7 @@ from stochcomp.analysis.selection import (
 )
 from ..model.errors import ModelError
 from ..run.continuing.reading import shown
-from ..run.continuing.snapshot import STOP_TIME, columns_of
+from ..run.continuing.snapshot import STOP_TIME, entry_columns
 from ..run.edits import EditError
 
 # %% ../../nbs/analysis/fates.ipynb #0ca8f503
@@ -71,7 +71,7 @@ def checked_result(ds: xr.Dataset, major: float | None) -> Result:
 def check_all_going(result: Result) -> None:
     if result.start:
         contents, lines = result.start
-        had_stopped = lines.values[..., columns_of(contents)[1][STOP_TIME]] < np.inf
+        had_stopped = lines.values[..., entry_columns(contents)[STOP_TIME]] < np.inf
     elif result.is_continued and result.stop is not None:
         had_stopped = (result.stop < result.line.t[0]).values
     else:
@@ -220,7 +220,7 @@ def remedy_for(result: Result) -> str:
         return "Run to a later time" + ", or put until= higher" * bool(result.until) + "."
     if not result.until:
         return "Run to a later time, or give a smaller major=."
-    record = "" if "flows" in result.ds else ", with 'flows' recorded"
+    record = "" if result.recorded("flows") else ", with 'flows' recorded"
     return f"Run to a later time or a later stop{record}, or give a smaller major=."
 
 # %% ../../nbs/analysis/fates.ipynb #7145c369

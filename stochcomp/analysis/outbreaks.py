@@ -39,7 +39,7 @@ MEANINGS = {
 def has_vectors(result: Result) -> bool:
     """Whether any of the selected states are infected vectors."""
     vectors = set(result.infected) - set(result.model.structure.hosts)
-    return bool(vectors & set(result.labels("state") or vectors))
+    return bool(vectors & set(result.selected_states() or vectors))
 
 
 def sizes(result: Result, fate: Fates) -> Part:

@@ -80,8 +80,8 @@ def prevalence(result: Result) -> xr.Variable | None:
 
 def peaks(result: Result) -> tuple[xr.Variable, xr.Variable] | None:
     """Each run's peak and its `t` within the selection, or NaN. None if no run's can be known."""
-    has_states = "counts" in result.ds or "state" in result.ds.coords
-    states = [s for s in result.infected if not has_states or s in result.labels("state")]
+    has_states = "counts" in result.ds or bool(result.selected_states())
+    states = [s for s in result.infected if not has_states or s in result.selected_states()]
     first = result.line.t[0] if result.rows.kind == "summed" else result.t[0]
     peak, time, end = map(result.per_run, ("peak", "peak_time", "extinction_time"))
     assert end is not None

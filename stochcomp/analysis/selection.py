@@ -2,14 +2,13 @@
 
 # %% auto #0
 __all__ = ['ALONG', 'constant', 'summed', 'weighted_sum', 'Selection', 'one_scenario', 'Result', 'by_chance', 'stop_times',
-           'selected_strata', 'sums_all_strata', 'over_strata', 'snapshot_start', 'model_start', 'has_own_start',
+           'selected_strata', 'sums_all_strata', 'kept_cells', 'snapshot_start', 'model_start', 'has_own_start',
            'unlabelled', 'has_first_counts', 'first_count', 'starts_from_model', 'initial', 'row_labels', 'as_labels',
            'labelled', 'audited', 'answer']
 
 # %% ../../nbs/analysis/selection.ipynb #5051a036
 import functools
 import json
-import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
@@ -17,10 +16,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from .starts import inputs_of_start, start_in_strata
+from ..model.declaration import filler_of
 from ..model.errors import ModelError
-from ..model.inputs.strata import Floats, Table
-from ..model.model import Model
-from ..model.network import balanced
+from ..model.inputs.strata import Floats
 from ..model.notes import warn
 from ..run.continuing.reading import stored_start
 from ..run.continuing.snapshot import SNAPSHOT_DIMS, state_columns
@@ -41,6 +40,7 @@ from stochcomp.run.edits import (
     with_notes,
     without_copies,
 )
+from ..run.results.series import labels_in, own_variables, series_names
 from ..run.scenarios.results import as_plain, has_scenarios, scenario_dim
 from ..run.seals import sealed_states, start_seal
 
@@ -92,15 +92,30 @@ class Selection:
         return list(np.ravel(self.ds.variables[dim].values).tolist())
 
     def recorded(self, variable: str) -> list[str]:
-        """The states that are in "counts", or the transitions that are in "flows"."""
-        return self.labels(ALONG[variable]) if variable in self.ds else []
+        """The states whose "counts" are there, or the transitions whose "flows" are."""
+        return series_names(self.ds, variable)
+
+    def selected_states(self) -> list[str]:
+        """Those in `state`, and those that are variables of their own."""
+        return [*self.labels("state"), *own_variables(self.ds, "counts")]
+
+    def axes(self, variable: str, label: str) -> tuple[str, ...]:
+        """The dimensions that a state or a transition has."""
+        structure = self.model.structure
+        known = structure.scope.axes if variable == "counts" else structure.flow_axes
+        return known.get(label, self.strata)
 
     def series(self, variable: str, label: str | None = None) -> xr.Variable:
         """The counts of one state, the flows of one transition, or another variable."""
-        values = self.ds.variables[variable]
-        if label is not None and (dim := ALONG[variable]) in values.dims:
-            values = values.isel({dim: self.labels(dim).index(label)})
-        others = {*ALONG.values()} - {ALONG.get(variable)}
+        others = {*ALONG.values()}
+        if label is not None and (own := own_variables(self.ds, variable).get(label)):
+            values = self.ds.variables[own]
+            others |= set(self.strata) - set(self.axes(variable, label))
+        else:
+            values, dim = self.ds.variables[variable], ALONG.get(variable)
+            if label is not None and dim in values.dims:
+                values = values.isel({dim: labels_in(self.ds, variable).index(label)})
+            others -= {dim}
         values = without_copies(values, others, f"{variable} were mixed with others. {ASK_FIRST}")
         return values if "time" in values.dims else values.set_dims(("time", *values.dims))
 
@@ -127,7 +142,9 @@ class Result(Selection):
         if not np.array_equal(rows.kept, np.arange(ds.sizes.get("time", 1))):
             self.ds = ds.isel(time=rows.kept)
         if rows.kind == "summed":
-            self.ds = self.ds.drop_vars("counts", errors="ignore")
+            self.ds = self.ds.drop_vars(
+                ["counts", *own_variables(ds, "counts").values()], errors="ignore"
+            )
         self.start = stored_start(ds, self.model) if self.is_continued else None
         self.late_audit: Any = None  # a Dask task, which a lazy answer waits for
         self.t, self.stop = self.line.t[rows.position], stop_times(self)
@@ -162,7 +179,7 @@ class Result(Selection):
 
 # %% ../../nbs/analysis/selection.ipynb #40c64371
 def by_chance(result: Result) -> xr.Variable:
-    if (seed := seal_in(result.ds, "run_seed")) is None:
+    if (seed := seal_in(result.ds, "run_seed")) is None or result.model.structure.noises:
         return constant(result.random)
     return summed(seed.notnull(), result.inner) > 0
 
@@ -183,7 +200,8 @@ def stop_times(result: Result) -> xr.Variable | None:
 def selected_strata(result: Result, dim: str) -> NDArray[np.bool_] | None:
     """Which of a dimension's labels are selected, or None if that is not known."""
     known, labels = list(result.model.dims[dim]), result.labels(dim)
-    if not labels and (len(known) == 1 or not any(map(result.recorded, ALONG))):
+    held = (result.axes(kind, name) for kind in ALONG for name in result.recorded(kind))
+    if not labels and (len(known) == 1 or not any(dim in axes for axes in held)):
         return np.ones(len(known), bool)
     at = places(labels, np.array(known))
     if not labels or at.min() < 0 or len(set(labels)) < len(labels):
@@ -201,18 +219,15 @@ def sums_all_strata(result: Result) -> bool:
     return all(not d.chunks and np.allclose(d, 0, atol=1e-6) for d in differences)
 
 # %% ../../nbs/analysis/selection.ipynb #02f4e621
-def over_strata(model: Model, value: float | Table, inside: Mapping[str, Any]) -> float:
-    """The sum of a value over the strata that are `inside`. Other dimensions are taken whole."""
-    kept = {dim: inside.get(dim, np.ones(len(labels), bool)) for dim, labels in model.dims.items()}
-    dims = value.dims if isinstance(value, Table) else ()
-    copies = math.prod(kept[dim].sum() for dim in kept if dim not in dims)
-    return float(copies * np.asarray(value)[np.ix_(*(kept[dim] for dim in dims))].sum())
+def kept_cells(result: Result, state: str, inside: Mapping[str, Any]) -> dict[str, Any]:
+    """Along each of a state's dimensions, the labels that are `inside`, or else all."""
+    dims, axes = result.model.dims, result.axes("counts", state)
+    return {dim: inside.get(dim, np.ones(len(dims[dim]), bool)) for dim in axes}
 
 # %% ../../nbs/analysis/selection.ipynb #63981e23
 def snapshot_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Variable:
     assert result.start
-    (contents, lines), dims = result.start, result.model.dims
-    kept = [inside.get(dim, np.ones(len(labels), bool)) for dim, labels in dims.items()]
+    (contents, lines), kept = result.start, kept_cells(result, state, inside).values()
     columns = state_columns(contents, state).reshape(-1, *map(len, kept))
     columns = columns[np.ix_(np.arange(len(columns)), *kept)]
     return xr.Variable(lines.dims[:-1], lines.values[..., columns.ravel()].sum(axis=-1))
@@ -222,21 +237,14 @@ def model_start(result: Result, state: str, inside: Mapping[str, Any]) -> xr.Var
     if result.start:
         return snapshot_start(result, state, inside)
     model, ds = result.model, result.ds
-    varied = [s for s in result.whole if s in ds.coords]
-    heads = {s: model.states[s] for s in result.whole}
-    if model.network and state in balanced(heads, varied, model.network.size):
-        others = weighted_sum((1, model_start(result, s, inside)) for s in heads if s != state)
-        return model.network.size - others
-    if state not in ds.coords:
-        return constant(over_strata(model, model.states[state], inside))
-    given, values = ds.variables[state].to_base_variable(), stored_sweep(ds).get(state, {})
-    labels = np.ravel(given.values).tolist()
-    if given.dtype.kind in "iuf" and all(
-        isinstance(v, float) and v == k for k, v in values.items()
-    ):
-        return given * over_strata(model, 1.0, inside)
-    totals = [over_strata(model, values.get(label, np.nan), inside) for label in labels]
-    return given.copy(data=np.reshape(totals, given.shape))
+    if model.network and state == filler_of(model, [str(name) for name in ds.coords]):
+        others = (model_start(result, other, inside) for other in result.whole if other != state)
+        return model.network.size - weighted_sum((1, count) for count in others)
+    kept, count = kept_cells(result, state, inside), model.states[state]
+    if isinstance(count, float) and not inputs_of_start(ds, model, state):
+        return constant(count * np.prod([each.sum() for each in kept.values()]))
+    counts = start_in_strata(ds, model, state, result.line)
+    return summed(counts.isel(kept, missing_dims="ignore"), kept)
 
 
 def has_own_start(result: Result) -> bool:

@@ -25,6 +25,7 @@ from .labels import add_legend, time_axis
 from .plot import as_names, plot
 from .sliders import Sliders, make_control
 from ..run.choice import SOLVERS
+from ..run.doubts import n_people, people_in
 from ..run.edits import timeline_in
 from ..run.ensemble import ensemble, simulate
 from ..theory.for_runs import p_extinct_in_run
@@ -41,7 +42,7 @@ def slider_for(model: Model, name: str, given: Any) -> Any:
     if given is not None:
         return make_control(name, given, value)
     if name in model.states and name not in model.not_people:
-        people = sum(np.max(model.states[s]) for s in model.structure.population.people)
+        people = sum(counts.max() for counts in people_in(model))
         most = people if value == 0 and name not in (model.infected or ()) else 4 * value
         return make_control(name, (0, round(max(most, 20))), value)
     size = abs(value) or 0.25
@@ -67,8 +68,8 @@ def ceiling(model: Model) -> str | None:
     people = model.structure.population.people
     if not people or not set(people) <= set(model.infected or ()):
         return None
-    start = sum(np.max(model.states[state]) for state in people) * model.structure.scope.strata.size
-    return f"{' + '.join(people)} >= {max(1000, 100 * start):.0f}"
+    everyone = " + ".join(f"total({state})" if model.dims else state for state in people)
+    return f"{everyone} >= {max(1000, 100 * n_people(model)):.0f}"
 
 
 def curves(ds: xr.Dataset, states: list[str]) -> Any:
@@ -79,7 +80,7 @@ def curves(ds: xr.Dataset, states: list[str]) -> Any:
 def natural_end(model: Model, states: list[str], until: str | None) -> float:
     times = np.append(0, np.geomspace(LONGEST / 1e5, LONGEST, 100))
     with warnings.catch_warnings(action="ignore", category=ValidityWarning):
-        counts = curves(simulate(model, times, solver="ode", until=until), states)
+        counts = curves(simulate(model, times, solver="ode", seed=0, until=until), states)
     counts = counts[:, ~np.isnan(counts[0])]
     moving = np.abs(counts - counts[:, -1:]) > 0.01 * np.ptp(counts, axis=1, keepdims=True)
     last = times[: counts.shape[1]][moving.any(axis=0)].max(initial=0)
@@ -101,11 +102,12 @@ def verdict(model: Model, runs: xr.Dataset) -> str:
 def draw_model(figure: Figure, model: Model, times: Any, states: list[str], **call: Any) -> None:
     runs = ensemble(model, times, progress=False, **call)
     ax = plot(runs, states, lines=True, ax=figure.subplots())
-    ode = simulate(model, times, solver="ode", until=call["until"])
+    ode = simulate(model, times, solver="ode", seed=call["seed"], until=call["until"])
     style: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.6, "zorder": 4}
     halo = [withStroke(linewidth=3.2, foreground="white")]
     ax.plot(time_axis(ode["time"].values), curves(ode, states).T, path_effects=halo, **style)
-    add_legend(ax, {"ODE": Line2D([], [], **style)}, loc="upper right")
+    name = "ODE, with the first run's noise" if model.structure.noises else "ODE"
+    add_legend(ax, {name: Line2D([], [], **style)}, loc="upper right")
     ax.set_title(verdict(model, runs), fontsize="medium")
 
 # %% ../../nbs/plotting/explore.ipynb #47414559

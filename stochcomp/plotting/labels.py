@@ -64,10 +64,12 @@ def time_axis(times: Any) -> Floats:
     return np.asarray(dates.date2num(times) if times.dtype.kind == "M" else times, np.float64)  # type: ignore[no-untyped-call]
 
 
-def time_name(ds: xr.Dataset) -> str:
+def time_name(ds: xr.Dataset, unit: str = "day") -> str:
     if zone := ds["time"].attrs.get("time_zone"):
         return f"date ({zone})"
-    return "date" if ds["time"].dtype.kind in "MO" else "time"
+    return (
+        "date" if ds["time"].dtype.kind in "MO" else "time" if unit == "day" else f"time ({unit}s)"
+    )
 
 
 def finish_axes(ax: Axes, dated: bool, xlabel: str, ylabel: str) -> None:

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MOST_PANELS', 'MOST_CURVES', 'FIRST_STOP', 'CROSS', 'as_names', 'choose_series', 'axis_label', 'choose_facets',
-           'over_strata', 'group_style', 'draw_runs', 'mark_ends', 'key_for', 'key_for_line', 'shares_of',
+           'lacked', 'over_strata', 'group_style', 'draw_runs', 'mark_ends', 'key_for', 'key_for_line', 'shares_of',
            'can_die_out', 'readable', 'as_named', 'facts_by_stratum', 'Chart', 'check_count', 'draw_panel', 'plot']
 
 # %% ../../nbs/plotting/plot.ipynb #67161e0a
@@ -20,7 +20,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..analysis.fates import check_major
-from ..analysis.selection import Result, Selection, row_labels, summed
+from ..analysis.selection import ALONG, Result, Selection, row_labels, summed
 from ..engine.workspace import PER_RUN
 from ..model.errors import ModelError, listed, unknown
 from ..model.inputs.strata import Floats
@@ -43,6 +43,7 @@ from .marks import FEWEST_FOR_BANDS, MOST_LINES, draw_bands, draw_lines
 from .plot_tree import plot_tree
 from ..run.continuing.snapshot import SNAPSHOT_NAMES
 from ..run.edits import EditError, time_labels
+from ..run.results.series import own_variables
 from ..run.scenarios.results import each_scenario, has_scenarios, scenario_dim
 from ..run.seals import SEAL_NAMES
 
@@ -59,6 +60,8 @@ def choose_series(
 ) -> dict[str, tuple[str, str | None]]:
     """For each name to draw, its variable and its label there."""
     counts, flows = result.recorded("counts"), result.recorded("flows")
+    if own_variables(result.ds, "counts"):
+        counts = [state for state in result.model.states if state in counts]
     own = {
         "counts",
         "flows",
@@ -66,6 +69,7 @@ def choose_series(
         *SNAPSHOT_NAMES,
         *PER_RUN,
         *(f"{name}_" for name in PER_RUN),
+        *(name for kind in ALONG for name in own_variables(result.ds, kind).values()),
     }
     others = [str(name) for name, v in result.ds.items() if "time" in v.dims and v.dtype == float]
     sources: dict[str, tuple[str, str | None]] = {
@@ -101,11 +105,18 @@ def choose_facets(result: Selection, facet: Any, ax: Any) -> list[str]:
     return list(dict.fromkeys(as_names(facet)))
 
 
+def lacked(result: Selection, source: tuple[str, str | None], facets: list[str]) -> str:
+    """For the label of a series that is the same in each panel of a dimension."""
+    own = result.strata if source[1] is None else result.axes(source[0], source[1])
+    return "".join(f" (every {dim})" for dim in facets if dim in result.strata and dim not in own)
+
+
 def over_strata(
     result: Selection, source: tuple[str, str | None], facets: list[str]
 ) -> xr.Variable:
     values, strata = result.series(*source), [dim for dim in result.strata if dim not in facets]
-    if source[1] is None and (many := [dim for dim in strata if values.sizes.get(dim, 1) > 1]):
+    adds_up = source[1] is not None or source[0] in result.model.structure.scope.cumulatives
+    if not adds_up and (many := [dim for dim in strata if values.sizes.get(dim, 1) > 1]):
         raise ModelError(f"{source[0]} varies over {listed(many)}. Facet by it, or select one.")
     return summed(values, strata)
 
@@ -119,6 +130,8 @@ def group_style(group: Group, style: dict[str, Any]) -> dict[str, Any]:
 def draw_runs(
     ax: Axes, x: Floats, runs: Floats, groups: list[Group], lines: bool, steps: bool, **style: Any
 ) -> None:
+    if len(x) > 1 and np.isnan(runs[:, 0]).all():  # nothing is observed at the first time
+        x, runs = x[1:], runs[:, 1:]
     if len(runs) == 1 or len(x) == 1:
         style |= (
             {"marker": "o", "linestyle": "none"}
@@ -209,6 +222,7 @@ class Chart:
         self.result, self.facets, self.read = result, facets, readable(result)
         is_summed = self.read is not None and self.read.rows.kind == "summed"
         sources = choose_series(result, states, is_summed)
+        self.lacking = {name: lacked(result, source, facets) for name, source in sources.items()}
         self.ylabel = axis_label({variable for variable, _ in sources.values()}, is_summed)
         self.labels = {
             dim: result.labels(dim) or list(range(result.ds.sizes.get(dim, 1)))
@@ -290,7 +304,7 @@ def draw_panel(chart: Chart, ax: Axes, panel: dict[str, int], lines: bool) -> di
         draw_runs(ax, chart.x, runs, groups, lines, result.random, **style)
         if lines and facts and (by_sweep or n == 0) and ax.get_yscale() == "linear":
             mark_ends(ax, chart.place(facts["end"][facts["early"]]))
-        label, shares = chart.name(curve), shares_of(groups)
+        label, shares = chart.name(curve) + chart.lacking[name], shares_of(groups)
         curves[f"{label} ({shares})" if by_sweep and shares else label] = Line2D([], [], **style)
         key |= key_for(groups, lines, with_shares=not differ) | key_for_line(
             facts, chart.early_name
@@ -301,7 +315,7 @@ def draw_panel(chart: Chart, ax: Axes, panel: dict[str, int], lines: bool) -> di
         ax.set_title(title, fontsize="medium", parse_math=False)
     if not lines and len(runs) >= FEWEST_FOR_BANDS and len(chart.x) > 1:
         key["median, 50% and 90% bands"] = Patch(color=KEY, alpha=0.35, linewidth=0)
-        key |= {"first stop": Line2D([], [], **FIRST_STOP)} if np.isnan(runs).any() else {}
+        key |= {"first stop": Line2D([], [], **FIRST_STOP)} if np.isnan(runs[:, 1:]).any() else {}
     return {label: mark for label, mark in (curves | key).items() if label}
 
 # %% ../../nbs/plotting/plot.ipynb #d09cb3c2
@@ -320,10 +334,12 @@ def plot(
     bands, which end at the first stop, or with `lines=True` as every run. Runs that died out early
     (see `outbreaks` for `major`) are drawn apart, in black, with their share in the legend.
 
-    `states` names what to draw: states, transitions (their flows) or recorded parameters. Strata
-    are summed, and each swept value has a panel. `facet` names the dimensions that get panels
-    instead, such as "age" or "state"; swept values without one are told apart by colour. `ax` is
-    the Axes to draw on, or one for each panel. The result of `compare` is drawn as its biases.
+    `states` names what to draw: states, transitions (their flows) or anything else recorded.
+    Strata are summed, and each scenario and swept value has a panel. `facet` names the dimensions
+    that get panels instead, such as "age" or "state"; scenarios and swept values without one are
+    told apart by colour. A state that lacks a panel's dimension is drawn whole, and labelled so.
+    `ax` is the Axes to draw on, or one for each panel. The result of `compare` is drawn as its
+    biases.
 
     A line list is drawn by `plot_tree`.
     """
@@ -341,7 +357,7 @@ def plot(
         spec = each.get_subplotspec() if ax is None else None
         left = spec is None or spec.is_first_col()
         bottom = spec is None or spec.num1 + spec.get_gridspec().ncols >= len(panels)
-        xlabel = time_name(ds) if bottom else ""
+        xlabel = time_name(ds, result.model.time_unit) if bottom else ""
         finish_axes(each, chart.times.dtype.kind == "M", xlabel, chart.ylabel if left else "")
         if ax is not None and own.keys() - entries.keys():
             add_legend(each, own, loc="best")

@@ -19,13 +19,14 @@ from ..engine.solver import Solver, Study
 from ..engine.state import State
 from ..engine.system import System, report_widths, values_patch
 from ..engine.workspace import PER_RUN
-from ..model.errors import ModelError, check_memory
+from ..model.errors import ModelError, check_memory, listed
 from ..model.inputs.serials import check_no_serials
 from ..model.inputs.strata import Floats
 from ..model.inputs.timeline import Timeline, timeline_of
 from ..model.inputs.times import Moments
 from ..model.model import Model
-from .arguments import DEFAULT_RECORD, RECORDS, check_people, read_until
+from ..model.noise import check_redraws
+from .arguments import DEFAULT_RECORD, RECORDS, check_initial, check_people, read_until
 from stochcomp.run.continuing.resuming import (
     check_fit,
     grid_notes,
@@ -35,7 +36,7 @@ from stochcomp.run.continuing.resuming import (
 )
 from .continuing.snapshot import Snapshot
 from .scenarios.changes import Scenario
-from .studies import Draws, Swept, base_model, case_values
+from .studies import Draws, Swept, base_model, case_values, drawn_cells
 from ..sampling.streams import stream_starts
 from ..theory.branching.takeoff import branching_notes, mean_paths, take_off_weights
 
@@ -114,7 +115,7 @@ def varied_values(call: Call, model: Model) -> dict[str, Floats]:
     swept = {
         name: values[:, pairs % n_cases] for name, values in case_values(call.sweep, model).items()
     }
-    return swept | {name: samples[None, draw] for name, samples in call.draws.items()}
+    return swept | {name: cells[:, draw] for name, cells in drawn_cells(call.draws, model).items()}
 
 
 def problem_of(call: Call) -> Study:
@@ -145,6 +146,13 @@ def check_call(call: Call) -> None:
     if call.solver.is_random:
         study.model.structure.check_directions()
         check_people(study.model, study.given)
+    check_initial(study.model, call.timeline, study.given, call.solver.is_random and not call.start)
+    check_redraws(study.model.structure.scope, study.times, study.given)
+    if call.branching and (noises := study.model.structure.noises):
+        raise ModelError(
+            f"branching=True stops a run by a theory that has no noise, and {listed(noises)} is "
+            "one. Use full runs, and stop them with until=."
+        )
     if call.branching and not call.solver.is_random:
         raise ModelError(
             "branching=True is about chance, and the ODE has none. Ask for solver='gillespie', or "
@@ -186,7 +194,7 @@ def check_result_size(call: Call, n_runs: int) -> None:
 def starting_values(call: Call) -> tuple[dict[str, Floats], dict[str, Floats]]:
     """The values that differ by case, and those that differ by run, or with branching by job."""
     study, n_cases = call.study, math.prod(call.cases)
-    swept, drawn = case_values(call.sweep, study.model), call.draws
+    swept, drawn = case_values(call.sweep, study.model), drawn_cells(call.draws, study.model)
     if not call.branching:
         return swept, drawn
     start, paths = (study.model, study.times[0], study.call_needs.origin), study.call_needs.paths

@@ -23,6 +23,8 @@ def automatic(model: Model) -> tuple[Solver, str]:
     if model.network:
         return Abm(), "the model has a network, which only individuals can follow"
     reason = "it is deterministic, and chance is asked for by name, as in solver='gillespie'"
+    if model.structure.noises:
+        reason = "its only chance is the noise; ask for that of events, as in solver='gillespie'"
     if not stages_are_exact(model, {}):
         reason += "; dwell times are exact, since stages would only approximate them"
     return Ode(dwells="auto"), reason

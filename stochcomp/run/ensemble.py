@@ -14,6 +14,7 @@ import xarray as xr
 
 from ..engine.solver import Solver
 from ..model.errors import ModelError, whole_number
+from ..model.inputs.durations import in_unit
 from ..model.inputs.noise import noises_in
 from ..model.inputs.reporting_times import read_times
 from ..model.inputs.timeline import calendar_of
@@ -24,13 +25,14 @@ from .choice import check_runs_differ, read_solver
 from .continuing.carried import with_start
 from .continuing.changes import with_change_notes
 from .continuing.reading import leg_times, on_same_clock, read_snapshot
+from .draws import read_draws
 from .execution import execute
 from .scenarios.calls import scenario_calls
 from .scenarios.changes import SCENARIO, read_scenarios
 from .scenarios.results import has_scenarios, scenario_dim
 from .scenarios.running import execute_scenarios
 from .scenarios.sharing import with_shared_past
-from .studies import check_study, read_draws, read_sweep
+from .studies import check_study, read_sweep
 
 # %% ../../nbs/run/ensemble.ipynb #2a721c84
 def check_branching(model: Model, record: tuple[str, ...], start: object) -> None:
@@ -52,7 +54,11 @@ def varied_call(plain: Call, sweep: Any, draws: Any, start: Any) -> Call:
     if start is not None:
         snapshot, sizes = read_snapshot(start, model)
         model = on_same_clock(model, snapshot, str(start.attrs.get("origin", "")))
-    moments = read_times(times) if start is None else leg_times(times, model, snapshot)
+    moments = (
+        read_times(times, model.time_unit)
+        if start is None
+        else leg_times(in_unit(times, model.time_unit), model, snapshot)
+    )
     calendar = calendar_of(model.structure, moments)
     swept = read_sweep(sweep, model, calendar)
     drawn = read_draws(draws, model, plain.seed, len(plain.runs), calendar)
@@ -186,9 +192,9 @@ def ensemble(
     """Many runs, as a Dataset with `counts` over run, time and state.
 
     times: an end time (0, 1, ... up to it), or increasing numbers or dates. The initial counts
-        hold at the first. With dates, rates are per day, and `t` is the days since the model's
-        `origin`, or else since the first time. Each run's own times, such as `stop_time`, are
-        values of `t`.
+        hold at the first. With dates, rates and `t` are in the model's `time_unit`, and `t` counts
+        from its `origin`, or else from the first time. Each run's own times, such as
+        `stop_time`, are values of `t`.
     solver: "gillespie", "tau", "binomial", "abm", "ode" or "auto"; or one with options, such as
         `solvers.binomial(dt=1)`.
     seed: run k depends only on the model, the solver and the seed. Left out, one is drawn, and
@@ -196,7 +202,8 @@ def ensemble(
     until: a condition that stops a run, such as "I >= 100". Its later counts are NaN.
     branching: run the linear model of the first cases, among uninfected who follow their mean,
         and stop a run once it has taken off.
-    record: any of "counts", "flows", "snapshot" and the names of parameters; it may be empty.
+    record: any of "counts", "flows", "snapshot", the names of parameters and observations, and
+        "cumulative(name)" for a transition's events since the start; it may be empty.
     start: a result with a "snapshot", to go on from. The first time is its last, and run k
         continues its run k, modulo their number, with the values that were swept or drawn there.
         The model may have other values and more interventions.

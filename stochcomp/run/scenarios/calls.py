@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['check_changed_values', 'with_applied', 'in_scenario', 'Earlier', 'earlier_scenarios', 'paired', 'reads_own',
-           'check_not_ignored', 'change_notes', 'with_second_names', 'join_notes', 'kept_changes', 'going_on',
-           'scenario_calls']
+           'only_initial', 'check_not_ignored', 'change_notes', 'with_second_names', 'join_notes', 'kept_changes',
+           'going_on', 'scenario_calls']
 
 # %% ../../../nbs/run/scenarios/calls.ipynb #067887be
 import dataclasses
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from ...model.declaration import is_formula
 from ...model.errors import ModelError, listed, within
 from ...model.inputs.values import read_value
 from ...model.model import Model
@@ -20,7 +21,7 @@ from ...model.storage import to_text
 from ..call import Call
 from ..continuing.carried import ignored, values_in
 from ..continuing.changes import with_change_notes
-from ..continuing.legs import first_model, in_label_order
+from ..continuing.legs import first_model, in_label_order, inputs_of
 from ..continuing.snapshot import TABLE_OF, VALUE_OF, Snapshot
 from ..edits import read_attr, stored_model
 from stochcomp.run.scenarios.changes import (
@@ -29,10 +30,10 @@ from stochcomp.run.scenarios.changes import (
     Changes,
     Scenario,
     applied,
-    is_formula,
     with_name,
     written_out,
 )
+from .parting import expressions_in
 from stochcomp.run.scenarios.results import (
     as_called,
     each_scenario,
@@ -105,10 +106,23 @@ def reads_own(name: str, value: object) -> bool:
     return is_formula(value) and with_name(str(value), name, "") != value
 
 
+def only_initial(model: Model) -> frozenset[str]:
+    """The parameters that nothing reads but initial counts."""
+    structure = model.structure
+    later = expressions_in([structure.rules, structure.actions, structure.observations])
+    return inputs_of(model, structure.scope.computed.values()) - inputs_of(model, later)
+
+
 def check_not_ignored(model: Model, earlier: Earlier, changes: Changes) -> None:
     for name in changes.keys() & model.states.keys():
         if to_text(changes[name]) != to_text(earlier.changes.get(name, model.states[name])):
             raise ignored(name, model, "it")
+    for name in changes.keys() & only_initial(model):
+        if to_text(changes[name]) != to_text(earlier.changes.get(name, model.params[name])):
+            raise ModelError(
+                f"{name!r} sets only initial counts, and with start= those are the snapshot's. To "
+                "change a count at the join, add an Intervention."
+            )
     old, new = values_in(first_model(earlier.result, model)), values_in(model.to_json())
     for name, kept in earlier.changes.items():
         if name in changes or name in model.states or reads_own(name, kept):
