@@ -126,7 +126,13 @@ def problem_of(call: Call) -> Study:
         until = stop_condition(linear_structure(model), until)
         paths = mean_paths(model, times, calendar, given)
     call_needs = CallNeeds(
-        "flows" in call.record, call.expressions, until, calendar, call.branching, paths=paths
+        "flows" in call.record,
+        call.expressions,
+        until,
+        calendar,
+        call.branching,
+        paths=paths,
+        kept_flows="snapshot" in call.record,
     )
     starts = functools.partial(pilot_starts, call.start, model) if call.start else tuple
     return Study(model, times, call_needs, given, n_cases * len(call.runs), n_cases, starts)
