@@ -1,5 +1,6 @@
 """The notes that come before a call runs."""
 
+import contextlib
 import warnings
 
 import numpy as np
@@ -70,8 +71,9 @@ def test_floors_are_probed_together(end, most_runs, first):
     drains = [f"{x} -> @ {x} > 0" for x in amounts]
     model = sc.Model(amounts, {}, drains, floors={x: f"{x} <= 0" for x in amounts})
     call, probes = Call(model, np.array([0.0, end]), range(1), sc.solvers.ode(1e-9), 1), []
-    notes = floors.floor_notes(call, lambda c: probes.append(c) or compute(c, 1, False)[0])
-    assert len(probes) == most_runs and (first in notes[0] if first else not notes)
+    with pytest.raises(sc.ModelError, match=first) if first else contextlib.nullcontext():
+        floors.check_floors(call, lambda c: probes.append(c) or compute(c, 1, False)[0])
+    assert len(probes) == most_runs
 
 
 def test_a_continued_call_is_judged_by_its_snapshot():

@@ -19,7 +19,7 @@ from .call import Call, check_result_size, checked, result_widths, system_of
 from .continuing.taking import contents_of, date_extinctions, snapshot_of
 from .dataset import attributes, dataset
 from .doubts import cost_notes, doubts_before, looks_long
-from .floors import floor_notes
+from .floors import check_floors
 from .scenarios.results import named_notes
 from .studies import Draws, case_values
 from ..theory.branching.flows import add_mean_flows
@@ -76,7 +76,7 @@ def compute_block(
     scenario = call.scenario and dataclasses.replace(call.scenario, draws=own)
     call = dataclasses.replace(call, runs=runs, draws=draws, scenario=scenario)
     arrays, _, notes = compute(call, threads, progress=False)
-    notes = floor_notes(call, lambda probe: compute(probe, threads, False)[0]) + notes
+    check_floors(call, lambda probe: compute(probe, threads, False)[0])
     warn(named_notes({scenario.name: notes}) if scenario else notes)
     return arrays
 
@@ -141,7 +141,7 @@ def finished(
     else:
         arrays, workspaces, notes = compute(call, threads, progress)
         arrays |= {"start": start_block(call, call.runs)} if call.start else {}
-        notes = floor_notes(call, lambda probe: compute(probe, threads, False)[0]) + notes
+        check_floors(call, lambda probe: compute(probe, threads, False)[0])
         figures = call.solver.attributes(workspaces)
     attrs = attributes(call, ready.is_exact, ready.notes + notes) | figures
     return dataset(call, arrays, attrs, is_single), notes
