@@ -35,6 +35,7 @@ from stochcomp.run.continuing.snapshot import (
     START,
 )
 from .continuing.taking import contents_of
+from .draws import drawn_coordinates
 from .edits import FORMAT
 from stochcomp.run.results.series import (
     LABEL_DIMS,
@@ -236,7 +237,7 @@ def dataset(
     by_run = (
         {"run": ((), np.array(call.runs[0], np.int64))}
         if is_single
-        else {name: (("run",), v) for name, v in call.draws.items()}
+        else drawn_coordinates(call.draws)
     )
     sealed, seal = seals(call, is_single)
     data: dict[str, tuple[tuple[str, ...], Any]] = {

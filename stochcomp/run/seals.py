@@ -22,7 +22,7 @@ from ..model.notation.expressions import Name
 from ..model.notation.transitions import Transition
 from ..model.shape import per_shape
 from .call import Call
-from .studies import case_values
+from .studies import case_values, drawn_cells
 
 FIELD, EXACT_FLOATS, MOST_STORED = 2**17, 2**53, 100_000
 SEAL_NAMES = {
@@ -113,7 +113,8 @@ def initial_total(call: Call, state: str) -> Any:
     scope = call.model.structure.scope
     n_strata = math.prod(scope.shape(scope.axes[state]))
     if state in call.draws:
-        return call.draws[state] * n_strata
+        cells = drawn_cells(call.draws, call.study.model)[state]
+        return cells.sum(axis=0) * (n_strata // len(cells))
     if state in call.sweep:
         cells = case_values(call.sweep, call.study.model)[state]
         return cells.sum(axis=0)[:, None] * (n_strata // len(cells))

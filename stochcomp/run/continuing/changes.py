@@ -28,6 +28,7 @@ from stochcomp.run.continuing.snapshot import (
     TIME,
     VALUE_OF,
     Snapshot,
+    fields_in,
 )
 from ..edits import read_attr, stored_model
 from ..results.series import own_variables
@@ -63,7 +64,7 @@ def initial_notes(call: Call, changed: set[str]) -> list[str]:
 
 # %% ../../../nbs/run/continuing/changes.ipynb #0061b61b
 def model_notes(call: Call, ds: xr.Dataset, start: Snapshot) -> list[str]:
-    entries, model = start.contents.entries, call.model
+    entries, model = {*start.contents.entries, *fields_in(start.contents)}, call.model
     varied = {*call.sweep, *call.draws}
     carried = frozenset(n for n in varied if VALUE_OF + n in entries or TABLE_OF + n in entries)
     if varied == carried and ds.attrs.get("model") == model.to_json():

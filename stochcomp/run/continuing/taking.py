@@ -50,6 +50,7 @@ from stochcomp.run.continuing.snapshot import (
     fingerprint,
     part_axes,
 )
+from ..draws import drawn_entries
 from ..studies import Swept
 
 # %% ../../../nbs/run/continuing/taking.ipynb #437e6773
@@ -68,7 +69,7 @@ def varied_entries(call: Call) -> dict[str, Floats]:
     swept = dict(swept_entry(*each) for each in call.sweep.items())
     grids = np.meshgrid(*swept.values(), indexing="ij") if swept else ()
     by_case = {name: grid.reshape(-1, 1) for name, grid in zip(swept, grids, strict=True)}
-    return by_case | {VALUE_OF + name: samples for name, samples in call.draws.items()}
+    return by_case | drawn_entries(call.draws, call.model)
 
 # %% ../../../nbs/run/continuing/taking.ipynb #c3df28d7
 @functools.lru_cache(maxsize=16)
@@ -93,7 +94,7 @@ def call_entries(call: Call) -> list[str]:
     own += [TIME_UNIT] * (call.model.time_unit != "day")
     own += [DT, TICK, STEPS_BEGAN] * any(grid_of(call.solver).values())
     varied = [swept_entry(*each)[0] for each in call.sweep.items()]
-    return [*own, *varied, *(VALUE_OF + name for name in call.draws)]
+    return [*own, *varied, *drawn_entries(call.draws, call.model)]
 
 
 def extra_sizes(call: Call) -> dict[str, int]:
