@@ -23,6 +23,21 @@ def wells(n_patches=1000):
     return workloads.patches(n_patches).extend(states={"W": 0}, not_people=["W"], transitions=water)
 
 
+def river(n_patches=100):
+    return wells(n_patches).extend(transitions={"stream": "W -> W[patch + 1] @ 0.5 * W"})
+
+
+def lake(n_patches=1000):
+    water = {
+        "shedding": "-> W @ 10 * total(I)",
+        "decay": "W -> @ 0.2 * W",
+        "water": "S -> I @ 1e-9 * S * W",
+    }
+    return workloads.patches(n_patches).extend(
+        states={"W": 0}, state_dims={"W": []}, not_people=["W"], transitions=water
+    )
+
+
 def households(n=5000, everyone="sum(I[j] for j in home) / (4 * n)"):
     cases = 1 * (np.arange(n) < 50)
     return sc.Model(
@@ -91,7 +106,7 @@ def cost_and_escapes(model, times, n_runs):
     """Nanoseconds an event, and the susceptibles left by run. A change of stage is no event."""
     ends = [0, np.max(times)]
     flows = sc.ensemble(model, ends, n_runs, record=["flows"], **EXACT).flows
-    n_events = float(flows.drop_sel(transition=["shedding", "decay"], errors="ignore").sum())
+    n_events = float(flows.drop_sel(transition=["shedding", "decay", "stream"], errors="ignore").sum())
     seconds, runs = best_of(lambda: sc.ensemble(model, times, n_runs, record=["counts"], **EXACT))
     return 1e9 * seconds / n_events, runs.counts.sel(state="S")[:, -1].sum(list(model.dims))
 
@@ -129,6 +144,19 @@ def beside_patches():
         cost, escapes = cost_and_escapes(model, times, 3)
         check_against(sc.solvers.binomial(dt=0.05), model, np.max(times), escapes, 16)
         yield beside(name, cost, "`patches`", base, most)
+
+
+@benchmark
+def shared_water():
+    cases = {
+        "a river through 100 patches": river(),
+        "a river through 1,000 patches": river(1000),
+        "one lake for 1,000 patches": lake(),
+    }
+    for name, model in cases.items():
+        cost, escapes = cost_and_escapes(model, 120, 3)
+        check_against(sc.solvers.binomial(dt=0.05), model, 120, escapes, 16, 0.01 * escapes.mean())
+        yield Row(name, f"{cost:.0f} ns an event")
 
 
 @benchmark

@@ -7,9 +7,12 @@ from sampling_error import ALARM, assert_chance, assert_law, assert_mean, assert
 from scipy import integrate, stats
 
 import stochcomp as sc
+from benchmarks import workloads
 from benchmarks.kernels import ByRejection, InLanes
 from benchmarks.time_dsmts import CASES, score
+from stochcomp.compiler.program import CallNeeds, SolverNeeds
 from stochcomp.engine.driver import drive
+from stochcomp.engine.solver import program_of
 from stochcomp.engine.workspace import evaluate_live
 from stochcomp.run.call import checked, system_of
 from stochcomp.run.ensemble import read_call
@@ -104,7 +107,7 @@ every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
 @pytest.mark.parametrize("model", COUNTED.values(), ids=COUNTED)
 def test_every_rate_is_always_within_its_bounds(model):
-    system = system_for(model, 40)
+    system = system_for(model, 40, n_runs=3)  # one may die out at once
     system.prepare(np.array([0.0, 40.0]), keep=False)
     (w,), n_loose = system.workspaces, 0
     rates = w.tables.channels.rates[w.held.bounds.leaves.channel]
@@ -327,3 +330,15 @@ def test_a_rate_that_a_reservoir_makes_negative_is_called_so(rate):
     model = sc.Model({"W": 1, "X": 0}, {}, transitions, dims={"g": range(40)}, not_people=["W"])
     with pytest.raises(sc.ModelError, match="'odd'.* is negative"):
         run(model, [0, 6], 5)
+
+
+def test_few_people_in_a_few_mixing_strata_go_to_the_lanes_and_compile_nothing(monkeypatch):
+    many = workloads.age()
+    few, solver = many.replace(S=100), sc.solvers.gillespie()
+    programs = [program_of(model, SolverNeeds(), CallNeeds()) for model in (many, few)]
+    assert [solver.rejects(program) for program in programs] == [True, False]
+    run(many, [0, 5], 2, solver)
+    monkeypatch.setattr("stochcomp.compiler.program.unrolled", None)
+    monkeypatch.setattr("stochcomp.compiler.program.machine_code", None)
+    one, twenty = (run(few, [0, 5], n_runs, solver) for n_runs in (1, 20))
+    np.testing.assert_array_equal(one.counts[0], twenty.counts[0])

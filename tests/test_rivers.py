@@ -147,3 +147,19 @@ def test_a_bad_flow_is_refused(rate):
     model = sc.Model({"W": 0, "V": 0, "X": 0}, {}, transitions, not_people=["W", "V"])
     with pytest.raises(sc.ModelError, match="'fill' is (negative|undefined)"):
         sc.simulate(model, [0, 99], solver=ByRejection(), seed=1)
+
+
+@pytest.mark.parametrize("shed", ["5 * total(I)", "5 * I", "sum(five[j] * I[j] for j in g)"])
+def test_one_lake_is_fed_by_every_patch(shed):
+    """Each of 200 sources lasts an exponential time, and gives everyone a dose of 0.005 a day."""
+    transitions = ["I -> @ I", f"-> W @ {shed}", "W -> @ W", "S -> @ 0.001 * S * W"]
+    model = sc.Model(
+        {"S": 1, "I": 1, "W": 0},
+        {"five": np.full(200, 5.0)},
+        transitions,
+        dims={"g": range(200)},
+        state_dims={"W": []},
+        not_people=["W"],
+    )
+    runs = sc.ensemble(model, [0, 30], 300, solver=ByRejection(), seed=1, record=["counts"])
+    assert_mean(runs.counts.sel(state="S", time=30).mean("g"), 1.005**-200)

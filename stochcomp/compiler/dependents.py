@@ -22,8 +22,8 @@ class Lists(Struct):
     items: SlotVector
 
 
-def joined(parts: Any) -> Integers:
-    return np.concatenate([np.empty(0, np.int64), *parts])
+def joined(parts: Any, dtype: Any = np.int64) -> Integers:
+    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
 
 
 def matrix(
@@ -31,7 +31,8 @@ def matrix(
 ) -> Any:
     from scipy import sparse
 
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)
+    places = np.asarray(rows, np.int32), np.asarray(columns, np.int32)  # SciPy keeps their width
+    return sparse.csr_array((np.ones(len(rows), bool), places), shape=shape)
 
 
 def lists_of(links: Any, labels: Integers | None = None) -> Lists:
@@ -54,10 +55,10 @@ def reads_and_writes(entries: list[Entries], n_slots: int) -> tuple[Any, Any]:
     """The slots that each entry reads, and the entry that writes each slot, as sparse matrices."""
     *firsts, n_entries = np.cumsum([0, *(len(each.offsets) for each in entries)])
     placed = list(zip(entries, firsts, strict=True))
-    readers = joined(each.readers + first for each, first in placed)
+    readers = joined((each.readers + int(first) for each, first in placed), np.int32)
     writers = joined(np.indices(each.writes.shape)[1].ravel() + first for each, first in placed)
     return (
-        matrix(readers, joined(each.reads for each in entries), (n_entries, n_slots)),
+        matrix(readers, joined((each.reads for each in entries), np.int32), (n_entries, n_slots)),
         matrix(joined(each.writes.ravel() for each in entries), writers, (n_slots, n_entries)),
     )
 
@@ -69,7 +70,7 @@ def inputs_by_slot(
     reads, writes = reads_and_writes(entries, n_slots)
     columns = changing if labels is None else labels
     behind_slot = itself = matrix(changing, columns, (n_slots, n_slots))
-    while (reads @ np.diff(behind_slot.indptr)).sum() <= 5 * MAX_SIZE:
+    while (reads @ np.diff(behind_slot.indptr)).sum(dtype=np.int64) <= 5 * MAX_SIZE:
         behind_entry = reads @ behind_slot
         found, behind_slot = behind_slot.nnz, itself + writes @ behind_entry
         if behind_slot.nnz == found:

@@ -32,7 +32,8 @@ def operands_of(entries: Entries, formula: Formula, tape: Slots) -> tuple[Intege
     owners, step = np.arange(len(entries.offsets)).repeat(n_terms), len(formula.sources)
     within = np.arange(len(owners)) - np.searchsorted(owners, owners)
     firsts = entries.offsets[owners] + 2 + formula.is_sum + step * within
-    return tape[firsts + np.arange(step)[:, None]].astype(np.int64), owners
+    table = np.array([tape[firsts + k] for k in range(step)], np.int32)
+    return table.reshape(step, len(owners)), owners
 
 # %% ../../nbs/compiler/enclosure.ipynb #c1fd6dea
 def hazards_in(node: Expression, boxed: set[str]) -> Iterator[Expression]:
@@ -93,7 +94,7 @@ class Enclosure:
         read = joined([rates, *(node.exact.reads for node in renewed)])
         counts = np.setdiff1d(changing_slots(program), tables.stocks.flowing[0])
         self.counts, self.first = np.r_[counts[np.isin(counts, read)], self.hubs], first
-        self.ends, self.graph = ends_on_the_tape(program), Graph()
+        self.ends, self.graph = ends_on_the_tape(program).astype(np.int32), Graph()
         own = joined([self.counts, *(node.result.slots for node in renewed)])
         self.ends[1:, own] = first + 2 * own + np.arange(2)[:, None]
         formulas, tape = list(graph.formulas), tables.tape.entries

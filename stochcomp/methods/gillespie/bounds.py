@@ -65,7 +65,7 @@ class Bounds(Struct):
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #72ee2074
 def group_labels(box: Enclosure, n_rows: int) -> Integers | None:
     """The group of each count."""
-    from scipy.sparse import block_array, csgraph
+    from scipy.sparse import csgraph, csr_array
 
     is_sum = [formula.is_sum for formula in box.graph.formulas]
     last = max((k for k, each in enumerate(box.entries) if is_sum[each.formula]), default=-1)
@@ -75,7 +75,10 @@ def group_labels(box: Enclosure, n_rows: int) -> Integers | None:
         return None
     sums = joined(np.full(len(each.offsets), is_sum[each.formula]) for each in entries)
     links = found[0][np.flatnonzero(sums)][:, :n_counts]
-    n_parts, part = csgraph.connected_components(block_array([[None, links.T], [links, None]]))
+    del found
+    starts = np.pad(links.indptr, (n_counts, 0))  # the counts are the first nodes, then the sums
+    both = csr_array((links.data, links.indices, starts), shape=(len(starts) - 1,) * 2)
+    n_parts, part = csgraph.connected_components(both)
     members, readers = (np.bincount(each, minlength=n_parts) for each in np.split(part, [n_counts]))
     is_dense = 3 * np.bincount(part[links.indices], minlength=n_parts) >= members * readers
     is_grouped = is_dense[part[:n_counts]] & ~np.isin(box.counts, box.hubs)
