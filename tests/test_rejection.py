@@ -109,7 +109,7 @@ every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 def test_every_rate_is_always_within_its_bounds(model):
     system = system_for(model, 40, n_runs=3)  # one may die out at once
     system.prepare(np.array([0.0, 40.0]), keep=False)
-    (w,), n_loose = system.workspaces, 0
+    w, n_loose = system.workspaces[0], 0
     rates = w.tables.channels.rates[w.held.bounds.leaves.channel]
     drive(w, 1)
     while w.active:

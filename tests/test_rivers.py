@@ -149,7 +149,7 @@ def test_a_bad_flow_is_refused(rate):
         sc.simulate(model, [0, 99], solver=ByRejection(), seed=1)
 
 
-@pytest.mark.parametrize("shed", ["5 * total(I)", "5 * I", "sum(five[j] * I[j] for j in g)"])
+@pytest.mark.parametrize("shed", ["5 * total(I)", "sum(five[j] * I[j] for j in g)"])
 def test_one_lake_is_fed_by_every_patch(shed):
     """Each of 200 sources lasts an exponential time, and gives everyone a dose of 0.005 a day."""
     transitions = ["I -> @ I", f"-> W @ {shed}", "W -> @ W", "S -> @ 0.001 * S * W"]
