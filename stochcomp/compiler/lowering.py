@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Block', 'over_axes', 'spread_over', 'Home', 'initial_counts', 'schedule_numbers', 'split', 'sums_factored',
-           'arranged', 'arranged_term', 'Lowering', 'may_turn', 'formula', 'sum_block', 'counted_slots', 'total_block',
-           'terms_of', 'is_conserved', 'new_block', 'lowered_schedule']
+           'arranged', 'grouped', 'arranged_term', 'Lowering', 'may_turn', 'formula', 'sum_block', 'counted_slots',
+           'total_block', 'terms_of', 'is_conserved', 'new_block', 'lowered_schedule']
 
 # %% ../../nbs/compiler/lowering.ipynb #b936143a
 import functools
@@ -133,17 +133,25 @@ def arranged(node: Expression, lowering: "Lowering") -> Expression:
     )
 
 
-def arranged_term(node: Expression, lowering: "Lowering") -> Expression:
-    """A term of a sum, with the factors that several terms have in common as a group."""
-    everywhere = free_variables(node)
-    common, own = zip(
-        *(split(part, lambda f: free_variables(f) < everywhere) for part in fraction(node)),
-        strict=True,
-    )
-    if not own[0] or free_variables(quotient(*common)) == everywhere:
-        return arranged(node, lowering)
+def grouped(
+    node: Expression, lowering: "Lowering", is_common: Callable[[Expression], bool]
+) -> Expression | None:
+    common, own = zip(*(split(part, is_common) for part in fraction(node)), strict=True)
+    if not own[0] or free_variables(quotient(*common)) == free_variables(node):
+        return None
     group = arranged(quotient(*common), lowering)
     return quotient([*own[0], apply("group", group) if isinstance(group, Apply) else group], own[1])
+
+
+def arranged_term(node: Expression, lowering: "Lowering") -> Expression:
+    """A term of a sum, with the factors that several terms have in common as a group."""
+    everywhere, (above, below) = free_variables(node), fraction(node)
+    found = grouped(node, lowering, lambda f: free_variables(f) < everywhere)
+    if not found and below and (counts := split(above, lowering.is_count)[0]):
+        # In C[age, j] * I[j, patch] / N[j, patch], every factor lacks some index.
+        of_counts = free_variables(product(*counts))
+        found = grouped(node, lowering, lambda f: free_variables(f) <= of_counts)
+    return found or arranged(node, lowering)
 
 # %% ../../nbs/compiler/lowering.ipynb #863ea0bc
 class Lowering:
