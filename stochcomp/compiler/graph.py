@@ -3,10 +3,11 @@
 # %% auto #0
 __all__ = ['Slots', 'NOTHING', 'DISCARD', 'NOW', 'WINDOW_START', 'WINDOW_END', 'NEXT', 'PENDING', 'POINT', 'TOTAL', 'WIDTH',
            'BOUNDS_END', 'BEGAN', 'STOCK_STEP', 'EXCESS', 'CLOCK', 'SHORT_SUM', 'Kind', 'Values', 'combined', 'Entries',
-           'Node', 'tape_words', 'Graph', 'are_few_and_long', 'summed_as_trees', 'write_entries', 'plan']
+           'Node', 'tape_words', 'fingerprint', 'Graph', 'are_few_and_long', 'summed_as_trees', 'write_entries', 'plan']
 
 # %% ../../nbs/compiler/graph.ipynb #d2b3d624
 import enum
+import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -45,6 +46,9 @@ class Values:
     @classmethod
     def exact(cls, slots: ArrayLike, kind: Kind = Kind.FIXED, is_shared: bool = False) -> "Values":
         """Values that are their own bounds."""
+        if np.size(slots) > 1024:  # one row serves for three
+            row = np.array(slots, np.int64).ravel()
+            return cls(np.broadcast_to(row, (3, len(row))), kind, is_shared)
         return cls(np.array([np.ravel(slots)] * 3, np.int64), kind, is_shared)
 
     @classmethod
@@ -58,6 +62,11 @@ class Values:
 
     def take(self, which: Integers) -> "Values":
         """The values at these positions, and zero at position -1."""
+        if (
+            np.size(which) > 1024 and (self.rows[1:] == self.rows[0]).all()
+        ):  # one row serves for three
+            slots = np.append(self.rows[0], NOTHING)[np.ravel(which)]
+            return Values(np.broadcast_to(slots, (3, len(slots))), self.kind, self.is_shared)
         rows = np.concatenate([self.rows, np.full((3, 1), NOTHING)], axis=1)
         return Values(rows[:, np.ravel(which)], self.kind, self.is_shared)
 
@@ -96,7 +105,7 @@ def tape_words(
     """Entries end to end, each a head and then its terms' operands; and where each starts."""
     n_entries, step = len(head[0]), len(operands)
     starts = np.searchsorted(owners, np.arange(n_entries)) * step + np.arange(n_entries) * len(head)
-    words = np.empty(n_entries * len(head) + operands.size, np.int64)
+    words = np.empty(n_entries * len(head) + operands.size, np.int32)
     words[starts + np.arange(len(head))[:, None]] = head
     words[np.arange(len(owners)) * step + (owners + 1) * len(head) + np.arange(step)[:, None]] = (
         operands
@@ -104,11 +113,17 @@ def tape_words(
     return words, starts
 
 # %% ../../nbs/compiler/graph.ipynb #9e662172
+def fingerprint(numbers: Integers) -> bytes | str:
+    """A key for them, which stays short for the terms of a large matrix."""
+    data = numbers.tobytes()
+    return data if len(data) < 1024 else hashlib.sha256(data).hexdigest()
+
+# %% ../../nbs/compiler/graph.ipynb #5ad51f3f
 class Graph:
     def __init__(self) -> None:
         self.start: list[Floats] = [1.0 * (np.arange(EXCESS + 1) == WIDTH)]
         self.shared: list[Floats] = [np.zeros(1)]
-        self.tape: list[Integers] = [np.zeros(0, np.int64)]
+        self.tape: list[Integers] = [np.zeros(0, np.int32)]
         self.n_slots, self.n_shared, self.n_words = EXCESS + 1, 1, 0
         self.formulas: dict[Formula, int] = {}
         self.nodes: list[Node] = []
@@ -144,8 +159,8 @@ class Graph:
             return summed_as_trees(self, expression, operands, owners)
         key = (
             expression,
-            None if owners is None else owners.tobytes(),
-            *((o.slots.tobytes(), o.is_shared, o.kind) for o in operands),
+            None if owners is None else fingerprint(owners),
+            *((fingerprint(o.slots), o.is_shared, o.kind) for o in operands),
         )
         if into or key not in self._known:
             n_terms = len(operands[0].slots) if operands else 1
@@ -229,7 +244,7 @@ def write_entries(
         for o, s in zip(operands, sources, strict=True)
         for row in (o.rows[1:] if s == "interval" else o.rows[:1])
     ]
-    table = np.array([row for row, _ in columns], np.int64).reshape(len(columns), len(owners))
+    table = np.array([row for row, _ in columns], np.int32).reshape(len(columns), len(owners))
     words, starts = tape_words(head, table, owners)
     graph.tape.append(words)
     graph.n_words += words.size
@@ -238,7 +253,7 @@ def write_entries(
         number,
         starts + graph.n_words - words.size,
         writes,
-        np.tile(owners, len(reads)),
+        np.tile(owners.astype(np.int32), len(reads)),
         reads.ravel(),
     )
 
