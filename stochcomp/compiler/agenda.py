@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['COUNT', 'SHARE', 'SET', 'CAMPAIGN', 'MOST_PENDING', 'PENDING_OF', 'Agenda', 'travel', 'changes_by', 'stock_moves',
-           'AgendaBuilder', 'add_lobbies', 'route_points', 'add_register', 'add_batches', 'add_queue', 'add_action',
-           'finished', 'progress_slots', 'moving_slots']
+           'AgendaBuilder', 'add_lobbies', 'route_points', 'add_register', 'add_campaign', 'add_batches', 'add_queue',
+           'add_action', 'finished', 'progress_slots', 'moving_slots']
 
 # %% ../../nbs/compiler/agenda.ipynb #eb0446f6
 from collections import defaultdict
@@ -13,16 +13,33 @@ from typing import Any
 
 import numpy as np
 
+from stochcomp.compiler.campaigns.tiers import (
+    FIRST_PROGRESS,
+    OWED,
+    Campaigns,
+    Lowered,
+    campaign_tables,
+    served_points,
+    supply_of,
+)
 from .channels import Channels, Family, existing
 from .conditions import ONE_POINT, Conditions
 from .graph import DISCARD, NOTHING, plan
 from .staging.stages import Rule, Staged, by_stage
 from ..model.actions import Action, Register, part_name
-from ..model.errors import ModelError
+from ..model.campaigns import Campaign
 from ..model.inputs.calendar import Calendar, in_days
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers
-from ..model.notation.expressions import ONE, Expression, Index, Name, apply, total
+from stochcomp.model.notation.expressions import (
+    ONE,
+    Expression,
+    Index,
+    Name,
+    apply,
+    cumulative_name,
+    total,
+)
 from ..model.notation.points import Points
 from ..model.notation.transitions import Transition
 from ..model.structure import Structure
@@ -72,6 +89,7 @@ class Agenda(Struct):
     knot_starts: IntVector
     knots: Vector
     firings: int  # the slot that counts them
+    campaigns: Campaigns
 
 # %% ../../nbs/compiler/agenda.ipynb #6bb2e3e3
 def travel(register: Register, structure: Structure) -> list[Transition]:
@@ -114,6 +132,7 @@ class AgendaBuilder:
         self.sizes: dict[str, int] = defaultdict(int)
         self.conditions = Conditions(self.lowering)
         self.append(batch_starts=0, trigger_starts=0)
+        self.campaigns = list[Lowered]()
         self.keeps_amounts = False  # of the action that is being added
 
     def append(self, **fields: Any) -> None:
@@ -214,7 +233,7 @@ def route_points(
     )
     return points, others.size
 
-# %% ../../nbs/compiler/agenda.ipynb #d9ee6440
+# %% ../../nbs/compiler/agenda.ipynb #2a0f13f3
 def add_register(
     builder: AgendaBuilder, name: str, register: Register, origin: Calendar | None
 ) -> None:
@@ -243,11 +262,25 @@ def add_register(
     )
     builder.append(batch_starts=first_move + 1 + rows)
 
+# %% ../../nbs/compiler/agenda.ipynb #13d94d6e
+def add_campaign(builder: AgendaBuilder, name: str, campaign: Campaign) -> None:
+    if not builder.lowering.continuous:
+        points, tiers = served_points(campaign, builder.lowering)
+        moves = stock_moves(campaign.move, builder.staged)
+        families = [builder.channels.add(Rule(name, each), points) for each in moves]
+        changes = {cumulative_name(name), *(state.name for state in campaign.move.change)}
+        supply, numbers = supply_of(campaign, builder.lowering), builder.sizes
+        builder.campaigns.append(
+            Lowered(numbers["switch"], numbers["how"], families, tiers, supply, frozenset(changes))
+        )
+        builder.add_moves(CAMPAIGN, families, sizes=[points.size] * len(families))
+    builder.end_batch()
+
 # %% ../../nbs/compiler/agenda.ipynb #1bdc15a0
 def add_batches(builder: AgendaBuilder, name: str, action: Action) -> None:
     if action.campaign:
-        raise ModelError("campaigns cannot be run yet.")
-    if action.move:
+        add_campaign(builder, name, action.campaign)
+    elif action.move:
         moves = list(stock_moves(action.move, builder.staged))
         builder.add_transitions(SHARE if action.by_share else COUNT, name, moves, hidden=False)
         builder.end_batch()
@@ -316,6 +349,7 @@ def finished(builder: AgendaBuilder, lobby_batches: int, origin: Calendar | None
         builder.append(knots=np.r_[-np.inf, in_days(schedule.times, origin), np.inf])
     fields = {name: np.concatenate(pieces) for name, pieces in builder.fields.items()}
     agenda = Agenda(**fields, lobby_batches=lobby_batches, firings=builder.variable(0.0))
+    agenda.campaigns = campaign_tables(builder.campaigns, builder.channels, builder.conditions.read)
     agenda.amount_plan = plan(builder.lowering.graph.needed_by(agenda.wanted, agenda.delay), bool)
     return agenda
 
@@ -330,10 +364,13 @@ def progress_slots(agenda: Agenda, actions: Iterable[str]) -> dict[str, int]:
             place, part = divmod(at, int(agenda.place_width[k]))
             what = f"amount {part} of firing" if part else "firing"
             slots[f"{PENDING_OF}{what} {place + 1} of {name}"] = int(agenda.queue[k]) + at
+        for first in agenda.campaigns.progress[agenda.campaigns.action == k]:
+            slots[f"part of a dose of {name}"] = int(first) + OWED
     return slots
 
 
 def moving_slots(agenda: Agenda) -> Integers:
     """All those of the queues and the campaigns."""
     pending = progress_slots(agenda, map(str, range(len(agenda.switch))))
-    return np.array([*pending.values()], np.int64)
+    progress = agenda.campaigns.progress[:, None] + np.arange(len(FIRST_PROGRESS))
+    return np.union1d(np.array([*pending.values()], np.int64), progress)

@@ -206,11 +206,13 @@ class Conditions:
 
     def __init__(self, lowering: Lowering) -> None:
         self.lowering, self.memory = lowering, Memory(lowering)
+        self.read = set[str]()  # the names that they depend on
         self.plain, self.remembering = list[tuple[Values, Values]](), list[tuple[Values, Values]]()
 
     def add(self, condition: Expression, repeats: bool = False) -> tuple[int, int]:
         """The slots of its value, and of the value that is awaited."""
         lowering, condition = self.lowering, apply("!=", condition, 0)
+        self.read |= lowering.scope.inputs_of(condition)
         # What is awaited changes with no refresh of the fixed values.
         awaited = lowering.graph.allocate(1.0, Kind.COUNTS)
         value = lowering.slots(with_memory(condition, awaited, repeats, self.memory), ONE_POINT)

@@ -77,6 +77,10 @@ def draw_move(w: Workspace, lane: int, move: int) -> bool:
             )
         return True
     amount = np.rint(amount) if whole else amount
+    if agenda.how[move] == SET and not (whole or w.hooks.moved or last > first + 2):
+        w.moves.drawn[agenda.members[first]] = amount
+        w.moves.drawn[agenda.members[first + 1]] = values[sources[agenda.members[first + 1]], lane]
+        return True
     if agenda.how[move] == SET:
         for channel in agenda.members[first:last]:
             amount -= values[sources[channel], lane]
@@ -93,7 +97,8 @@ def run_batch(w: Workspace, lane: int, batch: int) -> bool:
     for move in moves:
         enough &= draw_move(w, lane, move)
     for move in moves:
-        for channel in agenda.members[agenda.first_member[move] : agenda.last_member[move]]:
+        members = agenda.members[agenda.first_member[move] : agenda.last_member[move]]
+        for channel in members[:: -1 if agenda.how[move] == SET else 1]:
             if w.moves.drawn[channel] > 0:
                 fire(w, channel, lane, w.moves.drawn[channel])
                 if w.hooks.moved:

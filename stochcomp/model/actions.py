@@ -211,8 +211,10 @@ def resolve_move(name: str, intervention: Intervention, scope: Scope) -> Transit
 
 def with_amount(move: Transition, amount: Name) -> Transition:
     if loose := free_variables(amount) - set(move.loops):
+        state = (move.left or move.right)[0][0].name
         raise ModelError(
-            f"the {amount.name} runs over {listed(loose)}, which a label pins. Give one number."
+            f"the {amount.name} runs over {listed(loose)}, which a label pins or {state} lacks. "
+            "Give one number."
         )
     return replace(move, rate=amount)
 

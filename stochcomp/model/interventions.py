@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .errors import ModelError, within
+from .inputs.durations import has_durations
 from .inputs.frames import TIME_NAMES, as_numbers, read_columns
 from .inputs.strata import check_size
 from .inputs.times import is_date, moments_to_data, read_moments
@@ -58,6 +59,11 @@ class Intervention:
 
     def __post_init__(self) -> None:
         check_arguments(self)
+        timed = {part: getattr(self, part) for part in ("at", "table")}
+        timed = {
+            part: copy.deepcopy(value) for part, value in timed.items() if has_durations(value)
+        }
+        object.__setattr__(self, "with_durations", timed)  # for a model whose unit is not the day
         if self.at is not None:
             object.__setattr__(self, "at", read_firing_times(self.at))
         for part in ("lasts", "delay"):
@@ -85,7 +91,8 @@ class Intervention:
         return given | ({"set": dict(self.set)} if self.set else {})
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.arguments()
+        timed = vars(self).get("with_durations")
+        return self.arguments() | ({"with_durations": timed} if timed else {})
 
     def __repr__(self) -> str:
         shown = {name: repr(value) for name, value in self.arguments().items()}

@@ -236,6 +236,9 @@ def go_to(w: Curves, lane: int, time: float) -> None:
         if call(s.update, w, AFTER_A_STEP):
             w.progress.goes_on[lane] = 0
             w.progress.is_stiff[lane] *= not piece.is_cut
+    elif w.sort_tiers and piece.is_cut and time >= piece.ended:
+        call(w.sort_tiers, w, lane)
+        w.progress.goes_on[lane] = w.progress.is_stiff[lane] = 0
     elif s.update and w.tables.reports.expressions.size:  # they need the shares of this instant
         call(s.balance, w, 0)
     stand_at_point(w, lane)

@@ -62,9 +62,9 @@ def take_plain_stage(w: Curves, node: float, changes: Matrix, slopes: Matrix, la
     for lane in range(lanes):
         values[NOW, lane] = w.progress.now[lane] + node * length[lane]
     for k in range(stocks.size):
-        slot = stocks.flowing[0, k]
+        slot, floor = stocks.flowing[0, k], w.floors[k]
         for lane in range(lanes):
-            values[slot, lane] = max(start[k, lane] + changes[k, lane], 0.0)
+            values[slot, lane] = max(start[k, lane] + changes[k, lane], floor)
     evaluate_all(w, stocks.drift_plan, w.drift_code)
     for k in range(slopes.shape[0]):
         slot = stocks.drifts[0, k]

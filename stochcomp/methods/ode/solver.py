@@ -20,6 +20,7 @@ from ...engine.driver import drive
 from ...engine.pulses import monotone, smooth
 from ...engine.solver import Solver, Study, feature_hooks
 from ...engine.workspace import Batch, Workspace, new_workspace
+from .campaigns.modes import cut_at_a_tier, sort_all_tiers
 from .exact_dwells.refinement import run_with_cohorts
 from .guards.crossings import new_sliding
 from .guards.limits import why_stuck
@@ -31,6 +32,7 @@ from .step import follow
 from .stiff import Supplier, needs_only_reports
 from stochcomp.methods.ode.workspace import (
     BY_LANE,
+    PACE,
     Curves,
     Supply,
     new_attempt,
@@ -39,7 +41,7 @@ from stochcomp.methods.ode.workspace import (
     places_of,
 )
 from ...model.errors import ModelError, unknown
-from ...model.inputs.strata import Floats
+from ...model.inputs.strata import Floats, Integers
 from ...model.model import Model
 from ...model.notation.dwell import Dwell
 from ...model.notation.evaluation import Evaluator
@@ -54,6 +56,10 @@ def new_curves(program: SlidingProgram, batch: Batch, lanes: int, tolerance: flo
     if program.boundaries:
         fields["sliding"] = new_sliding(program.boundaries, size, len(tables.channels.rates))
         fields["cut_piece"] = cut_at_a_boundary.address
+    fields["floors"] = np.zeros(tables.stocks.size)
+    if program.dosing:
+        fields["floors"][program.dosing.stocks], fields["dosing"] = -np.inf, program.dosing
+        fields |= {"cut_piece": cut_at_a_tier.address, "sort_tiers": sort_all_tiers.address}
     if tables.forcings.slots.size:
         fields |= {"smooth": smooth.address, "monotone": monotone.address}
     if lanes == MOST_LANES:  # fewer would not repay its compiling
@@ -169,6 +175,10 @@ class Ode(Solver):
                 run_curves(program, w, go)
             else:
                 run_with_cohorts(program, w, self.tolerance)
+
+    def carried_rows(self, program: Program) -> Integers:
+        """The trough so far, and the pace of the steps."""
+        return len(program.tables.tape.start) + np.array([0, *(1 + BY_LANE.index(n) for n in PACE)])
 
     def check_resumable(self, program: Program) -> None:
         if program.stays:

@@ -25,9 +25,11 @@ MOST_WORK = 200_000
 def take_over(w: Curves, lane: int) -> None:
     progress, times = w.progress, w.batch.times
     is_new_run, w.point[0] = not progress.smallest[lane], w.values[NOW, lane]
+    is_new_here, progress.is_under_way[lane] = not progress.is_under_way[lane], 1.0
+    if is_new_here:
+        progress.checked[lane] = w.point[0]
     if is_new_run:
-        progress.checked[lane], progress.smallest[lane] = w.point[0], np.inf
-        progress.next_length[lane] = 1e-3 * (times[-1] - times[0])
+        progress.next_length[lane], progress.smallest[lane] = 1e-3 * (times[-1] - times[0]), np.inf
     for k in range(w.tables.stocks.size):
         amount = w.point[k + 1] = w.values[w.tables.stocks.flowing[0, k], lane]
         if amount != progress.stocks[k, lane]:
@@ -36,7 +38,9 @@ def take_over(w: Curves, lane: int) -> None:
             progress.smallest[lane] = min(progress.smallest[lane], amount)
     progress.stretch_end[lane] = -np.inf
     if w.sliding.update:
-        call(w.sliding.update, w, AT_THE_START if is_new_run else AFTER_THE_DRIVER)
+        call(w.sliding.update, w, AT_THE_START if is_new_here else AFTER_THE_DRIVER)
+    if w.sort_tiers:
+        call(w.sort_tiers, w, lane)
     stand_at_point(w, lane)
 
 # %% ../../../nbs/methods/ode/step.ipynb #72546c86
@@ -66,7 +70,9 @@ def is_stuck(w: Curves, lane: int) -> bool:
 @helper
 def use_piece(w: Curves, lane: int) -> None:
     w.is_stuck = is_stuck(w, lane)
-    if not w.is_stuck:
+    if w.is_stuck:
+        w.fault.lane = lane
+    else:
         if w.cut_piece:
             call(w.cut_piece, w, lane)
         go_along(w, lane)

@@ -140,7 +140,7 @@ def turns_on(trail: Floats, is_infected: Floats) -> Floats:
 
 # %% ../../../nbs/methods/ode/stiff.ipynb #973a2836
 def needs_only_reports(w: Curves) -> bool:
-    return not (w.sliding.update or w.tables.watch.slot) and len(w.slopes) <= MOST_FOR_LSODA
+    return not (w.cut_piece or w.tables.watch.slot) and len(w.slopes) <= MOST_FOR_LSODA
 
 
 def path_by_odeint(w: Curves) -> Floats | None:

@@ -18,6 +18,7 @@ import numpy as np
 from ....compiler.graph import Kind
 from ....compiler.lowering import Block, Lowering
 from ....compiler.staging.stages import Rule
+from ....model.inputs.noise import Noise
 from ....model.inputs.schedules import Schedule
 from ....model.inputs.strata import Table, check_size
 from stochcomp.model.notation.expressions import (
@@ -154,6 +155,8 @@ def is_amount(node: Expression, lowering: Lowering) -> bool:
             given = lowering.scope.definitions[name]
             if isinstance(given, Expression):
                 return is_amount(given, lowering)
+            if isinstance(given, Noise):
+                return not given.is_walk
             values = given.values if isinstance(given, Schedule) else [given]
             numbers = (each.values if isinstance(each, Table) else each for each in values)
             return not any(

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Boundaries', 'pace_of', 'slope_of', 'stock_names', 'add_paces', 'add_traffic', 'share_plan', 'held_stock', 'slots_of',
-           'boundary_tables', 'cuts_in', 'SlidingProgram']
+           'boundary_tables', 'cuts_in', 'add_campaigns', 'SlidingProgram']
 
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #9d790dd2
 from dataclasses import replace
@@ -13,6 +13,13 @@ from ....compiler.channels import Family, rates_of
 from ....compiler.graph import DISCARD, NOTHING, Kind, Slots, Values, plan
 from ....compiler.lowering import Lowering
 from ....compiler.program import Program
+from stochcomp.methods.ode.campaigns.program import (
+    Dosing,
+    add_dosing,
+    as_guarded_flows,
+    dosing_tables,
+    in_order_of_need,
+)
 from stochcomp.methods.ode.guards.logic import (
     Cut,
     cut_of,
@@ -191,21 +198,44 @@ def cuts_in(program: Program) -> list[Cut]:
         if (has_people or cut.level != ZERO) and stocks_in(cut.people, lowering).isdisjoint(others)
     ]
 
+# %% ../../../../nbs/methods/ode/guards/program.ipynb #f3ec82d1
+def add_campaigns(program: Program) -> Dosing | None:
+    actions, lowering, flows = program.structure.actions, program.lowering, program.flows
+    campaigns = {name: action.campaign for name, action in actions.items() if action.campaign}
+    for name in [name for name, campaign in campaigns.items() if not campaign.move.left]:
+        flows += as_guarded_flows(program, name, campaigns.pop(name))
+    if not campaigns:
+        return None
+    is_plain = not (
+        any(rule.transition.dwell for rule in program.staged.rules)
+        or any(has_switch(guarded_by_sides(family.rule, lowering)) for family in flows)
+        or any(has_switch(with_sides(each.move.rate, lowering)) for each in campaigns.values())
+    )
+    if is_plain and (names := in_order_of_need(program, campaigns)):
+        parts = [add_dosing(program, flows, name, campaigns[name]) for name in names]
+        stocks = Values.joined([lowering.blocks[name].values for name in stock_names(program)])
+        return dosing_tables(parts, stocks.slots)
+    for name, campaign in campaigns.items():
+        flows += as_guarded_flows(program, name, campaign)
+    return None
+
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #7ff379a1
 class SlidingProgram(Program):
     """`boundaries` is None if there are none. `guarded` names a transition that reads each."""
 
     def add_channels(self) -> None:
-        super().add_channels()
+        self.events, self.flows = [], self._add("flow")
+        self.lowering.guarded, self.lowering.has_floors = guarded_names(self.lowering), True
+        self.lowering.cuts = cuts_in(self)
+        self.dosing = add_campaigns(self)
+        self.stays = self._add("stay")
         self.boundaries: Boundaries | None = None
         self.reported, self.guarded = dict[str, Expression](), list[str]()
         self.add_boundaries()
 
     def add_boundaries(self) -> None:
         lowering, mixer, readers = self.lowering, Mixer(self.lowering), list[str]()
-        lowering.guarded, lowering.has_floors = guarded_names(lowering), True
-        lowering.cuts = cuts_in(self)
-        for k, family in enumerate(self.flows):
+        for k, family in enumerate([] if self.dosing else self.flows):
             rule = family.rule
             with within(f"transition {rule.name!r}"):
                 if has_switch(rate := guarded_by_sides(rule, lowering)):
