@@ -198,13 +198,19 @@ def read_origin(origin: Any) -> Any:
 
 # %% ../../nbs/model/declaration.ipynb #295ad97d
 def read_marks(
-    net_rates: Any, floors: Any, transitions: Collection[str], states: Collection[str]
+    net_rates: Any,
+    floors: Any,
+    refusals: Any,
+    transitions: Collection[str],
+    states: Collection[str],
 ) -> dict[str, Any]:
     floors = named("floors", floors, "{'S': 'S <= 0'}")
     some_states("floors", floors, states)
+    refusals = named("refusals", refusals, "{'an intervention': 'the cause. The remedy.'}")
     return {
         "net_rates": some_states("net_rates", net_rates or (), transitions, "transition"),
         "floors": MappingProxyType({state: str(when) for state, when in floors.items()}),
+        "refusals": MappingProxyType({name: str(why) for name, why in refusals.items()}),
     }
 
 # %% ../../nbs/model/declaration.ipynb #f7aa7781
@@ -292,6 +298,7 @@ class Declaration(Written):
         observations: Mapping[str, str] | None = None,
         net_rates: Iterable[str] = (),
         floors: Mapping[str, str] | None = None,
+        refusals: Mapping[str, str] | None = None,
     ) -> None:
         strata = Strata(named("dims", dims, "{'age': ['young', 'old']}"))
         states, params = (
@@ -329,7 +336,7 @@ class Declaration(Written):
             else some_states("infected", infected, states) or None,
         )
         vars(self).update(read_placing(network, nodes))
-        vars(self).update(read_marks(net_rates, floors, transitions, states))
+        vars(self).update(read_marks(net_rates, floors, refusals, transitions, states))
         vars(self)["structure"] = build_structure(self, strata)
         if self.network:
             vars(self)["structure"] = with_network(self.structure, self)
@@ -344,7 +351,11 @@ class Declaration(Written):
         placing = {"network": self.network, "nodes": dict(self.nodes)} if self.network else {}
         dated = {} if self.origin is None else {"origin": date_to_text(self.origin)}
         dated |= {} if self.time_unit == "day" else {"time_unit": self.time_unit}
-        marks = {"net_rates": self.net_rates, "floors": dict(self.floors)}
+        marks = {
+            "net_rates": self.net_rates,
+            "floors": dict(self.floors),
+            "refusals": dict(self.refusals),
+        }
         marks |= {"state_dims": dict(self.state_dims), "observations": dict(self.observations)}
         marks = {keyword: mark for keyword, mark in marks.items() if mark}
         return {name: dict(getattr(self, name)) for name in names} | lists | placing | dated | marks

@@ -74,7 +74,7 @@ class Model(Declaration):
         The unit of `t` and of the rates, beside dates and durations. A year is 365.25 days.
     observations : dict, optional
         How data arise, as in `{"cases": "Poisson(rho * flow(onset))"}`. They change no run.
-    net_rates, floors
+    net_rates, floors, refusals
         The marks that `read_sbml` leaves.
 
     Examples
@@ -268,6 +268,7 @@ def extended(arguments: dict[str, Any], more: Mapping[str, Any]) -> dict[str, An
         "origin": None,
         "net_rates": (),
         "floors": {},
+        "refusals": {},
         "state_dims": {},
         "time_unit": "day",
         "observations": {},

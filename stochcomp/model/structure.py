@@ -82,6 +82,7 @@ class Written:
     origin: Any
     net_rates: tuple[str, ...]
     floors: Mapping[str, str]
+    refusals: Mapping[str, str]  # by intervention: why the run stops, if its amount is negative
     _infected: tuple[str, ...] | None
 
     @property
@@ -105,6 +106,7 @@ class Structure:
     origin: Any = None
     time_unit: str = "day"
     net_rates: tuple[str, ...] = ()
+    refusals: Mapping[str, str] = dataclasses.field(default_factory=dict)
     observations: Mapping[str, Observation] = dataclasses.field(default_factory=dict)
     network: Network | None = None
     nodes: Mapping[str, tuple[Node, ...]] = dataclasses.field(default_factory=dict)
@@ -144,7 +146,9 @@ class Structure:
             raise ModelError(
                 f"the rate of {listed(self.net_rates)} may be the net of two directions, and all "
                 "but solver='ode' need to know. Use read_sbml(path, reversible=False) if it is "
-                "one direction, reversible=True if it is two, or a dict of those by reaction."
+                "one direction, reversible=True if it is two, or a dict of those by reaction. Only "
+                "the ODE runs a reaction with a conversion factor, with a stoichiometry that is "
+                "not a fixed whole number, or with a species that may be negative."
             )
 
 # %% ../../nbs/model/structure.ipynb #29283ab1
@@ -244,6 +248,7 @@ def resolved(model: Written, strata: Strata, population: Population) -> Structur
         origin=model.origin,
         time_unit=model.time_unit,
         net_rates=model.net_rates,
+        refusals=model.refusals,
         observations=resolve_observations(model.observations, scope),
     )
     structure.check_values({})
