@@ -16,13 +16,13 @@ from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import Timeline
 from stochcomp.model.inputs.times import (
     DAY,
-    INSTANT,
     Moments,
     in_zone,
     is_duration,
     read_moments,
     zone_of,
 )
+from ...run.observed.windows import positions_in
 
 # %% ../../../nbs/inference/data/periods.ipynb #822cd224
 def joined(first: Moments, second: Moments) -> Moments:
@@ -113,6 +113,5 @@ def edges_of(line: Timeline, label: str, start: Moments | None, window: float | 
 # %% ../../../nbs/inference/data/periods.ipynb #85334c49
 def snapped(t: Floats, known: Floats) -> Floats:
     """`t`, with each that is one of the sorted `known` but for rounding made equal to it."""
-    slack = 16 * INSTANT * max(abs(known[0]), abs(known[-1]))
-    nearest = known[np.minimum(np.searchsorted(known, t - slack), len(known) - 1)]
-    return np.where(abs(nearest - t) <= slack, nearest, t)
+    at = positions_in(known, t)
+    return np.where(at < 0, t, known[at])

@@ -8,6 +8,7 @@ import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import xarray as xr
 
 from .gathering import shown
@@ -16,6 +17,7 @@ from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import Timeline
 from ...model.inputs.times import Moments, moments_to_data, zone_of
 from ...model.observations.cells import Cells
+from ...run.observed.needs import Rows
 
 
 class Given(NamedTuple):
@@ -59,6 +61,14 @@ class Data:
     def variables(self, array: Any, lead: tuple[str, ...] = ()) -> dict[str, tuple[Any, Any]]:
         """Each observation's dimensions and values, from an array [*lead, row, cell]."""
         return self.cells.variables(array, (*lead, "time"))
+
+    @property
+    def rows(self) -> Rows:
+        """For a call that draws observations at the start and at each later row."""
+        later, keys = self.times > self.t0, self.cells.columns
+        ends = np.cumsum([self.given.columns[key].shape[1] for key in keys], dtype=int)
+        columns = zip(keys, np.split(self.columns[later], ends, axis=1), strict=False)
+        return Rows(dict(zip(self.cells.windows, self.opens[later].T, strict=True)), dict(columns))
 
     def to_dataset(self) -> xr.Dataset:
         """What netCDF can store, and `read_data` reads back with the same start and periods."""

@@ -91,11 +91,15 @@ def drawn(
     widest = max([size, *(math.prod(scope.shape(scope.axes[n])) for n in needed)])
     (n_jobs, n_rows), fault = is_wanted.shape, ""
     out, step = np.empty((n_jobs, n_rows, size)), 1 + AT_ONCE // (widest * max(n_rows, 1))
+    has_data = ~np.isnan(sum(values[key] for key in each.columns))[:1] if each.columns else True
     for first in range(0, n_jobs if n_rows else 0, step):
         jobs = slice(first, min(first + step, n_jobs))
         arguments = arguments_of(each, scope, values, jobs, n_rows)
         out[jobs] = draw(np.full(size, each.number), arguments, streams[jobs])
-        if not fault and (is_bad := np.isnan(out[jobs]) & is_wanted[jobs, :, None]).any():
+        if (
+            not fault
+            and (is_bad := np.isnan(out[jobs]) & is_wanted[jobs, :, None] & has_data).any()
+        ):
             job, row, cell = np.argwhere(is_bad)[0]
             fault = first_fault(each, arguments[job, row, :, cell])
     out[~is_wanted] = np.nan

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Reports', 'known_looks', 'totals_of', 'window_events', 'past_for_snapshot', 'without_dips', 'varied_by_job',
-           'values_at_times', 'unknown_past_note', 'draw_observations', 'with_observations']
+           'values_at_times', 'observed_arguments', 'unknown_past_note', 'draw_observations', 'with_observations']
 
 # %% ../../../nbs/run/observed/recording.ipynb #de259209
 import math
@@ -15,7 +15,7 @@ from ...compiler.counts.spans import count_spans, flow_spans, spans_of
 from ...model.inputs.strata import Floats
 from ...model.observations.laws import Flow
 from ..call import Call, starting_values
-from .drawing import drawn, observation_streams
+from .drawing import arguments_of, drawn, observation_streams
 from .needs import BEGAN, LOOKS, SINCE_LOOK, column_parameters
 from .windows import in_windows, opening_looks, positions_in, running_totals
 
@@ -42,6 +42,8 @@ def window_events(call: Call, reports: Reports, flow: Flow) -> Floats:
     """As [job, time after the first, cell]."""
     t, known = call.study.times, known_looks(call)
     opens = opening_looks(known, t, flow.window, call.observing.past.began)
+    if call.rows and flow.window in call.rows.opens:
+        opens = positions_in(known, call.rows.opens[flow.window])
     return in_windows(totals_of(call, reports, flow.transition), opens, known.searchsorted(t[1:]))
 
 # %% ../../../nbs/run/observed/recording.ipynb #2338141e
@@ -83,17 +85,27 @@ def values_at_times(call: Call, reports: Reports) -> dict[str, Floats]:
         values[renamed.get(name, name)] = reports["expressions"][:, rows, own]
     for name, flow in needs.cells.flows.items():
         values[name] = without_dips(window_events(call, reports, flow))
-    return values | {
-        key: values[name] for key, name in column_parameters(model, needs.cells).items()
-    }
+    parameters = column_parameters(model, needs.cells, call.rows)
+    values |= {key: each[None] for key, each in call.rows.columns.items()} if call.rows else {}
+    return values | {key: values[name] for key, name in parameters.items()}
+
+
+def observed_arguments(call: Call, reports: Reports) -> Floats:
+    """Those of the recorded observations' laws, as [job, time after the first, argument, cell]."""
+    cells = call.observing.cells
+    assert cells
+    values, scope = values_at_times(call, reports), call.study.model.structure.scope
+    extent = slice(0, len(reports["stop_time"])), len(call.times) - 1
+    laws = cells.observations.values()
+    return np.concatenate([arguments_of(each, scope, values, *extent) for each in laws], axis=-1)
 
 # %% ../../../nbs/run/observed/recording.ipynb #c66e2516
 def unknown_past_note(call: Call, name: str, is_known: Any) -> str:
     return (
         f"The observation {name!r} is NaN at {(~is_known.all(axis=0)).sum():,} times, up to "
-        f"{call.times[1:][~is_known.all(axis=0)][-1]}: its window opens before the start, at a time "
-        "that the snapshot has no record of; an earlier leg that has this observation, and reports "
-        "those times, would keep them."
+        f"{call.times[1:][~is_known.all(axis=0)][-1]}: its window opens before the start, at a "
+        "time that the snapshot has no record of; an earlier leg that has this observation, and "
+        "reports those times, would keep them."
     )
 
 
