@@ -14,11 +14,12 @@ import numpy as np
 
 from ..compiler.channels import existing
 from ..compiler.conditions import ONE_POINT
-from ..compiler.lowering import initial_counts, spread_over, sums_factored
+from ..compiler.lowering import spread_over, sums_factored
 from ..compiler.staging.stages import Rule
 from ..model.inputs.calendar import Calendar, in_days
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers, check_size
+from ..model.meaning.initial import initial_counts
 from ..model.model import Model
 from stochcomp.model.notation.evaluation import (
     Array,
@@ -102,9 +103,12 @@ class Fields(Evaluation):
         return existing(Rule("", transition), points, self)  # type: ignore[arg-type]
 
 # %% ../../nbs/theory/fields.ipynb #361e08d9
-def starting_values(model: Model, given: Mapping[str, Array]) -> Setting:
+def starting_values(
+    model: Model, given: Mapping[str, Array], begin: float, calendar: Calendar | None
+) -> Setting:
     scope = model.structure.scope
-    values = {s: initial_counts(n, scope, is_whole=False)[None] for s, n in model.states.items()}
+    counts = initial_counts(scope, begin, calendar, {name: v.T for name, v in given.items()})
+    values = {state: count.T for state, count in counts.items()}
     for name, value in given.items():
         n_cells = math.prod(scope.shape(scope.axes[name]))
         values[name] = np.broadcast_to(value, (len(value), n_cells))

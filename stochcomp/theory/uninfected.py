@@ -93,7 +93,7 @@ class UninfectedMean:
         self.origin = origin
         self.states, self.used = changed_states(self.structure), names_read(self.structure)
         self.given = {name: value for name, value in given.items() if name in self.used}
-        self.values = values = starting_values(model, self.given)
+        self.values = values = starting_values(model, self.given, begin, origin)
         self.n_cases = max(map(len, values.values()))
         self.varied = [name for name in values if len(values[name]) > 1]
         self.fields = Fields(self.structure.scope, values, self.states, origin)

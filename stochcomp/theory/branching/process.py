@@ -139,7 +139,7 @@ class Process:
         self.model, self.begin, self.linear = model, begin, (linear := linear_structure(model))
         self.tangents, self.given, self.course = Tangents(linear), given or {}, course
         self.checked, self.is_supplied = set[float](), bool(changing)
-        values = starting_values(model, self.given)
+        values = starting_values(model, self.given, begin, origin)
         self.n_cases = max(map(len, values.values()))
         self.varied = [name for name in values if len(values[name]) > 1]
         moved = {state.name for move in changes_by(linear) for state in move.change}

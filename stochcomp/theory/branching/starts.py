@@ -158,7 +158,7 @@ def momentary_process(model: Model, begin: float, calendar: Calendar | None) -> 
     key = tuple(v if isinstance(v, float) else id(v) for n, v in numbers.items() if n in names)
     process = copy.copy(open_process(Example((model.shape, key), model), begin, calendar))
     process.model = model
-    process.start_from(starting_values(model, {}))
+    process.start_from(starting_values(model, {}, begin, calendar))
     return process
 
 # %% ../../../nbs/theory/branching/starts.ipynb #565bd2d4
