@@ -46,6 +46,10 @@ def fault_of(program: Program, w: Workspace) -> tuple[str, str]:
         )
     if w.fault.kind == BAD_AMOUNT:
         channel = int(tables.agenda.members[tables.agenda.first_member[w.fault.subject]])
+        name = next(f.rule.name for f in program.channels.families if channel in f.channels)
+        if refusal := program.structure.refusals.get(name):
+            cause, _, remedy = refusal.partition(". ")
+            return cause, remedy
         remedy = "A share must be from 0 to 1, and a count or a rate 0 or more."
         return f"the amount of {program.describe(channel)} is {w.fault.value:g}", remedy
     if w.fault.kind == BROKEN_BOUNDS:
