@@ -69,13 +69,13 @@ def read_record(record: Any, model: Model) -> tuple[str, ...]:
     scope = model.structure.scope
     if "snapshot" in names and "snapshot" in (*model.params, *model.states, *model.dims):
         raise ModelError("the model has a name 'snapshot' of its own. Rename it to record either.")
-    for name in (name for name in names if name not in RECORDS):
+    for name in (name for name in names if name not in (*RECORDS, *model.observations)):
         if name in model.states:
             raise ModelError(
                 f"record names the state {name!r}. Record 'counts', which has every state."
             )
         if name not in (known := (*model.params, "N", *scope.cumulatives)):
-            raise unknown("name in record", name, [*RECORDS, *known])
+            raise unknown("name in record", name, [*RECORDS, *model.observations, *known])
         if name in scope.doubts:
             raise ModelError(scope.doubts[name])
         if name in RESULT_NAMES or name in model.dims:

@@ -35,6 +35,7 @@ from stochcomp.run.continuing.resuming import (
     resumed,
 )
 from .continuing.snapshot import Snapshot
+from .observed.needs import ObservedNeeds, Rows, check_recordable, observed_needs
 from .scenarios.changes import Scenario
 from .studies import Draws, Swept, base_model, case_values, drawn_cells
 from ..sampling.streams import stream_starts
@@ -57,6 +58,7 @@ class Call:
     draws: Draws = dataclasses.field(default_factory=dict)  # for each of `runs`
     start: Snapshot | None = None
     scenario: Scenario | None = None  # whose changes are already in the model, sweep and draws
+    rows: Rows | None = None  # of the data that the runs were fitted to
 
     @property
     def cases(self) -> tuple[int, ...]:
@@ -64,7 +66,17 @@ class Call:
 
     @property
     def expressions(self) -> tuple[str, ...]:
-        return tuple(name for name in self.record if name not in RECORDS)
+        return tuple(
+            n for n in self.record if n not in RECORDS and n not in self.model.observations
+        )
+
+    @property
+    def observed(self) -> tuple[str, ...]:
+        return tuple(name for name in self.record if name in self.model.observations)
+
+    @functools.cached_property
+    def observing(self) -> ObservedNeeds:
+        return observed_needs(self.model, self.record, self.timeline.t, self.start, self.rows)
 
     @functools.cached_property
     def timeline(self) -> Timeline:
@@ -126,8 +138,8 @@ def problem_of(call: Call) -> Study:
         until = stop_condition(linear_structure(model), until)
         paths = mean_paths(model, times, calendar, given)
     call_needs = CallNeeds(
-        "flows" in call.record,
-        call.expressions,
+        "flows" in call.record or call.observing.flows,
+        (*call.expressions, *call.observing.expressions),
         until,
         calendar,
         call.branching,
@@ -141,7 +153,9 @@ def problem_of(call: Call) -> Study:
 def check_call(call: Call) -> None:
     study = call.study
     given = call.scenario or call
-    if clash := set(call.expressions) & {*given.sweep, *given.draws}:
+    if call.observed:
+        check_recordable(call.model, call.observed, call.rows, not call.solver.is_random)
+    if clash := {*call.expressions, *call.observed} & {*given.sweep, *given.draws}:
         raise ModelError(
             f"{clash.pop()!r} is already a coordinate of the result. Leave it out of record."
         )
@@ -186,11 +200,15 @@ def checked(call: Call) -> tuple[Call, list[str]]:
 
 # %% ../../nbs/run/call.ipynb #900c91f9
 def result_widths(call: Call) -> dict[str, int]:
-    return report_widths(call.program, "counts" in call.record)
+    widths, cells = report_widths(call.program, "counts" in call.record), call.observing.cells
+    return widths | {"observations": cells.size} if cells else widths
 
 
 def check_result_size(call: Call, n_runs: int) -> None:
-    per_job = 8 * (len(call.times) * sum(result_widths(call).values()) + len(PER_RUN))
+    widths = result_widths(call) | (
+        report_widths(call.program, True) if call.observing.counts else {}
+    )
+    per_job = 8 * (len(call.observing.looks) * sum(widths.values()) + len(PER_RUN))
     n_states = bool(call.start) + ("snapshot" in call.record)
     per_job += 16 * n_states * len(call.program.layout.state)  # by slot, and by name
     remedy = "Ask for fewer times or runs, record less, or compute it in pieces with chunks=."

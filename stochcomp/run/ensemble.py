@@ -71,7 +71,7 @@ def varied_call(plain: Call, sweep: Any, draws: Any, start: Any) -> Call:
 
 def runs_differ(call: Call) -> bool:
     starts_differ = call.start and call.start.values.shape[1] > 1
-    return bool(call.draws or starts_differ or noises_in(call.model.params))
+    return bool(call.draws or call.observed or starts_differ or noises_in(call.model.params))
 
 # %% ../../nbs/run/ensemble.ipynb #270b9c0a
 def read_calls(

@@ -20,6 +20,7 @@ from .continuing.taking import contents_of, date_extinctions, snapshot_of
 from .dataset import attributes, dataset
 from .doubts import cost_notes, doubts_before, looks_long
 from .floors import check_floors
+from .observed.recording import past_for_snapshot, with_observations
 from .scenarios.results import named_notes
 from .studies import Draws, case_values
 from ..theory.branching.flows import add_mean_flows
@@ -49,7 +50,11 @@ def compute(
 ) -> tuple[dict[str, Any], list[Workspace], list[str]]:
     """The arrays by case and run, the workspaces that made them, and the notes on what happened."""
     system = system_of(call, threads)
-    batch = system.prepare(call.study.times, "counts" in call.record, "snapshot" in call.record)
+    batch = system.prepare(
+        call.observing.looks,
+        "counts" in call.record or call.observing.counts,
+        "snapshot" in call.record,
+    )
     system.run(progress)
     if call.start:
         date_extinctions(call, batch)
@@ -57,11 +62,12 @@ def compute(
         model, calendar = call.study.model, call.timeline.calendar
         add_mean_flows(batch, model, calendar, case_values(call.sweep, model), call.draws)
     program, workspaces = call.program, system.workspaces
-    arrays = {name: getattr(batch, name) for name in (*result_widths(call), *PER_RUN)}
+    reports = {name: getattr(batch, name) for name in ("counts", "flows", "expressions", *PER_RUN)}
+    arrays, notes = with_observations(call, reports)
     if "snapshot" in call.record:
-        arrays["snapshot"] = snapshot_of(call.as_given(), batch)
+        arrays["snapshot"] = snapshot_of(call.as_given(), batch, past_for_snapshot(call, reports))
     lead = (math.prod(call.cases), len(call.runs))
-    notes = intervention_notes(call, workspaces) + call.solver.notes_after(program, workspaces)
+    notes += intervention_notes(call, workspaces) + call.solver.notes_after(program, workspaces)
     return (
         {name: array.reshape(*lead, *array.shape[1:]) for name, array in arrays.items()},
         workspaces,

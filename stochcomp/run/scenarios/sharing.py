@@ -223,7 +223,11 @@ def same_start(a: Call, b: Call) -> bool:
 
 
 def with_rows_of(leader: xr.Dataset, own: xr.Dataset, call: Call, rows: Any) -> xr.Dataset:
-    names = [n for n, v in own.items() if "time" in v.dims and n not in call.expressions]
+    names = [
+        n
+        for n, v in own.items()
+        if "time" in v.dims and n not in (*call.expressions, *call.observed)
+    ]
     pairs = {n: (own.variables[n], leader.variables[n]) for n in names if n != "time_seal"}
     is_own = ~xr.Variable("time", rows)
     return own.assign(
