@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ....compiler.counts.spans import Spans, count_spans, flow_spans
 from ....compiler.graph import NOTHING, NOW
 from ....compiler.integration.dormand_prince import END, full_step, quick_step
 from ....compiler.program import Program
@@ -246,7 +247,7 @@ def too_hard(reason: str) -> ModelError:
     return ModelError(f"exact dwell times are beyond reach in this call: {reason}. {REMEDY}")
 
 # %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #015e1de0
-def distance(a: Outcome, b: Outcome, n_strata: int, start: float) -> float:
+def distance(a: Outcome, b: Outcome, spans: dict[str, Spans], start: float) -> float:
     if np.isnan(a["stop_time"]) != np.isnan(b["stop_time"]):
         return math.inf
     taken = np.maximum(b["stop_time"] - start, 1e-300)
@@ -254,8 +255,9 @@ def distance(a: Outcome, b: Outcome, n_strata: int, start: float) -> float:
     least = np.clip(1e-3 * np.nan_to_num(b["counts"]).max(), 1e-300, 1)
     worst = max(worst, float(abs(a["peak"] - b["peak"]) / max(b["peak"], least)))
     for name in ("counts", "flows"):
+        firsts = np.array([span.start for span in spans[name].slices.values()], np.int64)
         error, size = (
-            np.nan_to_num(abs(each)).max(0).reshape(-1, n_strata).max(1)
+            np.maximum.reduceat(np.nan_to_num(abs(each)).max(0), firsts)
             for each in (a[name] - b[name], b[name])
         )
         worst = max(worst, (error / np.maximum(size, least)).max(initial=0))
@@ -282,7 +284,9 @@ def first_pass(refinement: Refinement) -> Outcome:
 def estimates(refinement: Refinement) -> Iterator[tuple[float, Outcome]]:
     """From the third level on, the best result so far and its estimated error."""
     previous: list[Outcome] = []
-    scales = refinement.dwellings.n_strata, refinement.outer.batch.times[0]
+    structure, flows = refinement.program.structure, refinement.program.reported_flows
+    spans = {"counts": count_spans(structure), "flows": flow_spans(structure, flows)}
+    scales = spans, refinement.outer.batch.times[0]
     for level in itertools.count():
         row = [refinement.at_level(level) if level else first_pass(refinement)]
         for coarse, order in zip(previous, refinement.orders, strict=False):
