@@ -87,15 +87,18 @@ def suite(solver, n_runs: int, bias: float = 0.0):
     ranges = (
         {"mean_ratio": (1, bias), "sd_ratio": (1, bias)} if bias else {"z": (0, 3), "y": (0, 5)}
     )
+    missed = set()
     for part, (centre, limit) in ranges.items():
         errors = {name: abs(getattr(each, part) - centre) for name, each in scores.items()}
         misses = {name: n for name, each in errors.items() if (n := int((each >= limit).sum()))}
+        missed |= set(misses)
         where = ", ".join(f"{n} in case {int(name)}" for name, n in misses.items()) or "none"
         every = np.concatenate(list(errors.values()))
         yield Row(
             f"points with {part} outside {centre} ± {limit}",
             f"{where}, of {every.size:,}; the furthest is {every.max():.3g} off",
         )
+    yield Row("with every point in the suite's own range", f"{len(CASES) - len(missed)} cases")
 
 
 @benchmark

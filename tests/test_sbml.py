@@ -5,83 +5,17 @@ import sys
 import libsbml
 import numpy as np
 import pytest
-import roadrunner
 from sampling_error import ALARM, assert_law, assert_mean
+from sbml_documents import assert_agrees_with_roadrunner, document, made, values_of, written
 from scipy import stats
 
 import stochcomp as sc
 from benchmarks.time_dsmts import CASES, score
 
-math = libsbml.parseL3Formula
-
-
-def made(element, **attributes):
-    for name, value in attributes.items():
-        setter = getattr(element, f"set{name[0].upper()}{name[1:]}")
-        assert setter(math(value) if name == "math" else value) == 0, name
-    return element
-
-
-def document(species, reactions=(), params=None, size=1.0, events=(), level=(3, 1), **assignments):
-    """Species are amounts, or dicts of attributes. Reactions are 'A + 2 B <-> C @ law'."""
-    doc = libsbml.SBMLDocument(*level)
-    sbml = made(doc.createModel(), id="model")
-    made(sbml.createCompartment(), id="V", constant=True, **({"size": size} if size else {}))
-    for name, given in species.items():
-        is_plain = not isinstance(given, dict)
-        usual = {"hasOnlySubstanceUnits": is_plain, "boundaryCondition": False, "constant": False}
-        given = {"initialAmount": given} if is_plain else given
-        made(sbml.createSpecies(), id=name, compartment="V", **usual | given)
-    changed = {*assignments.get("rules", ()), *(name for event in events for name in event[1])}
-    for name, value in (params or {}).items():
-        known = {} if value is None else {"value": value}
-        made(sbml.createParameter(), id=name, constant=name not in changed, **known)
-    for k, text in enumerate(reactions):
-        sides, law = text.split("@")
-        reaction = made(sbml.createReaction(), id=f"r{k}", reversible="<" in sides, fast=False)
-        creators = reaction.createReactant, reaction.createProduct
-        for side, create in zip(sides.replace("<", "").split("->"), creators, strict=True):
-            for *count, name in (term.split() for term in side.split("+") if term.strip()):
-                made(create(), species=name, stoichiometry=float(*count or [1])).setConstant(True)
-        made(reaction.createKineticLaw(), math=law)
-    for k, (trigger, values, *more) in enumerate(events):
-        event = made(sbml.createEvent(), id=f"e{k}", useValuesFromTriggerTime=True)
-        made(event.createTrigger(), math=trigger)
-        if level[0] == 3:
-            made(event.getTrigger(), **{"persistent": True, "initialValue": False, **dict(*more)})
-        for name, value in values.items():
-            made(event.createEventAssignment(), variable=name, math=value)
-    for name, value in assignments.get("rules", {}).items():
-        made(sbml.createAssignmentRule(), variable=name, math=value)
-    for name, value in assignments.get("initial", {}).items():
-        made(sbml.createInitialAssignment(), symbol=name, math=value)
-    for name, value in assignments.get("functions", {}).items():
-        made(sbml.createFunctionDefinition(), id=name, math=value)
-    return doc
-
 
 @pytest.fixture
 def saved(tmp_path):
-    def save(doc):
-        text = doc if isinstance(doc, str) else libsbml.writeSBMLToString(doc)
-        (tmp_path / "model.xml").write_text(text, "utf-8")
-        return tmp_path / "model.xml"
-
-    return save
-
-
-def assert_agrees_with_roadrunner(path, end):
-    model, peer = sc.read_sbml(path), roadrunner.RoadRunner(str(path))
-    assert sc.Model.from_json(model.to_json()) == model
-    peer.integrator.relative_tolerance, peer.integrator.absolute_tolerance = 1e-11, 1e-13
-    peer.integrator.maximum_time_step = end / 1000
-    names = [*peer.model.getFloatingSpeciesIds(), *peer.model.getBoundarySpeciesIds()]
-    theirs = np.array(peer.simulate(0, end, 38, names))
-    names = [{"t": "t__", "not": "not_"}.get(name, name) for name in names]
-    record = ["counts", *(name for name in names if name not in model.states)]
-    result = sc.simulate(model, np.linspace(0, end, 38), solver="ode", record=record)
-    ours = np.transpose([result[n] if n in record else result.counts.sel(state=n) for n in names])
-    assert (abs(ours - theirs) <= 2e-6 * abs(theirs).max(0) + 1e-9).all(), abs(ours - theirs).max(0)
+    return lambda doc: written(doc, tmp_path / "model.xml")
 
 
 def with_local_parameters():
@@ -302,18 +236,24 @@ def test_the_infected_can_be_named(saved):
 
 
 @pytest.mark.parametrize("law", ["2", "2 + 1e-9 * X"])
-def test_the_ode_says_when_a_guard_took_effect(law, saved):
+def test_the_ode_refuses_to_part_from_the_file_until_told(law, saved):
     refill = "-> X @ piecewise(5, time > 6, 0)"
-    model = sc.read_sbml(saved(document({"X": 10, "Y": 0}, [f"X -> Y @ {law}", refill])))
-    assert "below 0" not in sc.simulate(model, [0, 4]).attrs["notes"]
-    assert "below 0" not in sc.simulate(model, [0, 9], until="Y > 3").attrs["notes"]
-    assert "'X' below 0 from t = 5." in sc.simulate(model, [0, 9], record=[]).attrs["notes"]
+    path = saved(document({"X": 10, "Y": 0}, [f"X -> Y @ {law}", refill]))
+    sc.simulate(model := sc.read_sbml(path), [0, 4])
+    sc.simulate(model, [0, 9], until="Y > 3")
+    with pytest.raises(sc.ModelError, match="'X' below 0 from t = 5.*negative="):
+        sc.simulate(model, [0, 9], record=[])
+    for negative, expected in [(["X"], [10, -2, 7]), (True, [10, -2, 7]), (False, [10, 0, 9])]:
+        curve = values_of(sc.read_sbml(path, negative=negative), ["X"], [0, 6, 9])
+        assert curve[:, 0] == pytest.approx(expected, abs=1e-6)
+    with pytest.raises(sc.ModelError, match="unknown species"):
+        sc.read_sbml(path, negative=["Z"])
 
 
 def test_a_guard_that_changes_nothing_is_not_mentioned(saved):
     model = sc.read_sbml(saved(document({"X": 0}, ["X -> @ 2", "-> X @ 3"])))
     result = sc.simulate(model, [0, 9])
-    assert "below 0" not in result.attrs["notes"] and result.counts[-1].item() == pytest.approx(9)
+    assert result.counts[-1].item() == pytest.approx(9)
 
 
 def test_a_constant_law_is_guarded(saved):
@@ -338,6 +278,13 @@ def test_a_derived_parameter_follows_replace(saved):
     assert result.counts[-1].item() == pytest.approx(2)
 
 
+def test_an_initial_count_follows_replace(saved):
+    initial = {"S": "size - first", "x": "1 - first"}
+    doc = document({"S": 0}, [], {"size": 9, "first": 2, "x": 0}, initial=initial, rates={"x": "1"})
+    model = sc.read_sbml(saved(doc)).replace(first=4)
+    assert values_of(model, ["S", "x"], [0, 1]) == pytest.approx(np.array([[5, -3], [5, -2]]))
+
+
 def spoilt(change, law="k * X", **more):
     events = [("X < 3", {"X": "5"}), ("X < 2", {"X": "7"})]
     doc = document(
@@ -348,45 +295,24 @@ def spoilt(change, law="k * X", **more):
     return doc
 
 
-def changing_stoichiometry(sbml):
-    made(sbml.getReaction(0).getReactant(0), id="n", constant=False)
-    made(sbml.createAssignmentRule(), variable="n", math="1 + time")
-
-
-def changing_size(sbml):
-    made(sbml.getCompartment(0), constant=False)
-    made(sbml.getEvent(0).createEventAssignment(), variable="V", math="2")
-
-
 DOUBLING = {"f0": "lambda(x, x + x)"} | {
     f"f{k + 1}": f"lambda(x, f{k}(f{k}(x)))" for k in range(30)
 }
 PLAIN = libsbml.writeSBMLToString(spoilt(id))
 COMP = 'xmlns:comp="http://www.sbml.org/sbml/level3/version1/comp/version1" comp:required="true"'
 REFUSALS = {
-    "rate rule for 'p'": spoilt(lambda m: made(m.createRateRule(), variable="p", math="1")),
-    "algebraic rule": spoilt(lambda m: made(m.createAlgebraicRule(), math="p - X")),
-    "constraint": spoilt(lambda m: made(m.createConstraint(), math="X > 0")),
-    "conversion factor of 'X'": spoilt(lambda m: m.getSpecies(0).setConversionFactor("k")),
     "fast reaction 'r0'": spoilt(lambda m: m.getReaction(0).setFast(True)),
     "'r0', which has no kinetic law": spoilt(lambda m: m.getReaction(0).unsetKineticLaw()),
-    "delay of event 'e0'": spoilt(lambda m: made(m.getEvent(0).createDelay(), math="1")),
-    "priority of event 'e0'": spoilt(lambda m: made(m.getEvent(0).createPriority(), math="1")),
-    "'e1', which is not persistent": spoilt(
-        lambda m: m.getEvent(1).getTrigger().setPersistent(False)
-    ),
-    "X is 0.5": spoilt(lambda m: m.getReaction(0).getReactant(0).setStoichiometry(0.5)),
-    "stoichiometry 'n'": spoilt(changing_stoichiometry),
-    "size 'V'": spoilt(changing_size),
     "'r0'.*'delay'": spoilt(id, "delay(X, 1)"),
-    "'r0'.*'factorial'": spoilt(id, "factorial(X)"),
+    "'p' is not linear": spoilt(lambda m: made(m.createAlgebraicRule(), math="p * p - X")),
+    "could fix no name": spoilt(lambda m: made(m.createAlgebraicRule(), math="k - X")),
+    "rate of change of 'p'": spoilt(id, "X * rateOf(p)", rules={"p": "time"}, level=(3, 2)),
     "'blank' has no finite value": spoilt(id, "blank * X"),
     "'stranger'": spoilt(id, "stranger * X"),
     "'blank' has no finite value or size": spoilt(id, initial={"k": "blank"}),
     "'f' calls itself": spoilt(id, "f(X)", functions={"f": "lambda(x, f(x))"}),
     "20,000 terms": spoilt(id, "f30(X)", functions=DOUBLING),
     "(?i)circular": spoilt(id, "r0"),
-    "package 'comp'": PLAIN.replace("level=", f"{COMP} level="),
     "package 'new'": PLAIN.replace("level=", f"{COMP.replace('comp', 'new')} level="),
     "DOCTYPE": PLAIN.replace("<sbml", '<!DOCTYPE sbml [<!ENTITY more SYSTEM "more.xml">]><sbml'),
     "200 deep": "<a>" * 1000 + "</a>" * 1000,

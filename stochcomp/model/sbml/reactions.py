@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Side', 'LONGEST_CONDITION', 'Part', 'Difference', 'sum_of', 'product_of', 'quotient_of', 'formula_behind',
-           'is_negative_constant', 'as_difference', 'may_be_negative', 'is_plain', 'rates_of', 'side_of', 'transition',
-           'read_choices', 'transitions_of', 'may_be_overdrawn', 'floor_of']
+           'changes_sign', 'is_negative_constant', 'as_difference', 'may_be_negative', 'is_plain', 'rates_of',
+           'side_of', 'transition', 'read_choices', 'transitions_of', 'may_be_overdrawn', 'floor_of']
 
 # %% ../../../nbs/model/sbml/reactions.ipynb #9752c49b
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,8 @@ from stochcomp.model.sbml.mathml import (
     operation,
     operator_of,
 )
-from .values import Translation
+from .signs import signs
+from .values import Translation, slope_terms, stoichiometry
 
 Side = dict[str, int]
 LONGEST_CONDITION = 5_000
@@ -90,6 +91,10 @@ def formula_behind(model: Translation, node: Any) -> Any:
     return model.rules.get(name)
 
 
+def changes_sign(model: Translation, name: str) -> bool:
+    return name in model.signed or name in model.settings and -1 in signs(model, name)
+
+
 def is_negative_constant(model: Translation, node: Any) -> bool:
     if is_identifier(node):
         return model.start.get(node.getName(), 0) < 0 and node.getName() not in model.rules
@@ -99,6 +104,8 @@ def is_negative_constant(model: Translation, node: Any) -> bool:
 def as_difference(model: Translation, node: Any) -> Difference:
     text, name = model.text(node), operator_of(node)
     whole = Difference(Part(text, reads := frozenset(model.reads([text.text]))))
+    if is_identifier(node) and changes_sign(model, model.name(node.getName())):
+        return whole._replace(tangled=True)
     if is_negative_constant(model, node):
         return Difference(None, Part(operation("minus", [text]), reads))
     if is_identifier(node) and (formula := formula_behind(model, node)) is not None:
@@ -111,7 +118,7 @@ def as_difference(model: Translation, node: Any) -> Difference:
         return product_of(parts)
     if name == "divide" and not parts[1].may_change_sign:
         return quotient_of(*parts)
-    if reads.isdisjoint(model.states):
+    if reads.isdisjoint(model.states) and not any(part.tangled for part in parts):
         return whole
     if name in ("plus", "minus"):
         return sum_of(parts if name == "plus" else [parts[0], parts[1].negated()])
@@ -149,28 +156,27 @@ def rates_of(
     node = reaction.getKineticLaw().getMath()
     net, law = model.text(node), as_difference(model, node)
     plain, is_marked = is_plain(model, law, left, right), reaction.getReversible()
+    is_signed = any(changes_sign(model, name) for name in model.reads([net.text]))
     if (
         is_two_way is False
         or not (law.subtracted or law.tangled)
-        or not (is_two_way or is_marked or plain)
+        or is_signed
+        and -1 not in signs(model, net.text)
+        or not (is_two_way or is_marked or plain or is_signed or not law.added)
     ):
         return [net], False
     if law.added and law.subtracted and not law.tangled and (is_two_way or plain and is_marked):
         return [law.added.text, law.subtracted.text], False
     slows = law.subtracted and right and not law.tangled and law.subtracted.reads.isdisjoint(right)
-    is_sure = is_two_way or slows or not law.added and not law.tangled
+    is_sure = is_two_way or slows or not (is_marked or plain) or not law.added and not law.tangled
     return [Text(f"max(0, {net.text})"), Text(f"max(0, -({net.text}))")], not is_sure
 
 # %% ../../../nbs/model/sbml/reactions.ipynb #aa8faf5a
 def side_of(model: Translation, references: Any) -> dict[str, int]:
     counts: dict[str, int] = {}
     for reference in references:
-        model.kind(reference.getSpecies())
-        name = model.name(reference.getSpecies())
-        count = model.start.get(reference.getId(), reference.getStoichiometry())
+        name, count = model.name(reference.getSpecies()), stoichiometry(model, reference)
         if name in model.states and name not in model.not_people and count != 0:
-            if not (count > 0 and count % 1 == 0):
-                raise ModelError(f"the stoichiometry of {name} is {count:g}. Give a whole number.")
             counts[name] = counts.get(name, 0) + int(count)
     return counts
 
@@ -204,6 +210,7 @@ def read_choices(model: Translation, reversible: Any) -> Mapping[str, bool]:
 def transitions_of(model: Translation, reversible: Any) -> tuple[dict[str, str], list[str]]:
     """The transitions by name, and the names of those whose rate may be net."""
     transitions, net_rates, choices = {}, [], read_choices(model, reversible)
+    unwhole = {r.getId() for name in model.flowing for *_, r in model.references.get(name, ())}
     for reaction in model.sbml.reactions:
         with within(f"reaction {(name := reaction.getId())!r}"):
             left, right = side_of(model, reaction.reactants), side_of(model, reaction.products)
@@ -213,7 +220,7 @@ def transitions_of(model: Translation, reversible: Any) -> tuple[dict[str, str],
             transitions[name] = transition(model, left, right, rates[0])
             for rate in rates[1:]:
                 transitions[model.fresh(f"{name}_reverse")] = transition(model, right, left, rate)
-            net_rates += [name] * is_unsure
+            net_rates += [name] * (is_unsure or name in unwhole)
     return transitions, net_rates
 
 # %% ../../../nbs/model/sbml/reactions.ipynb #a4c05cf7
@@ -226,10 +233,6 @@ def may_be_overdrawn(made: Model) -> Iterable[str]:
 
 
 def floor_of(model: Translation, state: str) -> str:
-    terms = []
-    for reaction in model.sbml.reactions:
-        left, right = side_of(model, reaction.reactants), side_of(model, reaction.products)
-        if change := right.get(state, 0) - left.get(state, 0):
-            terms.append(f"{change} * ({model.meaning(reaction.getId()).text})")
-    falling = f" and {' + '.join(terms)} < 0"
+    identifier = next(each for each in model.elements if model.name(each) == state)
+    falling = f" and {chained('+', slope_terms(model, identifier)).text} < 0"
     return f"{state} <= 0{falling if len(falling) < LONGEST_CONDITION else ''}"
