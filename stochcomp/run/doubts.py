@@ -123,7 +123,8 @@ def curve_notes(call: Call) -> list[str]:
     if chance:
         notes.append(
             f"The initial cases have {'at least ' * is_bound}a {chance:.1%} chance of dying out"
-            f"{' without the noise' * bool(call.model.structure.noises)}, which a curve cannot show; an ensemble with "
+            f"{' without the noise' * bool(call.model.structure.noises)}, "
+            "which a curve cannot show; an ensemble with "
             f"solver={event_solver(call.model)!r} does."
         )
     few = [(n, model) for model in models if (n := n_people(model)) < FEW_PEOPLE]
