@@ -226,7 +226,8 @@ def choose_first(w: Workspace, lane: int) -> int:
     """A campaign, or -1 if no two have doses due."""
     progress, total, chosen, n_due = w.tables.agenda.campaigns.progress, 0.0, -1, 0
     for c in range(progress.size):
-        if due := w.values[progress[c] + DUE, lane]:
+        due = w.values[progress[c] + DUE, lane]
+        if due:
             total, n_due = total + due, n_due + 1
             chosen = c if n_due == 1 or uniform(w.streams, lane) * total < due else chosen
     return chosen if n_due > 1 else -1

@@ -81,13 +81,13 @@ def draw_line(w: Workspace, c: int, lane: int, start: float, scale: float) -> No
     rows, now = values[campaigns.progress[c] :], values[NOW, lane]
     opens, closes = values[WINDOW_START, lane], values[WINDOW_END, lane]
     rows[LEVEL, lane], rows[SLOPE, lane], rows[REVIEW, lane] = 0.0, 0.0, np.inf
-    if start < w.lanes.limit[lane]:
+    level = scale * course_at(w, c, lane, start)
+    if not -1e-9 <= level < np.inf:
+        fail(w, lane, BAD_AMOUNT, campaigns.move[c], level)
+    elif start < w.lanes.limit[lane]:
         rows[REVIEW, lane] = longest_line(w, c, lane, start, scale)
-        if not -FAINT <= (level := scale * rows[LEVEL, lane]) < np.inf:
-            rows[REVIEW, lane] = np.inf
-            fail(w, lane, BAD_AMOUNT, campaigns.move[c], level)
         course_range(w, c, lane, opens, closes)
-        course_at(w, c, lane, now)
+    course_at(w, c, lane, now)
 
 # %% ../../../nbs/engine/campaigns/supply.ipynb #0d8f3989
 @inline
