@@ -12,6 +12,7 @@ import numpy as np
 
 from ..compiler.binding import program_of
 from ..compiler.program import CallNeeds, Program, SolverNeeds
+from .campaigns.doses import dose
 from .driver import drive
 from .interventions import act
 from .noise import act_with_noise
@@ -84,6 +85,10 @@ class Solver:
         """The solver's own rows that are part of a run's state, by name."""
         return {}
 
+    def carried_rows(self, program: Program) -> Integers:
+        """Those, and any that only let a run that is picked up go on at its old pace."""
+        return np.concatenate([np.empty(0, np.int64), *self.kept_rows(program).values()])
+
     def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
         """What went wrong and the remedy, if the fault is one of this method's own."""
         return None
@@ -116,6 +121,8 @@ def feature_hooks(program: Program) -> dict[str, Any]:
         fields["act"] = act.address
     if tables.noises.key:
         fields |= {"act": act_with_noise.address, "agenda": act.address}
+    if tables.agenda.campaigns.scale.size:
+        fields["dose"] = dose.address
     if tables.stocks.size and not program.solver_needs.continuous:
         fields["flow"] = flow.address
         fields |= (
