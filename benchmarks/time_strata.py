@@ -106,7 +106,9 @@ def cost_and_escapes(model, times, n_runs):
     """Nanoseconds an event, and the susceptibles left by run. A change of stage is no event."""
     ends = [0, np.max(times)]
     flows = sc.ensemble(model, ends, n_runs, record=["flows"], **EXACT).flows
-    n_events = float(flows.drop_sel(transition=["shedding", "decay", "stream"], errors="ignore").sum())
+    n_events = float(
+        flows.drop_sel(transition=["shedding", "decay", "stream"], errors="ignore").sum()
+    )
     seconds, runs = best_of(lambda: sc.ensemble(model, times, n_runs, record=["counts"], **EXACT))
     return 1e9 * seconds / n_events, runs.counts.sel(state="S")[:, -1].sum(list(model.dims))
 

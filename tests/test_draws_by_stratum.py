@@ -48,7 +48,11 @@ def test_distributions_under_each_solver(solver):
 
 def test_strata_are_independent_whatever_the_order_or_the_runs():
     prior = stats.uniform(1, 1)
-    given = [{"young": prior, "old": prior}, {"old": prior, "young": prior}, stats.uniform([1, 1], 1)]
+    given = [
+        {"young": prior, "old": prior},
+        {"old": prior, "young": prior},
+        stats.uniform([1, 1], 1),
+    ]
     first, *others = (
         sc.ensemble(MODEL, 1, n, solver="tau", seed=1, draws={"rate": each}, record=[]).rate
         for n, each in zip((2000, 5, 5), given, strict=True)
@@ -81,7 +85,9 @@ def test_values_stay_with_their_runs_and_scenarios_change_them():
     plans = {"half": {"rate": "rate / 2"}, "late": {"rate": "rate * (t > 15)"}}
     both = sc.ensemble(MODEL, 20, 4, solver="ode", start=first, scenarios=plans, record=KEEP)
     np.testing.assert_allclose(arrived(both), [15 * RATES] * 2)
-    np.testing.assert_allclose(arrived(sc.ensemble(MODEL, 22, 4, solver="ode", start=both))[1], 17 * RATES)
+    np.testing.assert_allclose(
+        arrived(sc.ensemble(MODEL, 22, 4, solver="ode", start=both))[1], 17 * RATES
+    )
     with pytest.raises(sc.ModelError, match="each run keeps"):
         sc.ensemble(MODEL.replace(rate=2), 20, 4, solver="ode", start=first)
 

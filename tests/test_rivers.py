@@ -57,7 +57,9 @@ def test_a_river_is_taken_by_rejection(stream):
 @every_stream
 @pytest.mark.parametrize("shed", [5.0, 1e10])
 def test_the_water_follows_the_events_that_feed_it(stream, shed):
-    model = cholera(stream, shed, spill="R -> 3 W @ 0.2 * R", drink="R + 2 W -> S @ 0.2 * R * (W > 0)")
+    model = cholera(
+        stream, shed, spill="R -> 3 W @ 0.2 * R", drink="R + 2 W -> S @ 0.2 * R * (W > 0)"
+    )
     log, result = (f(model, 4, solver="gillespie", seed=1) for f in (sc.event_log, sc.simulate))
     ill, water = (log.counts.sel(state=name).values for name in "IW")
     edges, content = np.r_[log.time, 4], np.zeros(N)
@@ -74,7 +76,9 @@ def test_the_water_follows_the_events_that_feed_it(stream, shed):
 @every_stream
 def test_the_counted_flows_account_for_the_water(stream):
     result = sc.simulate(cholera(stream), np.arange(0, 12, 0.13), solver="gillespie", seed=1)
-    shed, decayed, left = (result.flows.sel(transition=k).values for k in ("shedding", "decay", "stream"))
+    shed, decayed, left = (
+        result.flows.sel(transition=k).values for k in ("shedding", "decay", "stream")
+    )
     arrived = decayed / 0.4 @ stream
     np.testing.assert_allclose(left, decayed / 0.4 * stream.sum(1), atol=1e-8)
     gained = np.diff(result.counts.sel(state="W"), axis=0)
@@ -120,7 +124,13 @@ def test_a_steady_river_gives_the_law_of_the_master_equation():
     law = sc.master.distribution(sc.Model({"S": 10, "I": 0, "R": 0}, {"W": 2}, local), [0, 3])
     exact = np.bincount(law.counts.sel(state="S").astype(int), law.probability.sel(time=3))
     water = ["-> W @ 1", "W -> @ 0.5 * W", "W -> W[q] @ M[g, q] * W for q in g"]
-    model = sc.Model({"S": 10, "I": 0, "R": 0, "W": 2}, {"M": STREAMS["ring"]}, local + water, dims={"g": range(N)}, not_people=["W"])
+    model = sc.Model(
+        {"S": 10, "I": 0, "R": 0, "W": 2},
+        {"M": STREAMS["ring"]},
+        local + water,
+        dims={"g": range(N)},
+        not_people=["W"],
+    )
     runs = sc.ensemble(model, [0, 3], 2000, solver="gillespie", seed=1, record=["counts"])
     assert_law(runs.counts.sel(state="S", time=3).values.ravel(), exact)
 
@@ -138,7 +148,9 @@ def test_a_run_stops_when_the_water_downstream_reaches_its_level(level):
     states = {"W": 0, "V": 0}
     model = sc.Model(states, {}, ["-> W @ 1", "W -> V @ W"], not_people=["W", "V"])
     time = sc.simulate(model, 9, solver=ByRejection(), seed=1, until=f"V >= {level}").stop_time
-    assert float(time + np.expm1(-time)) == pytest.approx(level, rel=1e-4 if level < 1e-9 else 1e-8, abs=0)
+    assert float(time + np.expm1(-time)) == pytest.approx(
+        level, rel=1e-4 if level < 1e-9 else 1e-8, abs=0
+    )
 
 
 @pytest.mark.parametrize("rate", ["3 - 4 * (X == 70)", "sqrt(69 - X)", "V - 5"])

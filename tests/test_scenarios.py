@@ -212,13 +212,17 @@ def test_a_change_that_comes_too_late_is_refused():
 
 
 def test_snapshots_with_other_stages_go_on():
-    model = SIR.extend(params={"k": 2}, transitions={"recover": "I -> R after Gamma(mean=8, shape=k)"})
+    model = SIR.extend(
+        params={"k": 2}, transitions={"recover": "I -> R after Gamma(mean=8, shape=k)"}
+    )
     first = runs_of(model, "tau", 10, scenarios={"two": {}, "three": {"k": 3}}, record=KEEP)
     later = runs_of(model, "tau", 20, start=first)
     alone = runs_of(model.replace(k=3), "tau", 10, record=KEEP)
     alone = runs_of(model.replace(k=3), "tau", 20, start=alone)
     xr.testing.assert_equal(later.counts.sel(scenario="three", drop=True), alone.counts)
-    xr.testing.assert_equal(sc.outbreaks(later).sel(scenario="two", drop=True).major * 0, sc.outbreaks(alone).major * 0)
+    xr.testing.assert_equal(
+        sc.outbreaks(later).sel(scenario="two", drop=True).major * 0, sc.outbreaks(alone).major * 0
+    )
 
 
 def test_branching_follows_each_scenario():

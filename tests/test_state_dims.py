@@ -109,7 +109,9 @@ def test_a_closed_population_is_fixed_although_its_states_differ():
         state_dims={"S": []},
     )
     births = model.extend(transitions={"birth": "-> I['a'] @ 1"})
-    kinds = [program_of(m, SolverNeeds(), CallNeeds()).everywhere("all").kind for m in (model, births)]
+    kinds = [
+        program_of(m, SolverNeeds(), CallNeeds()).everywhere("all").kind for m in (model, births)
+    ]
     assert kinds == [Kind.FIXED, Kind.COUNTS]
     runs = run(births, 3, record=["counts", "all"])
     assert (runs["all"] == runs.S + runs.counts.sum(["state", "strain"])).all()
@@ -164,7 +166,9 @@ def test_a_leg_begins_where_the_last_ended(solver, tmp_path):
     turned = vectors(("old", "young"), (3, 1, 2), order=-1)
     later = run(turned, [4, 6], 3, solver, start=start, record=KEEP)
     for state in turned.states:
-        was = first[state].isel(run=picks).sel(time=4).reindex_like(later.drop_vars(["run", "time"]))
+        was = (
+            first[state].isel(run=picks).sel(time=4).reindex_like(later.drop_vars(["run", "time"]))
+        )
         np.testing.assert_allclose(later[state].sel(time=4), was, rtol=1e-12)
 
 

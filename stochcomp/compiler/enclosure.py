@@ -6,6 +6,7 @@ __all__ = ['operands_of', 'hazards_in', 'nodes_behind', 'ends_on_the_tape', 'Enc
 # %% ../../nbs/compiler/enclosure.ipynb #b0883c3f
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def operands_of(entries: Entries, formula: Formula, tape: Slots) -> tuple[Intege
     owners, step = np.arange(len(entries.offsets)).repeat(n_terms), len(formula.sources)
     within = np.arange(len(owners)) - np.searchsorted(owners, owners)
     firsts = entries.offsets[owners] + 2 + formula.is_sum + step * within
-    table = np.array([tape[firsts + k] for k in range(step)], np.int32)
+    table: Any = np.array([tape[firsts + k] for k in range(step)], np.int32)
     return table.reshape(step, len(owners)), owners
 
 # %% ../../nbs/compiler/enclosure.ipynb #c1fd6dea
@@ -105,7 +106,7 @@ class Enclosure:
         ]
 
     def interval(self, slots: Integers) -> Values:
-        rows = self.ends[:, slots]
+        rows: Any = self.ends[:, slots]
         return Values(rows, Kind.VARYING if (rows[1] != rows[2]).any() else Kind.FIXED)
 
 # %% ../../nbs/compiler/enclosure.ipynb #d9c27e8d
