@@ -77,11 +77,11 @@ def wanted_names(structure: Structure) -> list[str]:
     return [*observations, *(c for each in observations.values() for c in each.columns.values())]
 
 
-def as_frame(data: Any, structure: Structure) -> Any:
+def as_frame(data: Any, structure: Structure, lone: str) -> Any:
     if isinstance(data, pd.DataFrame):
         return data
     if isinstance(data, pd.Series):
-        return data.to_frame(name_of_one(data.name, structure))
+        return data.to_frame(name_of_one(data.name, structure, lone))
     try:
         if isinstance(data, Mapping):
             return pd.DataFrame(dict(data))
@@ -93,12 +93,14 @@ def as_frame(data: Any, structure: Structure) -> Any:
     raise ModelError(f"it is a {type(data).__name__}. {hint}: give a DataFrame, Series or Dataset.")
 
 # %% ../../../nbs/inference/data/sources.ipynb #cfa1be65
-def name_of_one(name: Any, structure: Structure) -> str:
-    """The observation that a lone Series or DataArray holds."""
+def name_of_one(name: Any, structure: Structure, lone: str) -> str:
+    """The observation that a Series or DataArray holds; failing that its own name, or `lone`."""
     names = list(structure.observations)
     for own in names:
         if len(names) == 1 or loose_key(own) == loose_key(name):
             return own
+    if lone:
+        return lone if name is None else str(name)
     raise ModelError(f"{unknown('observation', name, names)} Say which with data.rename(...).")
 
 
@@ -192,11 +194,11 @@ def dataset_source(data: xr.Dataset, structure: Structure, t0: Any) -> Source:
     return Source(times, find, list(map(str, data.data_vars)), settings, notes)
 
 # %% ../../../nbs/inference/data/sources.ipynb #0ceb5c5e
-def source_of(data: Any, structure: Structure, t0: Any = None) -> Source:
+def source_of(data: Any, structure: Structure, t0: Any = None, lone: str = "") -> Source:
     if isinstance(data, xr.DataTree):
         data = data.to_dataset()
     if isinstance(data, xr.DataArray):
-        data = data.to_dataset(name=name_of_one(data.name, structure))
+        data = data.to_dataset(name=name_of_one(data.name, structure, lone))
     if isinstance(data, xr.Dataset):
         return dataset_source(data, structure, t0)
-    return table_source(as_frame(data, structure), structure, t0)
+    return table_source(as_frame(data, structure, lone), structure, t0)
