@@ -12,6 +12,7 @@ import numpy as np
 from ...compiler.dependents import listed
 from ...compiler.graph import NOTHING, NOW, WIDTH, WINDOW_END
 from ...compiler.tables import EMPTY_SINCE, PEAK, PEAK_TIME
+from ...engine.campaigns.doses import ONE_BY_ONE
 from ...engine.driver import lanes_due
 from stochcomp.engine.workspace import (
     BAD_RATE,
@@ -145,10 +146,12 @@ def make_plain_events(w: Workspace, held: Held) -> None:
     last = min(w.lanes.due[0], values[WINDOW_END] if w.hooks.thin else np.inf)
     peak = kept[PEAK] if infected != NOTHING else 0.0
     had_cases = infected != NOTHING and kept[EMPTY_SINCE] == np.inf
-    following = next_candidate(held, now)
+    campaigns = w.tables.agenda.campaigns
+    last = min(last, values[campaigns.dose_time]) if w.hooks.dose else last
+    wake, following = unsigned(values[campaigns.wake]), next_candidate(held, now)
     for _ in range(STEPS_AT_A_TIME):
         time, leaf, point = following
-        if (values[infected] > 0) != had_cases or values[alarm] or w.changed:
+        if (values[infected] > 0) != had_cases or values[alarm] or values[wake] or w.changed:
             return
         if values[infected] > peak:
             kept[PEAK], kept[PEAK_TIME] = (peak := values[infected]), now
@@ -186,13 +189,19 @@ def rejection_step(w: Rejecting, _: int) -> int:
                 call(held.fire, w, channel)
             else:
                 fire_held(w, held, unsigned(channel))
+        if w.hooks.dose:
+            call(w.hooks.dose, w, ONE_BY_ONE)
         if not (w.changed or held.fire or w.tables.watch.milestone_plan.size):
             make_plain_events(w, held)
+        if held.values[unsigned(held.values[w.tables.agenda.campaigns.wake])]:
+            call(w.hooks.dose, w, ONE_BY_ONE)
         if w.fault.kind:
             return 1
         if w.changed:
             start_afresh(w, held)
-        propose_held(w, held, np.inf)
+        propose_held(
+            w, held, held.values[w.tables.agenda.campaigns.dose_time] if w.hooks.dose else np.inf
+        )
         if held.catch_up:
             call(held.catch_up, w, 0)
         if lanes_due(w, 1) or w.fault.kind:

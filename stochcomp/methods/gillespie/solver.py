@@ -217,6 +217,7 @@ def rejection_workspace(program: Program, batch: Batch, hooks: dict[str, Any]) -
         add_wells(w, found[1])
     elif found[1]:
         add_river(w, found[1])
+    w.hooks.give = w.held.fire
     return w
 
 # %% ../../../nbs/methods/gillespie/solver.ipynb #2e52e467

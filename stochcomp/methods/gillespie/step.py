@@ -6,6 +6,7 @@ __all__ = ['STEPS_AT_A_TIME', 'Direct', 'draw', 'time_from_log', 'propose', 'car
 
 # %% ../../../nbs/methods/gillespie/step.ipynb #5fb2a209
 from ...compiler.graph import NOW, POINT, TOTAL
+from ...engine.campaigns.doses import ONE_BY_ONE, stop_for_doses
 from ...engine.driver import lanes_due
 from ...engine.workspace import NO_EVENT, Workspace, evaluate_all, fire
 from ...native.intrinsics import fma
@@ -76,12 +77,16 @@ def make_events(w: Direct, active: int) -> None:
 def take_steps(w: Direct, active: int) -> int:
     for _ in range(STEPS_AT_A_TIME):
         make_events(w, active)
+        if w.hooks.dose:
+            call(w.hooks.dose, w, ONE_BY_ONE)
         if w.hooks.renew and w.changed:
             call(w.hooks.renew, w, w.changed)
         w.changed = 0
         propose(w, active)
         if w.hooks.thin:
             call(w.hooks.thin, w, 0)
+        if w.hooks.dose:
+            stop_for_doses(w, active)
         lanes = lanes_due(w, active, True)
         if lanes or w.fault.kind:
             return lanes
