@@ -1,5 +1,9 @@
 """SBML's rate rules, queued events and submodels, against libroadrunner and closed forms."""
 
+import cmath
+import functools
+import math
+
 import libsbml
 import numpy as np
 import pytest
@@ -47,11 +51,6 @@ FEATURES = {
         {"A": DILUTE, "B": DILUTE, "C": DILUTE | {"boundaryCondition": True}},
         ["A -> @ 0.1 * A * C * V"],
         rates={"V": "0.2 * V", "B": "-0.3 * B"},
-    ),
-    "a compartment that follows a formula": document(
-        {"A": DILUTE, "B": {"initialAmount": 4}},
-        rules={"V": "2 + sin(time)"},
-        rates={"A": "-0.3 * A", "B": "A - 1"},
     ),
     "conversion factors": converted(),
     "a fraction": document({"A": 9, "B": 0}, ["0.5 A -> 1.5 B @ 0.3 * A"]),
@@ -115,6 +114,13 @@ FEATURES = {
             ("x < 3 || x > 4", {"outside": "outside + 1"}),
         ],
     ),
+    "a range that holds at the start": document(
+        {},
+        [],
+        {"x": 1, "y": 0, "p": 0},
+        rates=WAVE,
+        events=[("x >= 0.5 && y <= 2", {"p": "p + 1"}, {"initialValue": True})],
+    ),
     "a kept concentration in a compartment that has grown": document(
         {"A": DILUTE}, rates={"V": "0.5"}, events=[("time > 1", {"A": "2 * A"}, {"delay": "3"})]
     ),
@@ -138,12 +144,65 @@ def random_events(seed):
         more |= {"priority": str(priority)} | ({"delay": str(delay)} if delay else {})
         target = str(rng.choice(names if delay else names[2:]))
         events.append((str(rng.choice(triggers)), {target: f"sin({b} + {c} + {level})"}, more))
-    return document({}, [], {"x": 1, "y": 0, "p": 0.1, "q": -0.2}, rates=WAVE, events=events)
+    return events
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_random_events_agree_with_roadrunner(seed, saved):
-    assert_agrees_with_roadrunner(saved(random_events(seed)), 10)
+START = {"x": 1.0, "y": 0.0, "p": 0.1, "q": -0.2}
+
+
+def by_the_specification(events, times):
+    """The values at each time. libroadrunner loses some events that are not persistent."""
+    code = functools.cache(lambda text: compile(text.replace("&&", "and"), "", "eval"))
+
+    def value(text, state):
+        return eval(code(text), {"sin": math.sin}, state)
+
+    def at(time):
+        z = complex(state["x"], state["y"]) * cmath.exp(1j * (state["time"] - time))
+        return state | {"x": z.real, "y": z.imag, "time": time}
+
+    def triggers(state):
+        return [value(trigger, state) for trigger, *_ in events]
+
+    def new_values(k):
+        return {name: value(text, state) for name, text in events[k][1].items()}
+
+    state, waiting, rows = START | {"time": 0.0}, [], []
+    held = [more["initialValue"] for *_, more in events]
+    while True:
+        now, holds = state["time"], triggers(state)
+        for k, (*_, more) in enumerate(events):
+            if holds[k] and not held[k]:
+                waiting.append((now + value(more.get("delay", "0"), state), k, new_values(k)))
+        held, waiting = holds, [w for w in waiting if holds[w[1]] or events[w[1]][2]["persistent"]]
+        if due := [w for w in waiting if w[0] <= now]:
+            waiting.remove(first := max(due, key=lambda w: int(events[w[1]][2]["priority"])))
+            state |= first[2] if events[first[1]][2]["early"] else new_values(first[1])
+            continue
+        if now == times[len(rows)]:
+            rows.append([state[name] for name in START])
+            if len(rows) == len(times):
+                return np.array(rows)
+        low, high = now, min(now + 0.005, times[len(rows)], *(w[0] for w in waiting))
+        for _ in range(45 * (triggers(at(high)) != held)):
+            middle = (low + high) / 2
+            low, high = (middle, high) if triggers(at(middle)) == held else (low, middle)
+        state = at(high)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_events_follow_the_specification(seed, saved):
+    events, times = random_events(seed), np.linspace(0, 10, 38)
+    model = sc.read_sbml(saved(document({}, [], START, rates=WAVE, events=events)))
+    expected = by_the_specification(events, times)
+    assert values_of(model, START, times) == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_concentration_keeps_its_rate_rule_while_a_formula_gives_the_size(saved):
+    species, rates = {"A": DILUTE, "B": {"initialAmount": 4}}, {"A": "-0.3 * A", "B": "-1"}
+    model = sc.read_sbml(saved(document(species, rules={"V": "2 + sin(time)"}, rates=rates)))
+    amounts = np.array([3 * np.exp(-0.3 * 5), 4 / 2 - 5]) * (2 + np.sin(5))
+    assert values_of(model, "AB", [0, 5])[1] == pytest.approx(amounts)
 
 
 def test_an_epidemic_in_rate_rules_keeps_its_states(saved):

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Event', 'time_awaited', 'read_event', 'hold_changing_values', 'kept_names', 'with_delay_in_time', 'relations_in',
-           'can_be_jumped', 'disturbs', 'has_plain_delay', 'needs_queue', 'on_trigger', 'plain_event', 'stop',
+           'needs_flags', 'disturbs', 'has_plain_delay', 'needs_queue', 'on_trigger', 'plain_event', 'stop',
            'constraints_of']
 
 # %% ../../../nbs/model/sbml/events.ipynb #a8d7be56
@@ -102,12 +102,12 @@ def relations_in(model: Translation, node: Any) -> list[str]:
     return own + [each for part in operands(node) for each in relations_in(model, part)]
 
 
-def can_be_jumped(model: Translation, node: Any) -> bool:
-    relations, read = relations_in(model, node), model.reads([model.text(node).text])
+def needs_flags(model: Translation, event: Event) -> bool:
+    trigger, read = event.element.getTrigger(), model.reads([event.trigger])
+    relations = relations_in(model, trigger.getMath())
     is_narrow = len(relations) > 1 or bool({"eq", "neq"} & set(relations))
-    return is_narrow and any(
-        n in model.states or n in model.pairs for n in read & {*model.settings}
-    )
+    jumps = any(name in model.states or name in model.pairs for name in read & {*model.settings})
+    return is_narrow and (jumps or bool(trigger.getInitialValue()))
 
 
 def disturbs(first: Event, second: Event) -> bool:
@@ -126,7 +126,7 @@ def has_plain_delay(model: Translation, event: Event) -> bool:
 
 
 def needs_queue(model: Translation, events: list[Event]) -> set[str]:
-    names = {e.name for e in events if can_be_jumped(model, e.element.getTrigger().getMath())}
+    names = {e.name for e in events if needs_flags(model, e)}
     names |= {e.name for e in events if e.delay and not has_plain_delay(model, e)}
     for first, second in itertools.permutations(events, 2):
         names |= {first.name, second.name} if disturbs(first, second) else set()

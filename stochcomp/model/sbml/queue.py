@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from ..interventions import Intervention
 from stochcomp.model.sbml.events import (
     Event,
-    can_be_jumped,
     disturbs,
     kept_names,
+    needs_flags,
     on_trigger,
     relations_in,
     stop,
@@ -126,7 +126,7 @@ def watching(model: Translation, line: Line) -> Steps:
     steps = on_trigger(model, event, model.fresh(f"{name}_triggered"), joining(model, line))
     if event.time is None and not event.element.getTrigger().getPersistent():
         states = [line.waiting, *line.dues, *itertools.chain(*line.kept.values())]
-        when = f"floor({line.waiting}) and not ({event.trigger})"
+        when = f"not ({event.trigger})"
         steps |= whenever(model, model.fresh(f"{name}_dropped"), when, dict.fromkeys(states, "0"))
     elif event.time is None and line.dues:
         message = (
@@ -221,7 +221,8 @@ def queue_of(model: Translation, events: list[Event], max_pending: int) -> Steps
         name = model.fresh(f"{settling}_{left}")
         steps |= whenever(model, name, f"{settling} == {left}", {settling: f"{left - 1}"})
     for event in events:
-        if can_be_jumped(model, node := event.element.getTrigger().getMath()):
+        if needs_flags(model, event):
+            node = event.element.getTrigger().getMath()
             event = event._replace(trigger=with_flags(model, node, settling, steps).text)
         lines.append(new_line(model, event, max_pending))
     for line in lines:
