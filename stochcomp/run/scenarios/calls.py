@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from ...model.declaration import is_formula
 from ...model.errors import ModelError, listed, within
 from ...model.inputs.values import read_value
 from ...model.model import Model
@@ -30,6 +29,7 @@ from stochcomp.run.scenarios.changes import (
     Changes,
     Scenario,
     applied,
+    is_text,
     with_name,
     written_out,
 )
@@ -103,7 +103,7 @@ def paired(start: Any, wanted: dict[str, Changes] | None) -> dict[str, tuple[Ear
 
 # %% ../../../nbs/run/scenarios/calls.ipynb #b1c4a23d
 def reads_own(name: str, value: object) -> bool:
-    return is_formula(value) and with_name(str(value), name, "") != value
+    return is_text(value) and with_name(str(value), name, "") != value
 
 
 def only_initial(model: Model) -> frozenset[str]:

@@ -222,7 +222,7 @@ def action_form(moment: Moment, action: Action) -> Form:
         return ()
     lasts: Form = action.lasts and moment.form(action.lasts)
     dates, length = [number_in(form) for form in fired], number_in(lasts)
-    if length is not None and None not in dates and not getattr(action, "delay", None):
+    if length is not None and None not in dates and not action.delay:
         lasts = moment.passed(np.sort(np.array(dates)) + length)
     rest = dataclasses.replace(action, times=(), condition=None, lasts=None)
     return (*fired, lasts, *map(moment.form, expressions_in(rest)))

@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['SCENARIO_SEAL', 'OF_SCENARIOS', 'Arguments', 'Answer', 'scenario_seal', 'scenarios_from_json', 'names_by_seal',
            'has_scenarios', 'stored_scenarios', 'scenario_of', 'scenario_dim', 'each_scenario', 'as_called',
-           'stored_applied', 'as_plain', 'named_notes', 'with_given_values', 'stacked', 'own_labels', 'asked',
-           'label_of', 'by_scenario', 'joined_answers']
+           'stored_applied', 'as_plain', 'named_notes', 'with_given_values', 'are_alike', 'stacked', 'own_labels',
+           'asked', 'label_of', 'by_scenario', 'joined_answers']
 
 # %% ../../../nbs/run/scenarios/results.ipynb #ba39b73c
 import functools
@@ -140,17 +140,32 @@ def with_given_values(part: xr.Dataset, renamed: Mapping[str, str], given: Any) 
     for name in back.values():
         part.variables[name].attrs = {"long_name": name}
     drawn = {n: v for n, v in given.items() if n in part.coords and n not in part.indexes}
-    return part.assign_coords(
-        {n: part.variables[n].copy(data=np.asarray(values)) for n, values in drawn.items()}
+    drawn = {n: part.variables[n].copy(data=np.asarray(values)) for n, values in drawn.items()}
+    return part.assign_coords(drawn) if drawn else part
+
+# %% ../../../nbs/run/scenarios/results.ipynb #f6a7ecb6
+def are_alike(a: xr.Dataset, b: xr.Dataset) -> bool:
+    return (a.variables.keys(), a.sizes) == (b.variables.keys(), b.sizes) and all(
+        a.variables[name].dims == b.variables[name].dims
+        and (name not in a.coords or a.variables[name].equals(b.variables[name]))
+        for name in a.variables
     )
 
 
 def stacked(parts: Sequence[xr.Dataset], dim: Hashable = SCENARIO) -> xr.Dataset:
     """What one part lacks is NaN there."""
-    if parts[0].variables.keys() == parts[-1].variables.keys() and "time_seal" in parts[0]:
-        seal = parts[0].variables["time_seal"]
-        return stacked([part.drop_vars("time_seal") for part in parts], dim).assign(time_seal=seal)
-    return xr.concat(parts, dim, "all", "different", "equals", join="outer")
+    first = parts[0]
+    shared = {name: first.variables[name] for name in ["time_seal"] if name in first}
+    if not all(are_alike(first, part) for part in parts[1:]):
+        return xr.concat(parts, dim, "all", "different", "equals", join="outer").assign(shared)
+    data = {
+        name: xr.Variable(
+            (dim, *v.dims), np.stack([p.variables[name].data for p in parts]), v.attrs
+        )
+        for name, v in first.variables.items()
+        if name not in first.coords
+    }
+    return xr.Dataset(data | shared, first.coords, first.attrs)
 
 
 def own_labels(part: xr.Dataset, whole: xr.Dataset) -> dict[str, list[Any]]:

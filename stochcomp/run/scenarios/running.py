@@ -33,11 +33,12 @@ from .sharing import scenario_in, with_same_ticks, with_shared_curves
 def as_given(part: xr.Dataset, call: Call) -> xr.Dataset:
     own, given = scenario_in(call), call.as_given()
     names = zip((*own.sweep, *own.draws), (*call.sweep, *call.draws), strict=True)
-    part = with_given_values(part, {old: new for old, new in names if old != new}, own.draws)
+    changed = {name: v for name, v in own.draws.items() if call.draws.get(name, v) is not v}
+    part = with_given_values(part, {old: new for old, new in names if old != new}, changed)
     if ENTRY in part.dims and given.draws.keys() | given.sweep.keys():
         entries = (ENTRY, list(contents_of(given).entries), part[ENTRY].attrs)
         part = part.assign_coords({ENTRY: entries})
-    study = {key: attributes(given, False, ())[key] for key in ("sweep", "draws")}
+    study = {k: v for k, v in attributes(given, False, ()).items() if k in ("sweep", "draws")}
     return part.assign_attrs(study, model=own.model.to_json())
 
 # %% ../../../nbs/run/scenarios/running.ipynb #e27378d4
