@@ -9,6 +9,7 @@ from scipy import integrate, stats
 
 import stochcomp as sc
 from benchmarks.kernels import ByRejection
+from stochcomp.run.results.series import series
 
 # Approximate solvers have steps small enough for their bias to be well under the sampling error.
 STOCHASTIC = {
@@ -513,6 +514,211 @@ def test_the_shape_of_a_stay_changes_extinction(solver, shape, chance):
     transitions = ["-> I @ 0.4 * I", f"I -> after Gamma(mean=5, shape={shape})"]
     result = run(sc.Model({"I": 1}, {}, transitions), [0, 150], solver, 4000, until="I >= 25")
     assert_chance(result.extinction_time.notnull(), chance)
+
+
+# States with their own dimensions
+
+STRAINS, PLACES = {"strain": ["a", "b"]}, {"age": ["young", "old"], "patch": [1, 2, 3]}
+
+
+def final(result, state):
+    return series(result, "counts", state).isel(time=-1)
+
+
+@every_solver
+def test_strains_compete_for_one_pool(solver):
+    model = sc.Model(
+        {"S": 100, "I": 0},
+        {"k": [0.5, 1.5]},
+        {"infection": "S -> I @ k * S"},
+        dims=STRAINS,
+        state_dims={"S": []},
+    )
+    result = run(model, 1, with_step(solver, 0.5), 2000)
+    assert np.allclose(result.S + result.counts.sum(["state", "strain"]), 100)
+    assert np.allclose(result.flows.sum(["time", "transition"]), last(result, "I"))
+    assert_average(last(result, "I").sel(strain="b"), 75 * (1 - np.exp(-2)))
+
+
+@every_solver
+def test_a_shared_state_is_drained_once_and_filled_by_all(solver):
+    model = sc.Model(
+        {"I": [4, 6], "R": 50, "W": 0},
+        {},
+        ["I -> R @ 0.2 * I", "R -> @ 0.5 * R", "-> W @ total(I)", "W -> @ 0.5 * W"],
+        dims=STRAINS,
+        state_dims={"R": [], "W": []},
+        not_people=["W"],
+    )
+    result, passing = run(model, [0, 3], solver, 1000), 10 * (np.exp(-0.6) - np.exp(-1.5)) / 0.3
+    assert_average(final(result, "R"), 50 * np.exp(-1.5) + 0.2 * passing)
+    assert_average(final(result, "W"), passing)
+
+
+@every_kind_of_stay
+def test_stays_in_states_of_different_dimensions(solver):
+    transitions = {
+        "onset": "E -> I after Gamma(mean=m, shape=2) with p",
+        "hatching": "L -> M after Gamma(mean=6, shape=3)",
+        "death": "L -> @ 0.1 * L",
+        "flight": "L -> L[patch + 1] @ 0.3 * L",
+    }
+    model = sc.Model(
+        {"E": [10, 20], "I": 0, "L": [30, 0, 0], "M": 0},
+        {"m": {"young": 2, "old": 4}, "p": {1: 0.5, 2: 0.3, 3: 0.2}},
+        transitions,
+        dims=PLACES,
+        state_dims={"E": ["age"], "L": ["patch"], "M": []},
+    )
+    result = run(model, [0, 3], solver, 1000)
+    assert_average(last(result, "I").sel(age="old", patch=2), 6 * stats.gamma.cdf(3, 2, scale=2))
+    assert np.allclose(series(result, "flows", "onset").sum("time"), last(result, "I"))
+    assert_average(final(result, "L").sum("patch"), 30 * 0.80884683 * np.exp(-0.3))
+    assert_average(final(result, "M"), 30 * stats.gamma.cdf(3, 3, scale=1 / 0.6) / 1.2**3)
+
+
+@pytest.mark.parametrize("solver", [sc.solvers.binomial(dt=0.5), "binomial", "abm", "ode"])
+def test_a_fixed_stay_in_a_shared_state(solver):
+    model = sc.Model(
+        {"Q": 40, "I": 0},
+        {"p": [0.25, 0.75]},
+        ["Q -> I after Fixed(2) with p"],
+        dims=STRAINS,
+        state_dims={"Q": []},
+    )
+    result = run(model, [0, 1.9, 2.1], solver, 500)
+    assert np.allclose(result.Q, [40, 40, 0])
+    assert_average(last(result, "I").sel(strain="a"), 10)
+
+
+@every_kind_of_stay
+def test_interventions_on_states_of_different_dimensions(solver):
+    table = pd.DataFrame({"time": [3], "from": [1], "to": [2], "count": [15]})
+    measures = {
+        "release": Do(at=1, move="-> M[1]", count=10),
+        "cull": Do(at=2, set={"W": "total(H)"}),
+        "trade": Do(table=table, move=["H", "M"]),
+        "rest": Do(at=4, move="H -> R", share=1),
+    }
+    model = sc.Model(
+        {"H": {1: 10}, "M": 0, "W": 0, "R": 0},
+        {},
+        ["M -> after Gamma(mean=1e9, shape=2)"],
+        dims=PLACES,
+        state_dims={"M": ["patch"], "W": [], "R": ["age"]},
+        interventions=measures,
+    )
+    result = run(model, 4, with_step(solver, 1), 500)
+    assert np.allclose(result.W, [0, 0, 20, 20, 20])
+    assert np.allclose(result.trade.sum("time"), [15, 0, 0])
+    assert np.allclose(final(result, "R"), 10)
+    assert_average(final(result, "M").sel(patch=2), 5)
+
+
+@stochastic
+def test_many_strata_share_one_pool(solver):
+    model = sc.Model(
+        {"S": 3, "I": 1},
+        {},
+        ["S -> I @ 0.001 * S * I"],
+        dims={"strain": range(200)},
+        state_dims={"S": []},
+    )
+    assert_chance(run(model, [0, 1], solver, 1000).S[:, -1] == 3, np.exp(-0.6))
+
+
+# Initial counts that are expressions
+
+
+@every_kind_of_stay
+def test_initial_counts_follow_sweeps_draws_and_the_first_time(solver):
+    model = sc.Model(
+        {"I": "round(share * people)", "R": "ceil(t)", "W": "share / 3"},
+        {"share": 0.5, "k": 1, "people": sc.steps({0: [100, 200], 4: [300, 407]})},
+        ["I -> after Gamma(mean=6 * k, shape=3)"],
+        dims=STRAINS,
+        state_dims={"W": []},
+        not_people=["W"],
+    )
+    options = {"solver": with_step(solver, 0.01), "seed": 1}
+    swept = sc.ensemble(model, [4.5, 5], 2, **options, sweep={"share": [0.1, 0.2]}, draws={"k": [1, 2]})
+    drawn = sc.ensemble(model, [4.5, 5], 2, **options, draws={"share": [0.1, 0.2]})
+    for result in (swept.sel(run=1), drawn):
+        assert (result.counts.sel(time=4.5) == [[[30, 41], [5, 5]], [[60, 81], [5, 5]]]).all()
+        assert np.allclose(result.W.sel(time=5), [0.1 / 3, 0.2 / 3])
+    result = run(model.replace(share=0.1), [0, 3], solver, 500)
+    assert_average(last(result, "I").sum("strain"), 30 * 0.80884683)
+
+
+@every_solver
+def test_an_initial_count_must_be_a_count(solver):
+    model = sc.Model({"X": "10 * n"}, {"n": 0.7}, ["X -> @ X"])
+    assert (run(model, 1, solver, 2).counts.sel(time=0) == pytest.approx(7)).all()
+    with pytest.raises(sc.ModelError, match="initial count"):
+        run(model, 1, solver, 2, sweep={"n": [1, -1]})
+    if solver != "ode":
+        with pytest.raises(sc.ModelError, match="round"):
+            run(model, 1, solver, 2, sweep={"n": [1, 1.25]})
+
+
+# Cumulative flows, totals and rounding
+
+
+@every_solver
+def test_a_stock_of_doses_runs_out(solver):
+    rules = {"jab": "S -> V @ 0.2 * S * (total(cumulative(jab)) < 300)", "waning": "V -> S @ V"}
+    result = run(sc.Model({"S": 200, "V": 0}, {}, rules, dims=STRAINS), [0, 20], solver, 100)
+    given = result.flows.sel(transition="jab").sum(["time", "strain"])
+    overshoot = 8 if solver == STOCHASTIC["binomial"] else 1e-4  # a given step is taken whole
+    assert (given > 300 - 1e-4).all() and (given < 300 + overshoot).all()
+
+
+@every_solver
+def test_a_rate_grows_with_its_own_events(solver):
+    model = sc.Model({"X": 0}, {}, {"arrival": "-> X @ 1 + cumulative(arrival)", "loss": "X -> @ X"})
+    result = run(model, [0, 1], solver, 2000, record=["flows", "cumulative(arrival)"])
+    assert np.allclose(result["cumulative(arrival)"], result.flows.sel(transition="arrival"))
+    assert_average(result["cumulative(arrival)"][:, -1], np.e - 1)
+
+
+@every_kind_of_stay
+def test_cumulative_flows_of_stays_reservoirs_and_moves(solver):
+    flows = {
+        "onset": "E -> I after Gamma(mean=2, shape=2)",
+        "travel": "I -> I[q] @ 0.3 * I for q in strain",
+        "shedding": "-> W @ total(I)",
+    }
+    measures = {"visit": Do(when="cumulative(onset) >= 8", move="-> E['b']", count=3)}
+    dims = {"dims": STRAINS, "state_dims": {"W": []}, "not_people": ["W"]}
+    model = sc.Model({"E": 6, "I": 0, "W": 0}, {}, flows, **dims, interventions=measures)
+    names = {name: f"cumulative({name})" for name in [*flows, *measures]}
+    result = run(model, 12, with_step(solver, 0.1), 20, record=["flows", *names.values()])
+    for name, cumulative in names.items():
+        so_far = series(result, "flows", name).cumsum("time")
+        np.testing.assert_allclose(result[cumulative], so_far, rtol=1e-4, atol=1e-4)
+    assert np.allclose(result["cumulative(visit)"][:, -1], [0, 3])
+
+
+@stochastic
+def test_recording_a_cumulative_flow_or_a_snapshot_changes_no_run(solver):
+    model, more = sc.models.sir(S=9900, I=100), ["cumulative(infection)"]
+    more += ["snapshot"] * (solver != "abm")
+    plain, fuller = (run(model, 5, solver, 5, record=["counts", *each]) for each in ([], more))
+    xr.testing.assert_equal(plain.counts, fuller.counts)
+
+
+@every_solver
+@pytest.mark.parametrize("rate, mean", [("round(t)", 4.5), ("ceil(t)", 6)])
+def test_a_rate_may_round_the_time(solver, rate, mean):
+    result = run(sc.Model({"X": 0}, {}, [f"-> X @ {rate}"]), [0, 3], with_step(solver, 0.5), 2000)
+    assert_average(last(result, "X"), mean)
+
+
+@every_solver
+def test_rates_are_per_unit_of_time_beside_dates(solver):
+    model = decay(100, sc.steps({"2024-01-01": 0.1, "2024-01-15": 0.3}), time_unit="week")
+    result = run(model, ["2024-01-01", "2024-01-22"], with_step(solver, 0.25), 1000)
+    assert_average(last(result, "I"), 100 * np.exp(-0.5))
 
 
 # Studies

@@ -174,14 +174,14 @@ def check_fired(start: Snapshot, program: Program) -> None:
 # %% ../../../nbs/run/continuing/resuming.ipynb #e5f43efd
 @functools.lru_cache(maxsize=16)
 def whole_columns(contents: Contents, states: frozenset[str]) -> Integers:
-    whole = [field.at for name, field in fields_in(contents).items() if state_of(name) in states]
+    whole = [fields_in(contents)[name].at for name in contents.stocks if state_of(name) in states]
     return np.concatenate([np.empty(0, np.int64), *whole])
 
 
 def check_whole_people(start: Snapshot, program: Program) -> None:
     columns = whole_columns(start.contents, program.layout.whole_states)
     counts = start.values[..., columns]
-    if (is_broken := abs(counts - np.rint(counts)) > 0).any():
+    if (is_broken := counts != np.rint(counts)).any():
         at = np.unravel_index(is_broken.argmax(), counts.shape)
         name = next(
             n for n, field in fields_in(start.contents).items() if columns[at[-1]] in field.at
@@ -223,6 +223,8 @@ def pilot_starts(start: Snapshot, model: Model) -> tuple[Named, ...]:
     }
     columns |= {name: field.at for name, field in fields if not name.startswith(OF_THE_STEP)}
     lines = start.values.reshape(len(cases), -1)[sorted(picks)]
+    for _, (_, at) in fields:  # a model that reads one is refused after the pilot
+        lines[:, at] = np.where(lines[:, at] == UNKNOWN, 0.0, lines[:, at])
     return tuple(
         tuple(
             (n, tuple(line[at].tolist())) for n, at in columns.items() if not np.isnan(line[at[0]])

@@ -4,8 +4,8 @@
 __all__ = ['SNAPSHOT', 'MEMORY', 'START', 'PART', 'ENTRY', 'COLUMN', 'SNAPSHOT_DIMS', 'SNAPSHOT_NAMES', 'TIME', 'ORIGIN',
            'STOP_TIME', 'NO_CASES_SINCE', 'TIME_UNIT', 'DT', 'TICK', 'STEPS_BEGAN', 'CHECKSUM', 'VALUE_OF', 'TABLE_OF',
            'OF_THE_STEP', 'UNKNOWN', 'CELL', 'Contents', 'contents_for', 'part_axes', 'cell_names', 'cells_in',
-           'entry_columns', 'fields_in', 'columns_of', 'state_columns', 'fingerprint', 'weights_of', 'has_absent',
-           'checksums', 'json_of', 'Snapshot']
+           'entry_columns', 'fields_in', 'state_columns', 'fingerprint', 'weights_of', 'has_absent', 'checksums',
+           'json_of', 'Snapshot']
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #576b1b71
 import functools
@@ -24,6 +24,7 @@ import numpy as np
 from ...engine.named import Field, is_stock, state_of
 from ...model.inputs.strata import Floats, Integers
 from ...model.model import Model
+from ...model.shape import per_shape
 from ...sampling.streams import Words
 
 # The variables of a result, and their own dimensions.
@@ -70,6 +71,7 @@ def contents_for(model: Model, parts: Iterable[str], entries: Iterable[str]) -> 
     return Contents(tuple(parts), tuple(entries), tuple(model.dims.items()), part_axes(model))
 
 
+@per_shape
 def part_axes(model: Model) -> tuple[str, ...]:
     scope = model.structure.scope
     found = {scope.axes[state] for state in model.states}
@@ -107,10 +109,6 @@ def fields_in(contents: Contents) -> dict[str, Field]:
         at = [columns.get(cell, -1) for cell in cell_names(name, labels)]
         found[name] = Field(tuple(labels), np.array(at, np.int64))
     return found
-
-
-def columns_of(contents: Contents) -> tuple[dict[str, Field], dict[str, int]]:
-    return fields_in(contents), entry_columns(contents)
 
 
 @functools.lru_cache(maxsize=64)

@@ -167,7 +167,7 @@ def no_cases_since(call: Call, ending: Ending) -> Any:
 
 # %% ../../../nbs/run/continuing/taking.ipynb #3923e2c4
 def call_values(call: Call, ending: Ending) -> dict[str, Any]:
-    """Of `call_entries`. Each broadcasts to (case, run)."""
+    """Of `call_entries`, and of those that it leaves out. Each broadcasts to (case, run)."""
     calendar, stop_time = call.timeline.calendar, np.fmin(ending.stop_time, np.inf)
     return {
         **grid_of(call.solver),
@@ -183,7 +183,7 @@ def call_values(call: Call, ending: Ending) -> dict[str, Any]:
 # %% ../../../nbs/run/continuing/taking.ipynb #280a5426
 def snapshot_from(call: Call, ending: Ending) -> Floats:
     """As (job, column), at the call's last time. The slots are those of the call's program."""
-    program, contents, own = call.program, contents_of(call), call_values(call, ending)
+    program, contents = call.program, contents_of(call)
     (kept, entries), fields = kept_by_name(program, call.solver), fields_in(contents)
     at = entry_columns(contents)
     columns = np.zeros((contents.width, len(ending.values)))  # each in one piece, which is quicker
@@ -198,8 +198,9 @@ def snapshot_from(call: Call, ending: Ending) -> Floats:
     for name, size in extra_sizes(call).items():
         values = ending.extra[name].T if name in ending.extra else np.nan
         columns[[at[f"{name} [{k}]"] for k in range(size)]] = values
-    for name in call_entries(call):
-        columns[at[name]].reshape(-1, len(call.runs))[:] = own[name]
+    for name, value in call_values(call, ending).items():
+        if name in at:
+            columns[at[name]].reshape(-1, len(call.runs))[:] = value
     columns[-1] = checksums(columns.T, contents)
     return columns.T
 

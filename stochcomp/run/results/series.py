@@ -51,7 +51,8 @@ def joined_series(rows: Any, spans: Spans, names: list[str]) -> Any:
     first, last = spans.slices[names[0]].start, spans.slices[names[-1]].stop
     if last - first == sum(spans.sizes[name] for name in names):
         return rows[..., first:last]
-    return np.concatenate([rows[..., spans.slices[name]] for name in names], axis=-1)
+    joined = np.concatenate([rows[..., spans.slices[name]] for name in names], axis=-1)
+    return joined if isinstance(joined, np.ndarray) else joined.rechunk({-1: -1})
 
 
 def placed_series(
