@@ -40,6 +40,7 @@ from stochcomp.run.continuing.snapshot import (
 from .continuing.taking import contents_of
 from .draws import drawn_coordinates
 from .edits import FORMAT
+from .observed.drawing import observation_attrs
 from stochcomp.run.results.series import (
     LABEL_DIMS,
     placed_series,
@@ -171,7 +172,11 @@ def variables(
             times | sizes,
             arrays["expressions"][..., first : (first := first + math.prod(sizes.values()))],
         )
-    taken = {*call.sweep, *call.draws, *call.expressions, *strata}  # the user's names come first
+    if cells := call.observing.cells:
+        for name, each in cells.observations.items():
+            sizes = {dim: strata[dim] for dim in each.axes}
+            found[name] = times | sizes, arrays["observations"][..., cells.slices[name]]
+    taken = {*call.sweep, *call.draws, *call.record, *strata}  # the user's names come first
     for name in (name for name in OF_THE_INFECTED if name in arrays and call.model.infected):
         found[name + "_" * (name in taken)] = ({}, arrays[name])
     found |= {"stop_time": ({}, arrays["stop_time"])} if "stop_time" in arrays else {}
@@ -273,4 +278,6 @@ def dataset(
         tuple(by_run),
     )
     result = with_own_names(filled(empty, data, attrs | {"seal": seal}), own_names(call))
+    for name in call.observed:
+        result.variables[name].attrs = observation_attrs(call.model, name)
     return with_zone(result, call.times) if zone_of(call.times) else result

@@ -99,7 +99,7 @@ def call_entries(call: Call) -> list[str]:
 
 def extra_sizes(call: Call) -> dict[str, int]:
     """How many more numbers each run keeps, by name."""
-    return {}
+    return call.observing.extra_sizes
 
 
 def contents_of(call: Call) -> Contents:
