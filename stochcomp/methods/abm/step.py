@@ -8,6 +8,7 @@ __all__ = ['admit', 'prepare', 'populate', 'holds_bounds', 'count_event', 'make_
 import numpy as np
 
 from ...compiler.graph import NOW
+from ...engine.campaigns.doses import ONE_BY_ONE, stop_for_doses
 from ...engine.driver import begin_job, lanes_due
 from ...engine.interventions import end_of
 from ...engine.workspace import NO_EVENT, evaluate, fire
@@ -168,11 +169,15 @@ def people_step(w: People, _: int) -> int:
         if w.pending[0] != NO_EVENT and not w.fault.kind:
             make_event(w, unsigned(w.pending[0]))
         end_stays(w)
+        if w.hooks.dose:
+            call(w.hooks.dose, w, ONE_BY_ONE)
         if w.changed:
             follow_means(w)
             if w.listeners.review:
                 call(w.listeners.review, w, 0)
         propose(w)
+        if w.hooks.dose:
+            stop_for_doses(w, 1)
         if (lanes_due(w, 1) or w.fault.kind) and not (w.rosters.is_full or w.exits.bad):
             return 1
     return 0
