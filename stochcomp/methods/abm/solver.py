@@ -4,8 +4,9 @@
 __all__ = ['MOST_PEOPLE', 'BYTES_PER_PERSON', 'FIRST_ROOM', 'held_bounds', 'new_exits', 'new_people', 'bad_stay', 'Abm']
 
 # %% ../../../nbs/methods/abm/solver.ipynb #9f377a69
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -131,9 +132,9 @@ class Abm(Solver):
         self.make_room(w, 1024 + int(max(start @ (streams[:-1] > 0), min(start.sum(), FIRST_ROOM))))
         return w
 
-    def run(self, program: Program, w: Workspace) -> None:
+    def run(self, program: Program, w: Workspace, go: Callable[[Any], int] = drive) -> None:
         assert isinstance(program, PeopleProgram) and isinstance(w, People)
-        while (drive(w) or w.rosters.is_full) and not w.batch.control[HALT]:
+        while (go(w) or w.rosters.is_full) and not w.batch.control[HALT]:
             if w.exits.bad:
                 raise bad_stay(program, w)
             self.make_room(w, 4 * len(w.exit))
