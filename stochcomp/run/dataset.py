@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['LONG_NAMES', 'Labels', 'options_of', 'attributes', 'snapshot_variables', 'snapshot_labels', 'spans_by_kind',
            'recorded_spans', 'own_names', 'shaped', 'variables', 'hashable', 'index_of', 'empty_dataset', 'filled',
-           'with_zone', 'dataset']
+           'with_zone', 'dataset', 'labelled']
 
 # %% ../../nbs/run/dataset.ipynb #67161e0a
 import dataclasses
@@ -260,13 +260,18 @@ def dataset(
         **sealed,
         **by_run,
     }
+    return labelled(call, data, attrs | {"seal": seal}, tuple(by_run))
+
+# %% ../../nbs/run/dataset.ipynb #9e000891
+def labelled(
+    call: Call, data: Mapping[str, Any], attrs: dict[str, Any], coords: tuple[str, ...] = ()
+) -> xr.Dataset:
+    spans = spans_by_kind(call.model)
     labels = {
         **{name: hashable(swept.coordinate) for name, swept in call.sweep.items()},
         "run": call.runs,
         "time": hashable(call.timeline.labels),
-        **{
-            LABEL_DIMS[k]: tuple(with_every_dim(spans)) for k, spans in recorded_spans(call).items()
-        },
+        **{dim: tuple(with_every_dim(spans[kind])) for kind, dim in LABEL_DIMS.items()},
         **{dim: hashable(each) for dim, each in call.model.dims.items()},
         **snapshot_labels(call),
     }
@@ -275,9 +280,9 @@ def dataset(
     empty = empty_dataset(
         layout,
         tuple((name, each) for name, each in labels.items() if name in used),
-        tuple(by_run),
+        coords,
     )
-    result = with_own_names(filled(empty, data, attrs | {"seal": seal}), own_names(call))
-    for name in call.observed:
+    result = with_own_names(filled(empty, data, attrs), own_names(call))
+    for name in data.keys() & call.observed:
         result.variables[name].attrs = observation_attrs(call.model, name)
     return with_zone(result, call.times) if zone_of(call.times) else result

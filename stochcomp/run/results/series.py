@@ -41,7 +41,7 @@ def variable_names(spans: Mapping[str, Spans], taken: Collection[str]) -> dict[s
 def with_own_names(ds: xr.Dataset, names: Mapping[str, Mapping[str, str]]) -> xr.Dataset:
     """The same result, once it says which variable is which."""
     for kind, own in names.items():
-        for name, variable in own.items():
+        for name, variable in (each for each in own.items() if each[1] in ds.variables):
             ds.variables[variable].attrs = {"long_name": LONG_FORMS[kind].format(name)}
     ds.attrs |= {OWN_VARIABLES: json.dumps(names)} if names else {}
     return ds
