@@ -2,12 +2,13 @@
 
 # %% auto #0
 __all__ = ['POISSON', 'NEGATIVE_BINOMIAL', 'BINOMIAL', 'BETA_BINOMIAL', 'ROUNDED_NORMAL', 'NORMAL', 'LOG_NORMAL', 'EXACT',
-           'LARGEST', 'SMALLEST', 'LIFT', 'STIRLING', 'TAIL_SERIES', 'LOG_ROOT_TWO_PI', 'remainder_of', 'best_of',
-           'poisson_of', 'negative_binomial_of', 'binomial_of', 'beta_binomial_of', 'rounded_normal_of', 'normal_of',
-           'log_normal_of', 'exact_of', 'log_ratio', 'times_log_ratio', 'unless', 'is_outside', 'remainder',
-           'poisson_part', 'capped', 'at_best_mean', 'negative_binomial_part', 'with_trials', 'binomial_part',
-           'beta_binomial', 'scaled_tail', 'narrow_chance', 'wide_chance', 'rounded_normal', 'normal', 'log_normal',
-           'exact', 'add_negative_binomial', 'add_count', 'add_log_density', 'add_log_densities', 'log_density']
+           'LARGEST', 'SMALLEST', 'LIFT', 'BIAS', 'STIRLING', 'TAIL_SERIES', 'LOG_ROOT_TWO_PI', 'remainder_of',
+           'best_of', 'poisson_of', 'negative_binomial_of', 'binomial_of', 'beta_binomial_of', 'rounded_normal_of',
+           'normal_of', 'log_normal_of', 'exact_of', 'log_ratio', 'times_log_ratio', 'unless', 'is_outside',
+           'remainder', 'poisson_part', 'capped', 'at_best_mean', 'negative_binomial_part', 'with_trials',
+           'binomial_part', 'beta_binomial', 'scaled_tail', 'narrow_chance', 'wide_chance', 'rounded_normal', 'normal',
+           'log_normal', 'exact', 'add_negative_binomial', 'add_count', 'add_log_density', 'add_log_densities',
+           'log_density']
 
 # %% ../../nbs/sampling/densities.ipynb #c4a92bfb
 import functools
@@ -20,7 +21,6 @@ from numpy.typing import ArrayLike
 
 from stochcomp.native.elementary import (
     LOG_2,
-    ONE,
     exp,
     polynomial,
     quick_log,
@@ -35,14 +35,15 @@ ROUNDED_NORMAL, NORMAL, LOG_NORMAL, EXACT = range(4, 8)
 
 # %% ../../nbs/sampling/densities.ipynb #bd693a18
 LARGEST, SMALLEST, LIFT = 1e100, 1e-100, 2.0**200  # LIFT makes a subnormal number normal
+BIAS = 2047 << 52  # keeps the difference of two exponents positive
 
 
 def log_ratio(a: Traced, b: Traced, excess: Traced) -> Traced:
     """log(a / b), where a - b is `excess`."""
     a, b, excess = a * LIFT, b * LIFT, excess * LIFT
-    biased = (a.as_bits() - b.as_bits() + (ONE + (1 << 51))) >> 52
-    halvings = (biased | 0x4330000000000000).as_float() - (2.0**52 + 1023)
-    near = (b.as_bits() + (biased << 52) - ONE).as_float()
+    biased = (a.as_bits() - b.as_bits() + (BIAS + (1 << 51))) >> 52
+    halvings = (biased | 0x4330000000000000).as_float() - (2.0**52 + 2047)
+    near = (b.as_bits() + (biased << 52) - BIAS).as_float()
     s = where(halvings.equals(0), excess, a - near) / (a + near)
     return quick_log_from_parts(halvings * LOG_2, s)
 
