@@ -34,7 +34,7 @@ POISSON, NEGATIVE_BINOMIAL, BINOMIAL, BETA_BINOMIAL = range(4)
 ROUNDED_NORMAL, NORMAL, LOG_NORMAL, EXACT = range(4, 8)
 
 # %% ../../nbs/sampling/densities.ipynb #bd693a18
-LARGEST, SMALLEST, LIFT = 1e100, 1e-100, 2.0**200  # LIFT makes a subnormal number normal
+LARGEST, SMALLEST, LIFT = 1e100, 1e-100, 2.0**100  # LIFT makes a subnormal number normal
 BIAS = 2047 << 52  # keeps the difference of two exponents positive
 
 
@@ -93,7 +93,8 @@ def at_best_mean(k: Traced, size: Traced) -> Traced:
 def negative_binomial_part(k: Traced, mean: Traced, size: Traced) -> Traced:
     r = capped(size)
     of_failures = r * log_ratio(r + k, r + mean, k - mean)
-    of_events = times_log_ratio(k, mean * (r + k), k * (r + mean), r * (mean - k))
+    ratio = mean * LIFT * (r + k), k * LIFT * (r + mean), r * LIFT * (mean - k)
+    of_events = times_log_ratio(k, *ratio)
     return unless(is_outside(mean, 0) | is_outside(r, SMALLEST), of_failures + of_events)
 
 # %% ../../nbs/sampling/densities.ipynb #3cdce7dd
@@ -175,7 +176,7 @@ def rounded_normal(k: Traced, mean: Traced, sd: Traced) -> Traced:
 # %% ../../nbs/sampling/densities.ipynb #9a2a9d56
 def normal(x: Traced, mean: Traced, sd: Traced) -> Traced:
     z = (x - mean) / sd
-    smooth = fma(z * z, -0.5, -LOG_ROOT_TWO_PI) - (quick_log(sd * LIFT) - 200 * LOG_2)
+    smooth = fma(z * z, -0.5, -LOG_ROOT_TWO_PI) - (quick_log(sd * LIFT) - 100 * LOG_2)
     value = where(sd > 0, smooth, where(x.equals(mean), math.nan, -math.inf))
     return unless(is_outside(mean, -LARGEST) | is_outside(sd, 0), value)
 

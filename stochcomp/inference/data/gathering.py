@@ -63,7 +63,7 @@ class Rows:
 
     def place(self, row: int, column: str) -> str:
         own, time = self.sheet.row(row), self.time.values[row]
-        is_known = self.when[row] < 0 or own == f"row {shown(time)}"
+        is_known = self.when[row] < 0 or self.time.name in (*self.sheet.levels, "the index")
         return f"{own}{'' if is_known else f' ({shown(time)})'}, column {column!r}"
 
 # %% ../../../nbs/inference/data/gathering.ipynb #e11aed6d

@@ -182,7 +182,6 @@ def timed(model: Model, given: Given, cells: Cells, start: Moments, edges: Momen
         if len(t) > len(given.times):
             line = Timeline(joined(start, moments_at(t, line)), line.calendar)
             t_edges = snapped(t_edges, line.t)
-    check_no_serials(model, line, {}) if line.calendar else check_digits(line.t[1:])
     opens = window_openings(cells, line.t, t_edges)
     columns = np.hstack([np.empty((len(opens), 0)), *map(rows.columns.__getitem__, cells.columns)])
     data = Data(cells, line, rows.values, columns, np.maximum(opens, line.t[0]), given)
@@ -206,6 +205,7 @@ def read_data(model: Model, data: Any, t0: Any = None, label: str | None = "end"
         found, notes = find_observations(source, model)
         cells, given = cells_of(model.structure, found), read_given(source, found, model, label)
         line = timeline_of(model.structure, source.times)
+        check_no_serials(model, line, {}) if line.calendar else check_digits(line.t)
         notes += empty_notes(cells, given.values) + spacing_notes(found, cells, line, label)
     t0 = source.settings.get("t0") if t0 is None else t0
     read = timed(model, given, cells, *start_and_edges(model, line, cells, t0, label))

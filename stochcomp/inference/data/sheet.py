@@ -68,7 +68,7 @@ class Sheet:
 # %% ../../../nbs/inference/data/sheet.ipynb #89a2b3e2
 def is_missing(values: Any) -> Any:
     missing = np.asarray(pd.isna(values))
-    if values.dtype == object:
+    if values.dtype == object and len(values):
         return missing | [isinstance(cell, str) and not cell.strip() for cell in values]
     return missing
 
