@@ -3,7 +3,8 @@
 # %% auto #0
 __all__ = ['STEP', 'ROUNDING', 'RATE_VARIATION', 'chain_step_alone', 'expose', 'add_up_hazards', 'share_out', 'count_leavers',
            'draw_by_chance', 'take_everyone', 'draw_certain', 'ration_stock', 'ration', 'rationing', 'find_activity',
-           'should_wait', 'propose_step', 'chain_step', 'grid_sizes', 'given_steps', 'exposure_rows']
+           'should_wait', 'find_cuts', 'propose_step', 'make_part', 'chain_step', 'grid_sizes', 'given_steps',
+           'exposure_rows']
 
 # %% ../../../nbs/methods/binomial/step.ipynb #c522ed5b
 import functools
@@ -13,8 +14,10 @@ import numpy as np
 
 from ...compiler.graph import NOW
 from ...compiler.program import Program
+from ...engine.noise import redraw
 from ...engine.workspace import NO_EVENT, Batch, evaluate_all, fire
-from .workspace import Chain, Grid, Leavers, LoneChain, rows_of
+from .mean_rates import needs_only_means, new_averages
+from .workspace import Averages, Chain, Grid, Leavers, LoneChain, rows_of
 from stochcomp.methods.stepping.draws import (
     STEPS_AT_A_TIME,
     apply_rows,
@@ -23,15 +26,18 @@ from stochcomp.methods.stepping.draws import (
     draw_rows,
     end_step,
     find_stops,
+    floor_stocks,
     lane_table,
     refresh_rates,
 )
 from ..stepping.solver import new_stepping
+from ..stepping.windows import add_window_hooks
 from ..stepping.workspace import Method, Sizes, is_lone, place_rows
 from ...model.inputs.strata import Integers
+from ...model.inputs.times import INSTANT
 from ...native.intrinsics import scratch
 from ...native.jit import entry, helper, inline
-from ...native.structs import IntVector
+from ...native.structs import IntVector, call
 from ...sampling.batches import hazards_to_chances
 from ...sampling.counts import hypergeometric
 from ...sampling.streams import LANES
@@ -45,6 +51,8 @@ RATE_VARIATION = 0.02
 def expose(w: Chain) -> None:
     """Carry each lane to the time proposed, and leave the hazards to draw in `chance`."""
     values, pending, length, active = w.values, w.pending, scratch(LANES), w.active
+    if w.averages.take:
+        call(w.averages.take, w, 0)
     for lane in range(active):
         length[lane] = w.next[lane] - values[NOW, lane]
     if w.windows.fit:
@@ -176,8 +184,15 @@ def rationing(program: Program) -> int:
 @inline
 def find_activity(w: Chain, activity: Any) -> None:
     """Zero for a lane at rest, NaN for one with a bad rate, and otherwise positive."""
+    if w.averages.take:
+        for lane in range(w.active):
+            activity[lane], w.averages.is_bad[lane] = (
+                np.nan if w.averages.is_bad[lane] else 1.0,
+                0.0,
+            )
+        return
     for lane in range(w.active):
-        activity[lane] = 1.0 if w.windows.fit else 0.0
+        activity[lane] = 1.0 if w.windows.fit | w.hooks.redraw else 0.0
     for row in range(w.changes.rate_slots.size):
         rate, is_certain = w.values[w.changes.rate_slots[row]], row >= w.changes.n_rated
         held = w.values[w.exits.sources[row]] if is_certain else w.grid.exposure[row]
@@ -192,38 +207,72 @@ def should_wait(w: Chain, activity: Any) -> bool:
     for lane in range(w.active):
         apart += now[lane] != now[0]
         busy += activity[lane] > 0
-    return bool(busy and not apart and 2 * now[0] > times[0] + times[-1])
+    stops_first = w.lanes.limit[0] <= times[min(w.lanes.reported[0], times.size - 1)]
+    return bool(busy and not apart and (stops_first or 2 * now[0] > times[0] + times[-1]))
 
-# %% ../../../nbs/methods/binomial/step.ipynb #5fd45332
+# %% ../../../nbs/methods/binomial/step.ipynb #ce5bd5be
+@inline
+def find_cuts(w: Chain, cut: Any) -> None:
+    """The time by which each lane's next part must end."""
+    for lane in range(w.active):
+        cut[lane] = w.windows.end[lane] if w.windows.fit else np.inf
+    for k in range(w.tables.noises.due.size):
+        due, start = w.values[w.tables.noises.due[k]], abs(w.batch.times[0])
+        for lane in range(w.active):
+            time = due[lane] - INSTANT / 2 * max(abs(due[lane]), start)
+            cut[lane] = time if time < cut[lane] else cut[lane]
+
+# %% ../../../nbs/methods/binomial/step.ipynb #3c0c12b6
 @inline
 def propose_step(w: Chain) -> None:
     activity, early, start, dt = scratch(LANES), scratch(LANES), w.batch.began, w.grid.dt
-    now, done, stop, window_end = w.values[NOW], w.grid.steps_done, w.progress.stop, w.windows.end
-    proposed, pending, has_windows = w.next, w.pending, w.windows.fit != 0
+    now, done, stop, cut = w.values[NOW], w.grid.steps_done, w.progress.stop, scratch(LANES)
+    proposed, pending = w.next, w.pending
     for lane in range(w.active):
         skipped_to = np.floor((now[lane] - start) * (1 / dt) + ROUNDING / 2)
         done[lane] = max(done[lane] + (1.0 if pending[lane] == STEP else 0.0), skipped_to)
         early[lane] = start + (done[lane] + (1 - ROUNDING)) * dt
     find_stops(w, early)
+    find_cuts(w, cut)
     find_activity(w, activity)
     waits = should_wait(w, activity)
     for lane in range(w.active):
-        end, last = start + (done[lane] + 1) * dt, window_end[lane] if has_windows else np.inf
+        end, last = start + (done[lane] + 1) * dt, cut[lane]
         end = stop[lane] if abs(end - stop[lane]) <= ROUNDING * dt else end
         is_whole = end <= last + ROUNDING * dt
         pending[lane] = STEP if is_whole else NO_EVENT
         end = (end if is_whole else last) if (activity[lane] > 0) | waits else np.inf
         proposed[lane] = end if activity[lane] < np.inf else np.nan
 
-# %% ../../../nbs/methods/binomial/step.ipynb #ce5bd5be
-@entry
-def chain_step(w: Chain, _: int) -> int:
-    for _ in range(STEPS_AT_A_TIME):
+# %% ../../../nbs/methods/binomial/step.ipynb #34962b84
+@inline
+def make_part(w: Chain) -> None:
+    """Nothing is drawn unless some lane ends its step."""
+    now, n_moving, n_ending = w.values[NOW], 0, 0
+    for lane in range(w.active):
+        n_moving += w.next[lane] != now[lane]
+        n_ending += w.pending[lane] == STEP
+    if n_moving or n_ending or w.hooks.flow:
         expose(w)
+    if n_ending:
         draw_by_chance(w)
         draw_certain(w)
         apply_rows(w, w.changes.by.size)
-        refresh_rates(w)
+    else:
+        floor_stocks(w)
+
+
+@entry
+def chain_step(w: Chain, _: int) -> int:
+    for _ in range(STEPS_AT_A_TIME):
+        make_part(w)
+        if w.hooks.redraw:
+            call(w.hooks.redraw, w, 0)
+        if w.averages.take:
+            evaluate_all(w, w.averages.watch_plan)
+            w.changed = 0
+        else:
+            refresh_rates(w)
         propose_step(w)
         lanes, must_return = end_step(w)
         if must_return:
@@ -240,6 +289,12 @@ def grid_sizes(program: Program) -> Sizes:
 
 def given_steps(program: Program, batch: Batch, lanes: int, dt: float) -> Chain:
     w, rows = new_stepping(Chain, program, batch, lanes, grid_sizes(program), RATE_VARIATION)
+    if needs_only_means(program):
+        w.averages = new_averages(program)
+    else:
+        w.averages = Averages()
+        add_window_hooks(w, program)
+    w.hooks.redraw = redraw.address if program.tables.noises.key else 0
     w.changes, w.exits = rows_of(program)
     w.grid = Grid(dt=dt, steps_done=rows["steps_done"], exposure=rows["exposure"])
     count, weighted = (lane_table(w.exits.by_chance[1], lanes) for _ in range(2))

@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['STEPS_AT_A_TIME', 'LANES_WORTH_A_ROW', 'draw_alone', 'uniform_if', 'is_wanted', 'draw_batch', 'draw_across_lanes',
            'draw_across_rows', 'draw', 'draw_rows', 'fire_rows', 'floor_stocks', 'overdrawn_lanes', 'apply_rows',
-           'carry_part', 'refresh_rates', 'find_waiting', 'end_step', 'find_stops', 'joined', 'whole_stocks',
-           'drained_stocks', 'sources_of', 'changes_of', 'lane_table', 'new_draws']
+           'carry_part', 'refresh_rates', 'find_waiting', 'end_step', 'report_after', 'find_stops', 'joined',
+           'whole_stocks', 'drained_stocks', 'sources_of', 'changes_of', 'lane_table', 'new_draws']
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #c522ed5b
 import numpy as np
@@ -193,21 +193,30 @@ def end_step(w: Stepping) -> tuple[int, bool]:
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #9b13ffbd
 @inline
+def report_after(w: Stepping, lane: int, time: float) -> tuple[float, float]:
+    """The last reporting time that is not after this one, and the next."""
+    times, k = w.batch.times, w.lanes.reported[lane]
+    while k < times.size and times[k] <= time:
+        k += 1
+    return times[k - 1] if k else -np.inf, times[k] if k < times.size else np.inf
+
+
+@inline
 def find_stops(w: Stepping, after: Floats) -> None:
     """Each lane's first reporting time later than `after`, or the next on its agenda if sooner."""
-    times, due, limit, stop, lanes = w.batch.times, w.lanes.due, w.lanes.limit, w.progress.stop, 0
+    due, limit, stop, n_unknown = w.lanes.due, w.lanes.limit, w.progress.stop, 0
+    # Lanes that keep in step have one answer, so the first lane's is tried for all.
+    last, following = report_after(w, 0, after[0])
     for lane in range(w.active):
-        stop[lane] = due[lane]
+        time, soonest, latest = after[lane], due[lane], limit[lane]
+        shared = min(following, latest) if (last <= time) & (time < following) else np.nan
         # `due` is a reporting time, unless it is the instant just before the limit.
-        is_report = limit[lane] - due[lane] > 1e-15 * abs(due[lane]) + 1e-300
-        lanes |= int((after[lane] >= due[lane]) | (not is_report)) << lane
-    while lanes:
-        lane = highest_bit(lanes)
-        lanes ^= 1 << lane
-        k = w.lanes.reported[lane]
-        while k < times.size and times[k] <= after[lane]:
-            k += 1
-        stop[lane] = min(times[k] if k < times.size else np.inf, limit[lane])
+        is_report = latest - soonest > 1e-15 * abs(soonest) + 1e-300
+        found = (shared if time >= soonest else soonest) if is_report else latest
+        stop[lane], n_unknown = found, n_unknown + (found != found)
+    for lane in range(w.active if n_unknown else 0):
+        if stop[lane] != stop[lane]:
+            stop[lane] = min(report_after(w, lane, after[lane])[1], limit[lane])
 
 # %% ../../../nbs/methods/stepping/draws.ipynb #bc138d41
 def joined(parts: list[Integers]) -> Integers:

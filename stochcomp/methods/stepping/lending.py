@@ -75,6 +75,7 @@ def lend(w: Stepping, lane: int) -> None:
     move_run(exact, 0, w, lane)
     if exact.fault.kind:
         fail(w, lane, exact.fault.kind, exact.fault.subject, exact.fault.value)
+        exact.fault.kind = 0  # a filter goes on with its other particles
     evaluate(w, w.tables.tape.live_plan, lane)
     w.tally.lent[lane] += exact.events
     leap.looks[lane] += exact.events / EVENTS_TO_A_LOOK

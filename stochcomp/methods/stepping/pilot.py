@@ -97,7 +97,8 @@ def pauses(w: Stepping, every: int, most_steps: int) -> Iterator[None]:
 def take_means(w: Stepping) -> None:
     """Replace every draw by its mean."""
     agenda = replaced(w.tables.agenda, whole=np.zeros_like(w.tables.agenda.whole))
-    w.draws.on_average, w.tables = True, replaced(w.tables, agenda=agenda)
+    noises = replaced(w.tables.noises, is_still=True)
+    w.draws.on_average, w.tables = True, replaced(w.tables, agenda=agenda, noises=noises)
 
 # %% ../../../nbs/methods/stepping/pilot.ipynb #df81c2af
 class Fastest(NamedTuple):

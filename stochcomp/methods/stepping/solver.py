@@ -21,7 +21,7 @@ from .lending import new_loans
 from .pilot import extreme_cases, pauses, start_pilot
 from .step import ENDLESS_LEAPS, leap_step, leap_step_alone
 from .step_size import new_probe, new_turnover
-from .windows import add_windows
+from .windows import add_window_hooks, new_windows
 from stochcomp.methods.stepping.workspace import (
     Changes,
     Cycles,
@@ -49,7 +49,7 @@ def new_stepping(
     rows = {name: w.values[place] for name, place in place_rows(program, sizes).items()}
     w.draws, w.progress = new_draws(program, lanes), Progress(stop=lane_array(LANES))
     w.progress.find_waiting = find_waiting.address
-    add_windows(w, program, rows["window_end"], variation)
+    w.windows = new_windows(program, rows["window_end"], variation)
     return w, rows
 
 # %% ../../../nbs/methods/stepping/solver.ipynb #980d4ef8
@@ -68,6 +68,7 @@ def add_leaps(
     w.probe, w.loans = new_probe(program, w.changes, lanes), new_loans(program, w.batch)
     w.tally = Tally(leapt=leapt, singly=singly, lent=lent, change=change)
     w.cycles = Cycles(travel=rows["travel"], measured_at=rows["measured_at"], margin=np.ones(LANES))
+    add_window_hooks(w, program)
     if may_cycle(program):
         w.cycles.set_margins, w.cycles.budget = set_margins.address, budget
     w.hooks.step = (leap_step_alone if is_lone(program) else leap_step).address

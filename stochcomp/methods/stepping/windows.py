@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['NEGLIGIBLE_EVENTS', 'outruns_its_box', 'unfit_lanes', 'close_window', 'needs_new_window', 'fit_windows',
-           'add_windows']
+           'new_windows', 'add_window_hooks']
 
 # %% ../../../nbs/methods/stepping/windows.ipynb #c522ed5b
 from typing import Any
@@ -105,7 +105,10 @@ def fit_windows(w: Stepping, _: int) -> int:
     return 0
 
 # %% ../../../nbs/methods/stepping/windows.ipynb #45b39592
-def add_windows(w: Stepping, program: Program, end: Floats, variation: float) -> None:
-    w.windows = Windows(end=end, variation=variation * (10 if program.tables.stocks.size else 1))
+def new_windows(program: Program, end: Floats, variation: float) -> Windows:
+    return Windows(end=end, variation=variation * (10 if program.tables.stocks.size else 1))
+
+
+def add_window_hooks(w: Stepping, program: Program) -> None:
     if thinning_hooks(program):
         w.windows.fit, w.hooks.renew = fit_windows.address, renew.address
