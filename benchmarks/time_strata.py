@@ -156,8 +156,11 @@ def shared_water():
         "one lake for 1,000 patches": lake(),
     }
     for name, model in cases.items():
-        cost, escapes = cost_and_escapes(model, 120, 3)
-        check_against(sc.solvers.binomial(dt=0.05), model, 120, escapes, 16, 0.01 * escapes.mean())
+        cost, _ = cost_and_escapes(model, 120, 3)
+        run = sc.ensemble(model, [0, 120], 1, **EXACT)
+        shed, lost = (float(run.flows.sel(transition=k).sum()) for k in ("shedding", "decay"))
+        water = run.counts.sel(state="W", time=120)
+        check("water", float(water.sum()), shed - lost, 1e-6 * shed)
         yield Row(name, f"{cost:.0f} ns an event")
 
 
