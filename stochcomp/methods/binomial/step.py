@@ -14,6 +14,7 @@ import numpy as np
 
 from ...compiler.graph import NOW
 from ...compiler.program import Program
+from ...engine.campaigns.doses import IN_STEPS
 from ...engine.noise import redraw
 from ...engine.workspace import NO_EVENT, Batch, evaluate_all, fire
 from .mean_rates import needs_only_means, new_averages
@@ -193,6 +194,8 @@ def find_activity(w: Chain, activity: Any) -> None:
         return
     for lane in range(w.active):
         activity[lane] = 1.0 if w.windows.fit | w.hooks.redraw else 0.0
+    for lane in range(w.active if w.hooks.dose else 0):
+        activity[lane] += w.values[w.tables.agenda.campaigns.dose_time, lane] < np.inf
     for row in range(w.changes.rate_slots.size):
         rate, is_certain = w.values[w.changes.rate_slots[row]], row >= w.changes.n_rated
         held = w.values[w.exits.sources[row]] if is_certain else w.grid.exposure[row]
@@ -258,6 +261,8 @@ def make_part(w: Chain) -> None:
         draw_by_chance(w)
         draw_certain(w)
         apply_rows(w, w.changes.by.size)
+        if w.hooks.dose:
+            call(w.hooks.dose, w, IN_STEPS)
     else:
         floor_stocks(w)
 

@@ -15,6 +15,7 @@ from ...compiler.graph import NOW
 from ...compiler.program import Program
 from ...engine.solver import Solver, Study, feature_hooks
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
+from .campaigns import pace_leaps
 from .cycles import may_cycle, set_margins
 from .draws import find_waiting, new_draws
 from .lending import new_loans
@@ -69,6 +70,8 @@ def add_leaps(
     w.tally = Tally(leapt=leapt, singly=singly, lent=lent, change=change)
     w.cycles = Cycles(travel=rows["travel"], measured_at=rows["measured_at"], margin=np.ones(LANES))
     add_window_hooks(w, program)
+    if w.hooks.dose:
+        w.hooks.pace_leaps = pace_leaps.address
     if may_cycle(program):
         w.cycles.set_margins, w.cycles.budget = set_margins.address, budget
     w.hooks.step = (leap_step_alone if is_lone(program) else leap_step).address

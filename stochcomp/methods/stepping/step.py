@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...compiler.graph import NOTHING, NOW
+from ...engine.campaigns.doses import IN_LEAPS, stop_for_doses
 from ...engine.workspace import NO_EVENT, evaluate_all, fail, fire
 from stochcomp.methods.stepping.draws import (
     STEPS_AT_A_TIME,
@@ -174,6 +175,8 @@ def make_leap(w: Stepping) -> None:
         carry_part(w, 1 / (4 - 2 * half))
         apply_rows(w, w.changes.n_by_rated)
         carry_part(w, 1 / (3 - 2 * half))
+        if w.hooks.dose:
+            call(w.hooks.dose, w, IN_LEAPS)
         if half:
             make_singles(w)
         if w.method.tick:
@@ -194,6 +197,8 @@ def leap_step(w: Stepping, _: int) -> int:
         propose_leap(w)
         if w.method.tick:
             call(w.method.wake_at_ticks, w, 0)
+        if w.hooks.dose:
+            stop_for_doses(w, w.active)
         if w.loans.lend:
             call(w.loans.lend, w, 0)
         lanes, must_return = end_step(w)

@@ -53,6 +53,8 @@ def choose_lengths(w: Stepping) -> None:
     for k in range(t.slots.size):
         for lane in range(active):
             t.gains[k, lane] = t.losses[k, lane] = 0.0
+    if w.hooks.pace_leaps:
+        call(w.hooks.pace_leaps, w, 1)
     sort_channels(w)
     for lane in range(active):
         fastest[lane] = 0.0
@@ -61,6 +63,8 @@ def choose_lengths(w: Stepping) -> None:
         for lane in range(active):
             a_head = (gain[lane] if gain[lane] > loss[lane] else loss[lane]) / count[lane]
             fastest[lane] = a_head if a_head > fastest[lane] else fastest[lane]
+    if w.hooks.pace_leaps:
+        call(w.hooks.pace_leaps, w, 0)
     if w.cycles.set_margins:
         call(w.cycles.set_margins, w, 0)
     tolerance, shorten, margin = t.tolerance, w.probe.shorten, w.cycles.margin
