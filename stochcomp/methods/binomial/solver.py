@@ -38,6 +38,7 @@ from stochcomp.methods.stepping.pilot import (
 from ..stepping.solver import SteppingSolver, pilot_leaps
 from ..stepping.thresholds import ProbedProgram
 from ...model.errors import ModelError
+from ...model.inputs.durations import Days, in_unit
 from ...model.inputs.frames import as_numbers
 from ...model.inputs.strata import Integers
 from ...model.inputs.times import is_duration
@@ -193,12 +194,12 @@ def worst_exit(program: Program, workspaces: Sequence[Chain]) -> tuple[str, floa
 def read_length(name: str, value: object) -> float | None:
     if value is None:
         return None
-    value = float(as_numbers(value)) if is_duration(value) else value
+    value = Days(as_numbers(value)) if is_duration(value) else value
     if isinstance(value, bool) or not (
         isinstance(value, numbers.Real) and 0 < float(value) < math.inf
     ):
         raise ModelError(f"the {name} is {value!r}. Give a positive number, or leave it out.")
-    return float(value)
+    return value if isinstance(value, Days) else float(value)
 
 # %% ../../../nbs/methods/binomial/solver.ipynb #a1fd3bb3
 def assess_given_step(study: Study, dt: float) -> Assessment:
@@ -232,6 +233,9 @@ class Binomial(SteppingSolver):
             raise ModelError("with a given dt, Fixed stays advance by dt. Leave tick out.")
 
     def settled(self, study: Study) -> Self:
+        if Days in map(type, lengths := (self.dt, self.tick)):
+            dt, tick = (n and float(n) for n in in_unit(lengths, study.model.time_unit))
+            return dataclasses.replace(self, dt=dt, tick=tick).settled(study)
         check_one_at_a_time(study.model)
         if self.dt:
             check_step_count(study, self.dt, is_tick=False)
