@@ -23,7 +23,7 @@ KEEP = ["counts", "flows", "snapshot"]
 
 def vectors(ages=("young", "old"), patches=(1, 2, 3), order=1):
     """No state has every dimension."""
-    biting = {"young": 0.1, "old": 0.3}
+    biting = {age: 0.3 if age == "old" else 0.1 for age in ages}
     return sc.Model(
         {"S": 50, "I": {"young": 5}, "M": {1: 40, 2: 10}, "V": 0, "W": 0},
         {"bite": biting},
@@ -93,11 +93,11 @@ def test_a_lazy_result_and_a_rerun_are_the_same():
 
 
 def test_a_state_takes_only_its_own_slots():
-    def n_slots(n):
-        model = vectors(patches=range(1, n + 1)).extend(dims={"unused": range(30)})
+    def n_slots(n_ages, n_patches):
+        model = vectors(["young", *range(n_ages)], range(1, n_patches))
         return len(program_of(model, SolverNeeds(), CallNeeds(flows=True)).tables.tape.start)
 
-    assert (n_slots(40) - n_slots(20)) / 20 == 4  # M, V, a rate and a counter
+    assert n_slots(30, 40) - n_slots(30, 20) == n_slots(10, 40) - n_slots(10, 20)
 
 
 def test_a_closed_population_is_fixed_although_its_states_differ():
@@ -125,7 +125,7 @@ def test_the_log_and_the_line_list_are_those_of_the_run():
     cases, daily = sc.line_list(model, 6, seed=1), sc.simulate(model, 6, solver="abm", seed=1)
     hosts, insects = (cases.isel(case=cases.state == state) for state in "IV")
     assert (hosts.age == "old").sum() == daily.infection.sel(age="old").sum() > 0
-    assert (insects.patch == 2).sum() == daily.uptake.sel(patch=2).sum() > 0
+    assert (insects.patch == 1).sum() == daily.uptake.sel(patch=1).sum() > 0
     assert hosts.patch.isnull().all() and (insects.age == "").all()
     assert (cases.state[insects.infector.astype(int).values] == "I").all()
 
