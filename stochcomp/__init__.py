@@ -7,6 +7,8 @@ from stochcomp import master, models, poisson, solvers, theory
 from stochcomp.analysis.compare import compare
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
+from stochcomp.inference.likelihood import log_likelihood
+from stochcomp.inference.particle_filter import particle_filter
 from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
@@ -46,9 +48,11 @@ __all__ = [
     "gamma_noise",
     "line_list",
     "linear",
+    "log_likelihood",
     "master",
     "models",
     "outbreaks",
+    "particle_filter",
     "plot",
     "plot_tree",
     "poisson",
