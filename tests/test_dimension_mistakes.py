@@ -208,3 +208,21 @@ def test_a_condition_counts_a_shared_state_once(size):
     twin = sc.simulate(SIR.replace(I=2), 200, until="I / N > 0.1", solver="ode")
     run = sc.simulate(STRAINED.extend(params=size), 200, until="I / N > 0.1", solver="ode")
     assert float(run.stop_time) == pytest.approx(float(twin.stop_time), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("amount", "value"),
+    [
+        ("I / N", 100 / 1099),
+        ("Iv / (Sv + Iv)", 30 / 2030),
+        ("I + Iv", 130),
+        ("total(present)", 1099),
+        ("I['adult'] * Iv['forest']", 1000),
+    ],
+)
+def test_a_condition_totals_hosts_and_vectors_each_over_their_own(amount, value):
+    model = sc.models.host_vector_patches(I={"adult": 100}, Iv=10)
+    for factor, stops in ((0.999, True), (1.001, False)):
+        until = f"{amount} > {factor * value}"
+        run = sc.simulate(model, [0, 1e-9], solver="gillespie", seed=1, until=until)
+        assert bool(run.stop_time == 0) == stops

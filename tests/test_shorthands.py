@@ -1,5 +1,6 @@
 """`total`, `cumulative`, `round` and `ceil`."""
 
+import networkx
 import numpy as np
 import pytest
 from sampling_error import assert_mean
@@ -10,7 +11,7 @@ from stochcomp.model.notation.evaluation import Evaluator
 SOLVERS = ["ode", "gillespie", "tau", "binomial", "abm"]
 GRID = sc.Model(
     {"S": [100, 200], "I": {("young", "a"): 1, ("young", "b"): 2, ("old", "b"): 4}},
-    {"severe": {"young": 0.5, "old": 2}, "alive": "S + I", "people": 10},
+    {"severe": {"young": 0.5, "old": 2}, "alive": "S + I", "people": 10, "contacts": {("young", "old"): 4, ("old", "old"): 6}},
     {"first exit": "I -> @ I"},
     dims={"age": ["young", "old"], "strain": ["a", "b"]},
     state_dims={"S": ["age"]},
@@ -31,6 +32,7 @@ GRID = sc.Model(
         ("total(I[age] / total(I))", [3 / 7, 4 / 7]),
         ("sum(severe[j] * total(I[j]) for j in age)", 9.5),
         ("total(severe)", 2.5),
+        ("total(contacts)", 10),
     ],
 )
 def test_total(text, expected):
@@ -99,6 +101,14 @@ def test_events_so_far_only_adjust_transmission():
     assert model.infected == ("I",) and model.structure.cases["held"] == 1
     with pytest.raises(sc.ModelError, match="dwell time depends on 'cumulative"):
         model.extend(transitions={"recovery": "I -> R after Fixed(1 + cumulative(held))"})
+
+
+def test_on_a_network_a_total_is_refused_and_events_are_everyones():
+    ring = sc.Model({"S": 100, "I": 0}, {"x": 0}, {"in": "S -> I @ S * (x < 7)"}, network=networkx.cycle_graph(100))
+    with pytest.raises(sc.ModelError, match="reads a total of 'I'"):
+        ring.replace(x="total(I)")
+    run = sc.simulate(ring.replace(x="cumulative(in)"), [0, 9], seed=1)
+    assert run.counts.sel(state="I", time=9) == 7
 
 
 def test_they_are_typeset():

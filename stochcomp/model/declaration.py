@@ -9,6 +9,7 @@ __all__ = ['named', 'check_names', 'some_states', 'read_state_dims', 'is_formula
 # %% ../../nbs/model/declaration.ipynb #67161e0a
 import dataclasses
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
@@ -26,6 +27,7 @@ from .inputs.times import date_to_text, is_date_value, read_date
 from .inputs.values import read_value
 from .interventions import Intervention
 from .meaning.initial import counts_at_outset, initial_counts, timeless
+from .meaning.thresholds import check_no_totals
 from stochcomp.model.network import (
     balanced,
     check_changes,
@@ -86,6 +88,8 @@ def is_formula(value: Any) -> bool:
     """Whether it is text that is neither a number, such as "1,500", nor a date."""
     if not isinstance(value, str) or is_date_value(value):
         return False
+    if re.search(r"[*/()]|^\s*[^\W\d]", value):  # as most are, and the reader is slow to refuse
+        return value.strip().lower() not in ("nan", "inf")
     try:
         as_numbers(value)
     except ModelError:
@@ -96,7 +100,10 @@ def is_formula(value: Any) -> bool:
 def read_count(value: Any, strata: Strata, dims: tuple[str, ...]) -> float | Table | str:
     if is_formula(value):
         return str(value)
-    if isinstance(value, Mapping) and any(map(is_formula, value.values())):
+    if isinstance(value, Schedule | Noise):
+        raise ModelError("it changes with time. Make it a parameter, and give its name here.")
+    parts = value.values() if isinstance(value, Mapping) else value if type(value) is list else ()
+    if any(map(is_formula, parts)):
         raise ModelError(
             "an expression gives the whole state. Write 'I0 * where', and make where a parameter "
             "with a number for each stratum."
@@ -268,6 +275,7 @@ def with_network(structure: Structure, model: "Declaration") -> Structure:
         )
     some_states("nodes", model.nodes, head_counts(model))
     check_counts(head_counts(model), model.nodes, model.network.size)
+    check_no_totals(structure, model.transitions)
     changes = {f"transition {name!r}": [rule] for name, rule in structure.rules.items()}
     for name, action in structure.actions.items():
         changes[f"intervention {name!r}"] = [*action.assignments, *filter(None, [action.move])]

@@ -141,8 +141,9 @@ def check_move(it: Intervention, count: Expression, scope: Scope) -> None:
     for dim, source, target in undivided(move, count, scope):
         remedy = (
             f'Write move="{source} -> {target}[{scope.strata.labels[dim][0]!r}]", with an '
-            f"intervention for each {dim}; or give count= a number for each {dim}."
+            f"intervention for each {dim}"
         )
+        remedy += "." if it.rate is not None else f"; or give count= a number for each {dim}."
         raise no_way_to_divide(dim, source, target, remedy)
 
 

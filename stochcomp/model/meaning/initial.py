@@ -144,8 +144,9 @@ def starts_empty(state: str, scope: Scope) -> bool:
     if not isinstance(count, Expression):
         return not (count.values.any() if isinstance(count, Table) else count)
     later = dict.fromkeys(clocks_in(count, scope), np.array([[0.37, 1234.5, 1e9]]))
-    tried = [initial_count(state, scope, None, None, given) for given in ({}, later)]
-    return all((abs(counts) < 1e-12).all() for counts in tried)
+    trials = [{}, later] if later else [{}]
+    counts = (initial_count(state, scope, None, None, given) for given in trials)
+    return all((abs(each) < 1e-12).all() for each in counts)
 
 
 def empty_states(scope: Scope) -> list[str]:

@@ -84,7 +84,7 @@ def unclear(name: Name, scope: Scope, cause: str) -> ModelError:
         f"a condition is about totals, and {shown} {cause}. Write {summed} for its total, "
         f"{shown}[{labels}] for one stratum's, or one number in its place. To ask about any "
         f"stratum, write sum(... for j in {dims[0]}) > 0 around the comparison, with [j] on each "
-        "name."
+        "name. total(...) around an expression sums it as it stands."
     )
 
 
@@ -282,7 +282,6 @@ def check_size(name: str, own: Collection[str], condition: Expression, scope: "M
 # %% ../../../nbs/model/meaning/totals.ipynb #fa59095e
 class ModelScope(Scope):
     rules: Collection[Transition] = ()
-    expressions: dict[str, Value]
 
     def resolve(
         self, node: Expression, context: Context, bound: Mapping[str, str] | None = None

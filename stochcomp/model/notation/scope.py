@@ -120,6 +120,7 @@ class Scope:
         self.axes: dict[str, tuple[str, ...]] = {"t": (), **dict.fromkeys(self.states, strata.dims)}
         self.axes |= state_dims or {}
         self.cumulatives: dict[str, str] = {}
+        self.expressions: dict[str, Value] = {}  # as they were written
         self.initial: Mapping[str, float | Table | Expression] = {}
         self.definitions: dict[str, Value] = {}
         self.inputs: dict[str, frozenset[str]] = {name: frozenset([name]) for name in self.axes}
@@ -241,9 +242,10 @@ def summed(node: Expression, scope: Scope) -> Expression:
         places = dict(zip(scope.axes[node.name], node.index, strict=True))
         if value.operation in ("+", "neg") and is_uneven(value, scope):
             return summed(with_subscripts(value, places), scope)
-    for dim in reversed([dim for dim in scope.own if dim in free_variables(node)]):
-        variable = scope.variable(dim)
-        node = Sum(with_subscripts(node, {dim: Index(variable)}), variable, dim)
+    axes = [axis for dim in scope.own for axis in (dim, f"{dim}'") if axis in free_variables(node)]
+    for axis in reversed(axes):
+        variable = scope.variable(dim_of(axis))
+        node = Sum(with_subscripts(node, {axis: Index(variable)}), variable, dim_of(axis))
     return node
 
 
