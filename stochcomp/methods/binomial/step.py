@@ -261,10 +261,10 @@ def make_part(w: Chain) -> None:
         draw_by_chance(w)
         draw_certain(w)
         apply_rows(w, w.changes.by.size)
-        if w.hooks.dose:
-            call(w.hooks.dose, w, IN_STEPS)
     else:
         floor_stocks(w)
+    if w.hooks.dose:
+        call(w.hooks.dose, w, IN_STEPS)
 
 
 @entry
