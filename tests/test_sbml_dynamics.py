@@ -254,6 +254,23 @@ def test_a_signed_value_drives_chance(solver, saved):
     assert_mean(last(sc.read_sbml(saved(doc)), 2 * np.pi, solver).sel(state="X"), 3 * np.pi)
 
 
+@pytest.mark.parametrize(
+    ("reaction", "trigger", "by_chance"),
+    [
+        ("A -> B @ A", "A > 5 && B > 5", 0),
+        ("A -> B @ A", "A == B", 0),
+        ("-> 2 B @ 1", "B == 4", 0),
+        ("-> 2 B @ 1", "B == 5", 1),
+        ("-> B @ 2", "B == 4", 1),
+    ],
+)
+def test_a_curve_crosses_what_whole_numbers_may_skip(reaction, trigger, by_chance, saved):
+    events = [(trigger, {"p": "p + 1"})]
+    model = sc.read_sbml(saved(document({"A": 10, "B": 1}, [reaction], {"p": 0}, events=events)))
+    assert (last(model, 30, "gillespie", 20).sel(state="p") == by_chance).all()
+    assert values_of(model, "p", [0, 30])[1] == 1
+
+
 def test_a_queue_goes_on_from_a_snapshot(saved):
     model = sc.read_sbml(saved(FEATURES["delays that overtake each other"]))
     first = sc.ensemble(model, [0, 4], 1, solver="ode", record=["snapshot"])
@@ -275,7 +292,7 @@ def test_a_tie_is_refused_only_if_its_order_matters(saved):
         )
 
     assert tied("q")[1].tolist() == [1, 2]
-    with pytest.raises(sc.ModelError, match="random order at time 1 .*different priorities"):
+    with pytest.raises(sc.ModelError, match="random order.* at time 1 .*different priorities"):
         tied("p")
 
 

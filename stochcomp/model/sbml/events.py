@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Event', 'time_awaited', 'read_event', 'hold_changing_values', 'kept_names', 'with_delay_in_time', 'relations_in',
-           'needs_flags', 'disturbs', 'has_plain_delay', 'needs_queue', 'on_trigger', 'plain_event', 'stop',
-           'constraints_of']
+           'counts_in', 'can_skip', 'needs_flags', 'disturbs', 'has_plain_delay', 'needs_queue', 'on_trigger',
+           'plain_event', 'stop', 'constraints_of']
 
 # %% ../../../nbs/model/sbml/events.ipynb #a8d7be56
 import itertools
@@ -13,7 +13,7 @@ from ..errors import within
 from ..interventions import Intervention
 from .mathml import RELATIONS, Text, is_identifier, operands, operator_of
 from .signs import add_number, setting
-from .values import Translation, is_constant, scaled
+from .values import Translation, is_constant, scaled, stoichiometry
 
 # %% ../../../nbs/model/sbml/events.ipynb #cfccfe53
 class Event(NamedTuple):
@@ -102,12 +102,31 @@ def relations_in(model: Translation, node: Any) -> list[str]:
     return own + [each for part in operands(node) for each in relations_in(model, part)]
 
 
+def counts_in(model: Translation, text: str) -> list[str]:
+    """The species behind the text that reactions change by whole numbers."""
+    read = model.reads([text]) - set(model.not_people)
+    return [name for name in model.references if model.name(name) in read & {*model.states}]
+
+
+def can_skip(model: Translation, text: str) -> bool:
+    """Whether one reaction could step over an equality."""
+    references = [model.references[name] for name in counts_in(model, text)]
+    return len(references) > 1 or any(
+        sum(stoichiometry(model, each) for s, each, r in own if r is reaction and s == sign) > 1
+        for own in references
+        for sign, _, reaction in own
+    )
+
+
 def needs_flags(model: Translation, event: Event) -> bool:
     trigger, read = event.element.getTrigger(), model.reads([event.trigger])
     relations = relations_in(model, trigger.getMath())
     is_narrow = len(relations) > 1 or bool({"eq", "neq"} & set(relations))
     jumps = any(name in model.states or name in model.pairs for name in read & {*model.settings})
-    return is_narrow and (jumps or bool(trigger.getInitialValue()))
+    skips = counts_in(model, event.trigger) and (
+        len(relations) > 1 or can_skip(model, event.trigger)
+    )
+    return is_narrow and bool(jumps or skips or trigger.getInitialValue())
 
 
 def disturbs(first: Event, second: Event) -> bool:

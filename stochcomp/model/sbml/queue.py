@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from ..interventions import Intervention
 from stochcomp.model.sbml.events import (
     Event,
+    can_skip,
     disturbs,
     kept_names,
     needs_flags,
@@ -137,12 +138,16 @@ def watching(model: Translation, line: Line) -> Steps:
     return steps
 
 # %% ../../../nbs/model/sbml/queue.ipynb #8e64b563
-def flag_for(model: Translation, test: str, settling: str, steps: Steps) -> Text:
-    flag = new_number(model, "holds")
+def flag_for(
+    model: Translation, symbol: str, a: Text, b: Text, settling: str, steps: Steps
+) -> Text:
+    flag, test = new_number(model, "holds"), infix(symbol, a, b).text
+    is_near = f"abs({infix('-', a, b).text}) < 1e-9 * max(1, abs({a.text}))"
+    is_crossed = f"not {settling} and {is_near}" if can_skip(model, test) else f"not {settling}"
     steps |= whenever(
         model, model.fresh(f"{flag}_off"), f"floor({flag}) and not ({test})", {flag: "0"}
     )
-    steps |= whenever(model, model.fresh(f"{flag}_on"), test, {flag: f"({test}) or not {settling}"})
+    steps |= whenever(model, model.fresh(f"{flag}_on"), test, {flag: f"({test}) or {is_crossed}"})
     return Text(f"floor({flag})")
 
 
@@ -155,8 +160,8 @@ def with_flags(model: Translation, node: Any, settling: str, steps: Steps) -> Te
     if name not in RELATIONS:
         return operation(name, parts, model.named)
     symbol = "==" if name == "neq" else RELATIONS[name]
-    tests = [infix(symbol, *two).text for two in itertools.pairwise(parts)]
-    holds = chained("and", [flag_for(model, test, settling, steps) for test in tests])
+    pairs = itertools.pairwise(parts)
+    holds = chained("and", [flag_for(model, symbol, a, b, settling, steps) for a, b in pairs])
     return operation("not", [holds]) if name == "neq" else holds
 
 # %% ../../../nbs/model/sbml/queue.ipynb #f3e1c1dd
@@ -204,7 +209,7 @@ def choosing(model: Translation, lines: list[Line], turn: str, settling: str) ->
     if tied := ties(model, lines, leads):
         values[tie := new_number(model, "tie")] = chained_call("max", tied)
         message = (
-            "events of equal priority are due together, and SBML takes them in random order. "
+            "SBML takes events of equal priority in random order, and two are due together. "
             "Give them different priorities."
         )
         check = stop(model, "tied", f"floor({tie})", message)

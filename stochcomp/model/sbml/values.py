@@ -118,6 +118,9 @@ class Formulas(Names):
 # %% ../../../nbs/model/sbml/values.ipynb #fe2d214c
 def terms_of(model: Formulas, node: Any) -> list[Text]:
     if (name := operator_of(node)) not in ("plus", "minus"):
+        factors = [model.text(part) for part in operands(node)] if name == "times" else []
+        if factors and factors[0].opposite:
+            return [negated(chained("*", [factors[0].opposite, *factors[1:]]))]
         return [model.text(node)]
     parts = [terms_of(model, part) for part in operands(node)]
     if name == "minus":
