@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['Moments', 'DAY', 'INSTANT', 'REMEDY', 'MONTH', 'NTH', 'YEAR', 'YEAR_LAST', 'SHAPES', 'DATE_TEXT', 'ORDERS', 'OFFSET',
            'ISO_DAY', 'is_date_text', 'unwrapped', 'is_date', 'is_duration', 'is_date_value', 'year_first', 'zone_of',
-           'in_zone', 'in_one_zone', 'parsed_dates', 'is_cftime', 'read_mixed', 'as_index', 'read_moments', 'read_date',
-           'moments_to_data', 'date_to_text']
+           'in_zone', 'in_one_zone', 'parsed_dates', 'is_cftime', 'read_mixed', 'as_index', 'plain_moments',
+           'read_moments', 'read_date', 'moments_to_data', 'date_to_text']
 
 # %% ../../../nbs/model/inputs/times.ipynb #10460c85
 import datetime
@@ -182,9 +182,22 @@ def as_index(values: Any) -> Any:
     return index if index.dtype.kind in "iufmM" or index.empty else read_mixed(index)
 
 # %% ../../../nbs/model/inputs/times.ipynb #8c9f1e96
+def plain_moments(values: Any) -> Moments | None:
+    """The usual columns of a table, in a tenth of the time that pandas takes."""
+    if type(values) is not np.ndarray or values.ndim != 1 or not len(values):
+        return None
+    if values.dtype == object and all(isinstance(v, str) and ISO_DAY.fullmatch(v) for v in values):
+        return values.astype("M8[us]")
+    return (
+        values.astype(float) if values.dtype.kind in "iuf" and np.isfinite(values).all() else None
+    )
+
+
 def read_moments(values: Any) -> Moments:
     """A sequence of numbers, durations or dates, as moments."""
     try:
+        if (plain := plain_moments(values)) is not None:
+            return plain
         index = as_index(values)
         if zone := zone_of(index):
             return index.tz_convert(zone).rename(None)
