@@ -18,6 +18,7 @@ website:
           - nbs/guide/solvers.ipynb
           - nbs/guide/ages.ipynb
           - nbs/guide/places.ipynb
+          - nbs/guide/strains.ipynb
           - nbs/guide/time.ipynb
           - nbs/guide/dwell_times.ipynb
           - nbs/guide/networks.ipynb
