@@ -93,20 +93,35 @@ def ode_doses():
     plain, waning = workloads.age(), 1 / 365
     supply = round(0.005 * np.sum(np.asarray(plain.states["S"]) * np.ones(16)))
     older = "sum(S[j] * (rank[j] > rank) for j in age)"
-    dosed = plain.extend(
-        states={"V": 0},
-        params={"rank": np.arange(16)},
-        transitions={
-            "dose": f"S -> V @ {supply} * (S > 0) * ({older} == 0)",
-            "waning": f"V -> S @ {waning} * V",
-        },
-    )
-    seconds, result = timed(dosed, 300, repeats=10)
-    protected = float(result.counts.sel(state="V", time=50).sum())
-    check("the protected", protected, supply / waning * (1 - np.exp(-50 * waning)), 1e-2)
+    waned = plain.extend(states={"V": 0}, transitions={"waning": f"V -> S @ {waning} * V"})
+    campaign = sc.Intervention(at=0, move="S -> V", rate=supply, order=plain.dims["age"][::-1])
+    guards = {"dose": f"S -> V @ {supply} * (S > 0) * ({older} == 0)"}
     without = timed(plain, 300, repeats=10)[0]
-    figure = f"{duration(seconds)}; {seconds / without:.1f} times as long as without doses"
-    yield Row("`ode`, `age` with doses by priority", figure, "2 times", seconds <= 2 * without)
+    for how, dosed, target in [
+        ("a campaign", waned.extend(interventions={"dose": campaign}), 2),
+        ("guards", waned.extend(params={"rank": np.arange(16)}, transitions=guards), None),
+    ]:
+        seconds, result = timed(dosed, 300, repeats=10)
+        protected = float(result.counts.sel(state="V", time=50).sum())
+        check("the protected", protected, supply / waning * (1 - np.exp(-50 * waning)), 1e-2)
+        figure = f"{duration(seconds)}; {seconds / without:.1f} times as long as without doses"
+        aim = (f"{target} times", seconds <= target * without) if target else ()
+        yield Row(f"`ode`, `age` with doses by priority, as {how}", figure, *aim)
+
+
+@benchmark
+def ode_guarded_draws():
+    """A ward of 50 beds fills, stays full, and empties, at other times in each curve."""
+    ward = {"admission": "I -> H @ 0.02 * I * (H < 50)", "discharge": "H -> R @ H / 8"}
+    plain, betas = workloads.sir(), np.random.default_rng(0).uniform(0.25, 0.4, 1000)
+    options = {"solver": "ode", "record": ["counts"], "threads": 1, "progress": False}
+    (seconds, result), (without, _) = (
+        best_of(lambda m=m: sc.ensemble(m, 200, 1000, draws={"beta": betas}, **options))
+        for m in (plain.extend(states={"H": 0}, transitions=ward), plain)
+    )
+    check("the fullest wards", float(result.counts.sel(state="H").max("time").min()), 50, 0)
+    figure = f"{duration(seconds)}; {seconds / without:.1f} times as long as without"
+    yield Row("`ode`, `sir` with a limit on beds, for 1,000 drawn values", figure)
 
 
 @benchmark

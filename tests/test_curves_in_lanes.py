@@ -101,3 +101,25 @@ def test_a_system_of_curves_goes_on_with_new_values():
     t = np.array([0, 0.5, 2])
     expected = 1000 * np.exp(-rates[::-1, None] - np.outer(rates**2, t))
     np.testing.assert_allclose(system.advance(1 + t).counts[..., 0], expected, rtol=1e-8)
+
+
+GUARDS = {
+    "beds": {"admission": "I -> H @ 0.02 * I * (H < 20)", "discharge": "H -> R @ H / 8"},
+    "switch": {"infection": "S -> I @ beta * (0.5 if I > 300 else 1) * S * I / N"},
+    "doses": {"dose": "S -> H @ 150 * (S > 0)", "waning": "H -> S @ H / 100"},
+}
+
+
+@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
+@pytest.mark.parametrize("names", [*([name] for name in GUARDS), ["beds", "switch"]])
+def test_a_curve_with_guards_is_the_same_alone_and_in_any_company(names):
+    guards = {key: text for name in names for key, text in GUARDS[name].items()}
+    params = {"b": 0.3, "beta": "b * jitter", "jitter": sc.gamma_noise(0.1, 20), "full": "H >= 20"}
+    model = sc.models.sir(S=9990, I=10).extend(states={"H": 0}, params=params, transitions=guards)
+    values, options = np.linspace(0.15, 0.6, 70), {"solver": "ode", "seed": 1}
+    options["record"] = ["counts", "flows", "full"]
+    curves = sc.ensemble(model, 120, 70, draws={"b": values}, **options)
+    for k in (0, 20, 45, 69):
+        alone = sc.simulate(model.replace(b=values[k]), 120, run=k, **options)
+        for name in options["record"]:
+            assert np.array_equal(curves[name][k], alone[name])

@@ -27,20 +27,49 @@ COLUMNS = {"time": TIME_NAMES, "from": ["from"], "to": ["to"], "count": ["count"
 class Intervention:
     """Something done to a run, at given times or on a condition.
 
-    When: `at` is a time, a date or a list of them, and acts once for each entry.
-    `when` is a condition such as "I > 500", where a bare name is the total over strata. It fires
-    once, at the first instant that it holds; with `repeat=True` it is armed again once it has
-    expired and the condition has been false.
-    With `delay` it acts that long afterwards, whether or not the condition still holds, and `lasts`
-    counts from then. Its amounts are read when it acts, or with `amounts_at="trigger"` when the
-    condition held.
+    Give one of `at`, `when` and `table`. Any number may be the name of a parameter.
 
-    What: `move="S -> V"` moves `count` people, or each person with chance `share`. `set` gives
-    parameters or states new values; parameters go back after `lasts`, and the latest active `set`
-    wins. Any number may be the name of a parameter.
+    Parameters
+    ----------
+    at : time, date or list of them
+        It acts once for each entry.
+    when : str
+        A condition such as "I > 500", where a bare name is the total over strata. It fires once, at
+        the first instant that it holds.
+    repeat : bool
+        Arm `when` again, once it has expired and the condition has been false.
+    delay : float
+        Act this long afterwards, whether or not the condition still holds.
+    amounts_at : {"action", "trigger"}
+        When a delayed intervention reads its count, share and new counts. By default, as it acts.
+    move : str or list of str
+        Such as "S -> V", with one of `count`, `share` and `rate`. With `table`, the states from
+        which each row's people are drawn, without replacement.
+    count : float
+        Move so many people at once.
+    share : float
+        Move each person with this chance.
+    rate : float, schedule or str
+        Start a campaign, which moves so many people in each unit of time, in all strata together.
+    order : list
+        A campaign's groups, by priority: labels, lists of labels at equal priority, or tuples with
+        a label for each dimension. What one cannot use goes to the next, and any left out get
+        nothing. Without it, all are served in proportion.
+    set : dict
+        New values for parameters or states. The latest active `set` wins.
+    lasts : float
+        How long after it acts the parameters go back, and a campaign ends.
+    table : pandas.DataFrame
+        A register of movements, with columns time, from, to and count.
 
-    A register: `table` is a DataFrame with columns time, from, to and count, and `move` lists the
-    states from which each row's people are drawn, without replacement.
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> doses = sc.Intervention(at=0, move="S -> V", rate=40, order=["old", "young"])
+    >>> ages = {"age": ["young", "old"]}
+    >>> model = sc.Model({"S": [600, 300], "V": 0}, dims=ages, interventions={"doses": doses})
+    >>> sc.simulate(model, 10, solver="gillespie").counts.sel(time=10, state="V").values.tolist()
+    [100.0, 300.0]
     """
 
     at: Any = None

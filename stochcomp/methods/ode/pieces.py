@@ -13,12 +13,14 @@ from ...compiler.tables import PEAK, PEAK_TIME
 from ...engine.driver import write, write_flows
 from ...engine.workspace import evaluate
 from .guards.crossings import AFTER_A_STEP
+from .guards.seats import hand_back, in_seat, restore_seat, seat_of
+from .guards.sliding import OFF
 from .runge_kutta import LEAST
-from .slopes import check_rates, load, restore_sides, track_trough
+from .slopes import check_rates, load, track_trough
 from .workspace import N_TERMS, Curves, Piece
 from ...native.intrinsics import fma
 from ...native.jit import entry, helper, inline, unsigned
-from ...native.structs import Matrix, call, flat
+from ...native.structs import Matrix, call
 
 N_LOOKS = 6
 
@@ -112,9 +114,9 @@ def before_a_condition(w: Curves, lane: int, late: float) -> float:
 
 # %% ../../../nbs/methods/ode/pieces.ipynb #d83063b6
 @helper
-def is_past(w: Curves, time: float, row: int) -> bool:
+def is_past(w: Curves, lane: int, time: float, row: int) -> bool:
     point_at(w, time, False)
-    return bool(call(w.sliding.find_margins, w, row))
+    return bool(in_seat(w, w.sliding.find_margins, lane, row))
 
 
 @helper
@@ -130,35 +132,34 @@ def first_dip(w: Curves, look: int) -> float:
 
 # %% ../../../nbs/methods/ode/pieces.ipynb #53e4fcec
 @helper
-def first_past(w: Curves) -> float:
+def first_past(w: Curves, lane: int) -> float:
     """An early time in the piece at which some margin is negative, or infinity."""
     spacing = (w.piece.ended - w.piece.began) / N_LOOKS
     for look in range(N_LOOKS + 1):
         time = w.piece.began + look * spacing if look < N_LOOKS else w.piece.ended
-        if is_past(w, time, look % 3) and time > w.piece.began:
+        if is_past(w, lane, time, look % 3) and time > w.piece.began:
             return time
         dip = w.piece.began + first_dip(w, look) * spacing if look > 1 else np.inf
-        if w.piece.began < dip < time and is_past(w, dip, (look + 1) % 3):
+        if w.piece.began < dip < time and is_past(w, lane, dip, (look + 1) % 3):
             return dip
     return np.inf
 
 
 @entry
-def cut_at_a_boundary(w: Curves, _: int) -> int:
-    piece, s, early, late = w.piece, w.sliding, w.piece.began, first_past(w)
+def cut_at_a_boundary(w: Curves, lane: int) -> int:
+    piece, s, early, late = w.piece, w.sliding, w.piece.began, first_past(w, lane)
     piece.is_cut = late < np.inf
     if piece.is_cut:
         while early < halfway(early, late) < late and late - early > 1e-17 * piece.length:
             middle = halfway(early, late)
-            early, late = (early, middle) if is_past(w, middle, 0) else (middle, late)
+            early, late = (early, middle) if is_past(w, lane, middle, 0) else (middle, late)
         piece.ended = late
-        w.progress.work[0] += 10
+        w.progress.work[lane] += 10
     for k in range(piece.wobble.size):
         piece.wobble[k] = 0.0
-    for k in s.on[: s.n_on]:
-        stock = s.boundaries.stocks[k]
-        if stock >= 0:
-            piece.wobble[stock] = 4 * flat(w.attempt.allowed)[stock]
+    for k, stock in enumerate(s.boundaries.stocks):
+        if stock >= 0 and w.seats.mode[seat_of(w, lane), k] != OFF:
+            piece.wobble[stock] = 4 * w.attempt.allowed[stock, lane]
     return 0
 
 # %% ../../../nbs/methods/ode/pieces.ipynb #30d6da39
@@ -232,15 +233,17 @@ def go_to(w: Curves, lane: int, time: float) -> None:
         w.values[stocks.flowing[0, k], lane] += count_up_to(piece, k, w.point[k + 1])
     if s.update and time >= piece.ended:
         if piece.is_cut:
-            restore_sides(w)
-        if call(s.update, w, AFTER_A_STEP):
+            restore_seat(w, lane)
+        if in_seat(w, s.update, lane, AFTER_A_STEP):
             w.progress.goes_on[lane] = 0
             w.progress.is_stiff[lane] *= not piece.is_cut
     elif w.sort_tiers and piece.is_cut and time >= piece.ended:
         call(w.sort_tiers, w, lane)
         w.progress.goes_on[lane] = w.progress.is_stiff[lane] = 0
     elif s.update and w.tables.reports.expressions.size:  # they need the shares of this instant
-        call(s.balance, w, 0)
+        in_seat(w, s.balance, lane, 0)
+    if s.update:
+        hand_back(w, lane)
     stand_at_point(w, lane)
 
 # %% ../../../nbs/methods/ode/pieces.ipynb #d7012eae

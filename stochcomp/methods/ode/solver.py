@@ -22,9 +22,10 @@ from ...engine.solver import Solver, Study, feature_hooks
 from ...engine.workspace import Batch, Workspace, new_workspace
 from .campaigns.modes import cut_at_a_tier, sort_all_tiers
 from .exact_dwells.refinement import run_with_cohorts
-from .guards.crossings import new_sliding
+from .guards.lanes import gather_all, take_guarded_stage
 from .guards.limits import why_stuck
 from .guards.program import SlidingProgram
+from .guards.seats import add_seats, slidings_of
 from .pieces import cut_at_a_boundary
 from .runge_kutta import LEAST, sparse_method
 from .slopes import Continuous, Halted, Sliding
@@ -54,8 +55,8 @@ def new_curves(program: SlidingProgram, batch: Batch, lanes: int, tolerance: flo
     tables, fields = program.tables, feature_hooks(program) | {"sliding": Sliding()}
     size, own_rows = tables.stocks.flowing.shape[1], 1 + len(BY_LANE) + 2 * tables.stocks.size
     if program.boundaries:
-        fields["sliding"] = new_sliding(program.boundaries, size, len(tables.channels.rates))
-        fields["cut_piece"] = cut_at_a_boundary.address
+        fields["cut_piece"], fields["gather_shares"] = cut_at_a_boundary.address, gather_all.address
+        fields["guarded_stage"] = take_guarded_stage.address
     fields["floors"] = np.zeros(tables.stocks.size)
     if program.dosing:
         fields["floors"][program.dosing.stocks], fields["dosing"] = -np.inf, program.dosing
@@ -75,6 +76,8 @@ def new_curves(program: SlidingProgram, batch: Batch, lanes: int, tolerance: flo
     w.lowest, w.progress = w.values[-own_rows], new_progress(w.values[1 - own_rows :])
     w.method, w.places = sparse_method(), places_of(program)
     w.attempt, w.piece = new_attempt(size, lanes), new_piece(size)
+    if program.boundaries:
+        add_seats(w, tables, program.boundaries, lanes)
     w.supply = Supply(most_steps=1000 if needs_only_reports(w) else 20_000)
     return w
 
@@ -92,7 +95,8 @@ def run_curves(program: SlidingProgram, w: Curves, go: Callable[[Any], int]) -> 
             supplier.supply()
             if not go(w):
                 return
-    raise ModelError(why_stuck(program, w.sliding, w.piece.began))
+    sliding = slidings_of(w)[int(w.progress.seat[w.fault.lane]) - 1]
+    raise ModelError(why_stuck(program, sliding, w.piece.began))
 
 # %% ../../../nbs/methods/ode/solver.ipynb #a6e0efd2
 def dwindling_notes(program: Program, sliding: Sliding) -> list[str]:
@@ -160,7 +164,7 @@ class Ode(Solver):
     def lanes(self, program: Program) -> int:
         assert isinstance(program, SlidingProgram)
         is_large = program.tables.stocks.flowing.shape[1] > MOST_IN_LANES
-        return 1 if program.stays or program.boundaries or is_large else MOST_LANES
+        return 1 if program.stays or is_large else MOST_LANES
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         assert isinstance(program, SlidingProgram) and self.tolerance
@@ -203,7 +207,8 @@ class Ode(Solver):
         if deepest < 1e20 * LEAST:
             notes.append("A curve cannot be followed so low, and its next wave comes too soon.")
         notes += dwindling_notes(
-            program, max((w.sliding for w in workspaces), key=lambda s: s.most_overlooked)
+            program,
+            max((s for w in workspaces for s in slidings_of(w)), key=lambda s: s.most_overlooked),
         )
         if (error := max(w.error for w in workspaces)) > (self.tolerance or 0):
             notes.append(

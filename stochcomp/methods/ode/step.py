@@ -11,6 +11,7 @@ from ...compiler.graph import NOW
 from ...engine.milestones import pass_milestone
 from ...engine.workspace import NO_EVENT, evaluate_all
 from .guards.crossings import AFTER_THE_DRIVER, AT_THE_START
+from .guards.seats import hand_back, in_seat, take_seat
 from .pieces import go_along, report_here, stand_at_point
 from .runge_kutta import aim, make_straight, start_piece, take_piece, try_steps
 from .slopes import check_rates, track_trough
@@ -38,7 +39,9 @@ def take_over(w: Curves, lane: int) -> None:
             progress.smallest[lane] = min(progress.smallest[lane], amount)
     progress.stretch_end[lane] = -np.inf
     if w.sliding.update:
-        call(w.sliding.update, w, AT_THE_START if is_new_here else AFTER_THE_DRIVER)
+        take_seat(w, lane)
+        in_seat(w, w.sliding.update, lane, AT_THE_START if is_new_here else AFTER_THE_DRIVER)
+        hand_back(w, lane)
     if w.sort_tiers:
         call(w.sort_tiers, w, lane)
     stand_at_point(w, lane)
@@ -56,7 +59,7 @@ def open_stretch(w: Curves, lane: int) -> None:
 # %% ../../../nbs/methods/ode/step.ipynb #1f21dc0f
 @inline
 def is_stuck(w: Curves, lane: int) -> bool:
-    progress, s, probe = w.progress, w.sliding, 0.0
+    progress, probe = w.progress, 0.0
     if progress.work[lane] > MOST_WORK:
         gone = progress.now[lane] - progress.checked[lane]
         if gone < 0.01 * (w.batch.times[-1] - w.batch.times[0]):
@@ -64,7 +67,7 @@ def is_stuck(w: Curves, lane: int) -> bool:
         progress.work[lane], progress.checked[lane] = 0, progress.now[lane]
     for change in w.piece.terms[1]:
         probe += 0.0 * change
-    return bool(s.three_sided or s.entangled or s.averaged or probe != 0)
+    return probe != 0 or (w.sliding.update != 0 and in_seat(w, w.seats.is_beyond, lane, 0) != 0)
 
 
 @helper

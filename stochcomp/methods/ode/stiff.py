@@ -14,6 +14,7 @@ import numpy as np
 from ...compiler.dependents import inputs_by_slot, live_entries
 from ...compiler.program import Program
 from ...engine.workspace import HALT, evaluate
+from .guards.seats import in_seat
 from .runge_kutta import LEAST
 from .slopes import Halted, load
 from .workspace import N_TERMS, Curves
@@ -40,7 +41,7 @@ def find_slopes(w: Curves, lane: int) -> int:
     """True if the integration should stop."""
     extend_trail(w)
     if w.sliding.balance:
-        call(w.sliding.balance, w, 0)
+        in_seat(w, w.sliding.balance, lane, 0)
     else:
         load(w, lane)
         evaluate(w, w.tables.stocks.drift_plan, lane)

@@ -3,9 +3,11 @@
 # %% auto #0
 __all__ = ['AFTER_A_STEP', 'AFTER_THE_DRIVER', 'AT_THE_START', 'ROUNDING', 'NEAR', 'QUICK', 'MOST_QUICK_SWINGS', 'N_LESSONS',
            'gap_of', 'leeway', 'find_margins', 'arrive', 'update_mode', 'is_near', 'are_parallel', 'list_boundaries',
-           'let_go', 'forget', 'update_modes', 'new_sliding']
+           'let_go', 'forget', 'update_modes', 'arbitrary_weights', 'new_sliding']
 
 # %% ../../../../nbs/methods/ode/guards/crossings.ipynb #08df7315
+import functools
+
 import numpy as np
 
 from ....engine.workspace import evaluate
@@ -23,6 +25,7 @@ from stochcomp.methods.ode.guards.sliding import (
     probe,
 )
 from ..slopes import Continuous, Sliding, load
+from ....model.inputs.strata import Floats
 from ....native.jit import entry, helper, inline
 from ....native.structs import call
 
@@ -150,7 +153,7 @@ def forget(w: Continuous) -> None:
     for k in range(s.mode.size):
         s.mode[k], s.gain[k], s.flux[k], s.arrived[k] = OFF, 0.0, 0.0, -np.inf
     s.padding, s.overlooked, s.overlooked_rate = NEAR, 0.0, 0.0
-    s.undecided, s.latest = 0.0, 0
+    s.undecided, s.latest, s.three_sided, s.entangled, s.averaged = 0.0, 0, 0, 0, 0
     for amount in w.point[1 : w.tables.stocks.size + 1]:
         s.padding = min(s.padding, NEAR * amount) if amount > 0 else s.padding
     w.values[s.boundaries.padding, 0] = s.padding
@@ -173,8 +176,10 @@ def update_modes(w: Continuous, occasion: int) -> int:
         list_boundaries(w)
     call(s.balance, w, 0)
     measure_flux(w)
+    has_tried_sides = False
     for k in s.on[: s.n_on]:
         is_new = s.arrived[k] == w.point[0] and k >= b.n_floors and s.leader[k] == k
+        has_tried_sides |= is_new
         if is_new and is_mixed(s, k) and has_three_sides(w, k):
             s.three_sided = k + 1
     if let_go(s):
@@ -183,14 +188,19 @@ def update_modes(w: Continuous, occasion: int) -> int:
     for k in range(b.gaps.size):
         s.first_side[k] = s.side[k]
     elapsed, s.updated = w.point[0] - s.updated if occasion == AFTER_A_STEP else 0.0, w.point[0]
-    if has_changed:
+    if has_changed or has_tried_sides:
         call(s.balance, w, 0)
-    count_overlooked(w, elapsed)
-    count_undecided(w, elapsed)
-    call(s.balance, w, 0)
+    has_probed = count_overlooked(w, elapsed)
+    if count_undecided(w, elapsed) or has_probed:
+        call(s.balance, w, 0)
     return int(has_changed)
 
 # %% ../../../../nbs/methods/ode/guards/crossings.ipynb #a09e3143
+@functools.lru_cache(maxsize=8)
+def arbitrary_weights(size: int) -> Floats:
+    return np.random.default_rng(0).uniform(1, 2, (3, size))
+
+
 def new_sliding(boundaries: Boundaries, n_flowing: int, n_rates: int) -> Sliding:
     size, n_stocks = len(boundaries.gaps), len(boundaries.traffic)
     names = "mode side first_side leader turn anchor size flux residual gain arrived swing on"
@@ -199,7 +209,7 @@ def new_sliding(boundaries: Boundaries, n_flowing: int, n_rates: int) -> Sliding
         **{name: np.zeros(size) for name in [*names.split(), "n_swings"]},
         **{name: np.zeros((3, size)) for name in ("probes", "margins", "corrections")},
         lessons=np.zeros((N_LESSONS, 2, size)),
-        weights=np.random.default_rng(0).uniform(1, 2, (3, n_stocks + 1)),
+        weights=arbitrary_weights(n_stocks + 1),
         drifts=np.zeros((3, n_stocks)),
         extra=np.zeros(n_stocks),
         amounts=np.zeros(n_flowing),

@@ -62,7 +62,7 @@ def has_three_sides(w: Continuous, k: int) -> bool:
 
 # %% ../../../../nbs/methods/ode/guards/limits.ipynb #4e94dd0a
 @helper
-def rate_overlooked(w: Continuous) -> float:
+def rate_overlooked(w: Continuous) -> tuple[float, bool]:
     s, b, rates = w.sliding, w.sliding.boundaries, w.tables.channels.rates
     n_dwindling, most = 0, 0.0
     for k in range(b.n_floors):
@@ -76,16 +76,18 @@ def rate_overlooked(w: Continuous) -> float:
             change = abs(w.values[rates[channel], 0] - s.rates[0, channel])
             most, s.doubted = (change, channel) if change > most else (most, s.doubted)
         restore_sides(w)
-    return most
+    return most, n_dwindling > 0
 
 
 @helper
-def count_overlooked(w: Continuous, elapsed: float) -> None:
-    s, rate = w.sliding, rate_overlooked(w)
+def count_overlooked(w: Continuous, elapsed: float) -> bool:
+    """True if it has evaluated the rates at other sides."""
+    s, (rate, has_probed) = w.sliding, rate_overlooked(w)
     s.overlooked += min(rate, s.overlooked_rate) * elapsed
     s.overlooked_rate = rate
     if s.overlooked > s.most_overlooked:
         s.most_overlooked, s.most_doubted = s.overlooked, s.doubted
+    return has_probed
 
 # %% ../../../../nbs/methods/ode/guards/limits.ipynb #c1e2c989
 @inline
@@ -149,7 +151,8 @@ def first_entangled(w: Continuous) -> int:
 
 
 @helper
-def count_undecided(w: Continuous, elapsed: float) -> None:
+def count_undecided(w: Continuous, elapsed: float) -> bool:
+    """True if it has evaluated the rates at other sides."""
     s, n_free, everyone = w.sliding, 0, 0.0
     for k in s.on[: s.n_on]:
         n_free += is_free(s, k)
@@ -158,9 +161,11 @@ def count_undecided(w: Continuous, elapsed: float) -> None:
     s.undecided += rate_undecided(w) * elapsed if n_free > 1 else 0.0
     for k in range(w.tables.stocks.size):
         everyone += w.point[k + 1]
-    if s.undecided > MOST_UNDECIDED * everyone > 0:
+    is_in_doubt = s.undecided > MOST_UNDECIDED * everyone > 0
+    if is_in_doubt:
         s.entangled, s.undecided = first_entangled(w), 0.0
         restore_sides(w)
+    return bool(is_in_doubt or n_free > 1)
 
 # %% ../../../../nbs/methods/ode/guards/limits.ipynb #cef435cb
 def why_stuck(program: SlidingProgram, s: Sliding, time: float) -> str:

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['OFF', 'ON', 'CURVED', 'TRACE', 'write_sides', 'gap_slopes', 'add_curvature', 'respond', 'probe', 'measure',
-           'measure_flux', 'is_balanced', 'is_mixed', 'is_at_rest', 'close_in', 'bring_to_rest', 'corrected', 'learn',
-           'move_shares', 'correct_together', 'all_at_rest', 'balance']
+           'measure_flux', 'is_negligible', 'is_balanced', 'is_mixed', 'is_at_rest', 'close_in', 'bring_to_rest',
+           'corrected', 'learn', 'move_shares', 'correct_together', 'all_at_rest', 'balance']
 
 # %% ../../../../nbs/methods/ode/guards/sliding.ipynb #daf130ee
 import numpy as np
@@ -109,9 +109,14 @@ def measure_flux(w: Continuous) -> None:
 
 # %% ../../../../nbs/methods/ode/guards/sliding.ipynb #b896ce54
 @inline
+def is_negligible(residual: float, flux: float, gain: float) -> bool:
+    return abs(residual) <= 1e-12 * flux + 1e-14 * abs(gain) + 1e10 * TRACE
+
+
+@inline
 def is_balanced(s: Sliding, k: int) -> bool:
     flux = s.flux[k] / s.nudge if s.mode[k] == CURVED else s.flux[k]
-    return bool(abs(s.residual[k]) <= 1e-12 * flux + 1e-14 * abs(s.gain[k]) + 1e10 * TRACE)
+    return is_negligible(s.residual[k], flux, s.gain[k])
 
 
 @inline
