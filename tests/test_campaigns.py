@@ -103,7 +103,9 @@ def test_an_emptied_group_fills_again_when_more_come_than_there_are_doses(solver
     model = two_ages(["-> S['old'] @ 2000 * t"], people=(10**7, 0), rate=40_000)
     counts = run(model, [0, 10, 30], solver, 100).counts
     assert_mean(counts.sel(state="V", time=10).values, [300_000, 100_000])
-    assert_mean(counts.sel(state="S", time=30, age="old").values, 100_000, 0 if solver == "ode" else 500)
+    assert_mean(
+        counts.sel(state="S", time=30, age="old").values, 100_000, 0 if solver == "ode" else 500
+    )
 
 
 def test_unused_doses_are_not_stored_up():
@@ -143,7 +145,10 @@ def test_a_source_with_a_dwell_time(solver):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_target_with_several_exits(solver):
-    exits = ["V -> A after Exponential(mean=1) with 0.25", "V -> B after Exponential(mean=1) with 0.75"]
+    exits = [
+        "V -> A after Exponential(mean=1) with 0.25",
+        "V -> B after Exponential(mean=1) with 0.75",
+    ]
     states = {"S": 400, "V": 0, "A": 0, "B": 0}
     model = sc.Model(states, {}, exits, interventions={"doses": campaign()})
     assert_mean(run(model, [0, 50], solver, 200).counts.values[:, -1], [0, 0, 100, 300])
@@ -177,7 +182,9 @@ def test_every_solver_follows_the_curve_of_the_guards(n_patches):
     guards = f'S -> V @ {supply} * (is_old or sum(S["old", j] for j in patch) == 0) * S / {mine}'
     written = epidemic(size, n_patches, params={"is_old": {"old": 1, "young": 0}})
     written = written.extend(transitions={"doses": guards})
-    model = epidemic(size, n_patches, interventions={"doses": campaign(rate=supply, order=["old", "young"])})
+    model = epidemic(
+        size, n_patches, interventions={"doses": campaign(rate=supply, order=["old", "young"])}
+    )
     wanted = run(written, [0, 15, 30, 60], "ode").counts.sum("patch").values[0]
     found = run(model, [0, 15, 30, 60], "ode").counts.sum("patch").values[0]
     np.testing.assert_allclose(found, wanted, 1e-6, 1e-2)
@@ -214,11 +221,15 @@ def test_legs_give_the_doses_of_one_run(solver):
 def test_the_rate_may_change_at_a_join():
     model = two_ages(params={"supply": 40}, rate="supply")
     first = run(model, [0, 5], "tau", record=["snapshot"])
-    assert_exact(given(model.replace(supply=10), [5, 20], "gillespie", start=first)[:, -1], [50, 300])
+    assert_exact(
+        given(model.replace(supply=10), [5, 20], "gillespie", start=first)[:, -1], [50, 300]
+    )
 
 
 def test_sweeps_dates_and_the_log():
-    swept = given(two_ages(params={"supply": 1}, rate="supply"), [0, 5], "tau", sweep={"supply": [0, 9]})
+    swept = given(
+        two_ages(params={"supply": 1}, rate="supply"), [0, 5], "tau", sweep={"supply": [0, 9]}
+    )
     assert_exact(swept.sum(-1)[..., -1].T, [0, 45])
     dated = two_ages(at="2024-01-03", lasts=pd.Timedelta(days=2))
     assert_exact(given(dated, pd.date_range("2024-01-01", periods=9), "tau")[:, -1], [0, 80])

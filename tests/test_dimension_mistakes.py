@@ -197,7 +197,11 @@ def test_counts_are_matched_to_the_states_own_dimensions():
     model = sc.Model({"S": [1, 2], "V": [3, 4]}, dims=AGES | STRAINS, state_dims=OWN)
     assert [model.states[s].dims for s in "SV"] == [("age",), ("strain",)]
     assert model.replace(V=[5, 6]).states["V"].dims == ("strain",)
-    assert model == sc.Model.from_json(model.to_json()) != model.extend(state_dims={"V": ["age", "strain"]})
+    assert (
+        model
+        == sc.Model.from_json(model.to_json())
+        != model.extend(state_dims={"V": ["age", "strain"]})
+    )
 
 
 OWN = {"S": ["age"], "V": "strain"}

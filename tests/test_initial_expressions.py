@@ -11,7 +11,9 @@ from scipy import stats
 import stochcomp as sc
 
 SOLVERS = ["ode", "gillespie", "tau", "binomial", "abm"]
-SEEDED = sc.models.sir().extend(states={"S": "1000 - round(I0)", "I": "round(I0)"}, params={"I0": 3.2})
+SEEDED = sc.models.sir().extend(
+    states={"S": "1000 - round(I0)", "I": "round(I0)"}, params={"I0": 3.2}
+)
 RING = networkx.cycle_graph(100)
 
 

@@ -67,9 +67,18 @@ def test_rounding_is_numpys(function, known):
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_rate_reads_the_events_so_far(solver):
     """Arrivals at 1 + n / 2, which leave at once, are a Yule process: their mean is 2 (e - 1) at 2."""
-    model = sc.Model({"X": 0}, {}, {"come": "-> X @ 1 + cumulative(come) / 2", "go": "X -> @ 3 * X"})
+    model = sc.Model(
+        {"X": 0}, {}, {"come": "-> X @ 1 + cumulative(come) / 2", "go": "X -> @ 3 * X"}
+    )
     solver = sc.solvers.binomial(dt=0.005) if solver == "binomial" else solver
-    runs = sc.ensemble(model, [0, 1, 2], 1 if solver == 'ode' else 2000, solver=solver, seed=1, record=["flows", "cumulative(come)"])
+    runs = sc.ensemble(
+        model,
+        [0, 1, 2],
+        1 if solver == "ode" else 2000,
+        solver=solver,
+        seed=1,
+        record=["flows", "cumulative(come)"],
+    )
     counted = runs["cumulative(come)"].sel(time=2)
     np.testing.assert_allclose(counted, runs.flows.sel(transition="come").sum("time"))
     if solver == "ode":
@@ -117,4 +126,6 @@ def test_they_are_typeset():
         params={"x": "ceil(total(cumulative('first exit'['a'])))", "z": sc.random_walk(0.1, 1)},
     )
     html = model._repr_html_()
-    assert all(part in html for part in ("⌈", "<mi>round</mi>", "cumulative(first", "∼", "20 in all"))
+    assert all(
+        part in html for part in ("⌈", "<mi>round</mi>", "cumulative(first", "∼", "20 in all")
+    )

@@ -175,7 +175,7 @@ def drawn_coordinates(draws: Draws) -> dict[str, tuple[tuple[str, ...], Floats]]
 
 
 def drawn_entries(draws: Draws, model: Model) -> dict[str, Floats]:
-    found = {}
+    found: dict[str, Floats] = {}
     for name, (dims, values) in drawn_coordinates(draws).items():
         labels = {dim: model.dims[dim] for dim in dims[1:]}
         entries = cell_names(VALUE_OF + name, labels) if labels else [VALUE_OF + name]

@@ -141,7 +141,7 @@ def finished(
     ready: Ready, is_single: bool, threads: int | None, chunks: int | None, progress: bool | None
 ) -> tuple[xr.Dataset, list[str]]:
     """The result, and the notes on what happened in it."""
-    call, notes, figures = ready.call, [], {}
+    call, notes, figures = ready.call, list[str](), {}
     if chunks:
         arrays = lazy_arrays(call, chunks, threads or 1)
     else:

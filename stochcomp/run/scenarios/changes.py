@@ -137,7 +137,8 @@ def applied(
     model: Model, changes: Changes, varied: Collection[str], more: Changes | None = None
 ) -> Applied:
     """`varied` are the swept and drawn names."""
-    values, added, renamed, formulas = dict(changes), dict(more or {}), {}, {}
+    values, added = dict(changes), dict(more or {})
+    renamed, formulas = dict[str, str](), dict[str, Expression]()
     for name, value in changes.items():
         own = model.states[name] if name in model.states else model.params[name]
         node, second = as_arithmetic(name, value), unused(f"own_{name}", model)

@@ -138,12 +138,13 @@ def sign_of(moment: Moment, a: Form, b: Form) -> float | None:
     if not gap.slope:
         return float(np.sign(gap.low)) if np.sign(gap.low) == np.sign(gap.high) else None
     roots = sorted([-gap.low / gap.slope, -gap.high / gap.slope])
-    return {0: -1.0, 2: 1.0}.get(moment.passed(roots), math.nan) * np.sign(gap.slope)
+    rising = math.copysign(1, gap.slope)
+    return {0: -rising, 2: rising}.get(moment.passed(roots))
 
 
 def compared(moment: Moment, operation: str, a: Form, b: Form) -> Form:
     sign = sign_of(moment, a, b)
-    if sign is None or math.isnan(sign):
+    if sign is None:
         return (operation, a, b)
     if operation in ("min", "max"):
         return a if (sign < 0) == (operation == "min") else b

@@ -67,13 +67,13 @@ def scenario_of(ds: xr.Dataset) -> str:
     )
 
 
-def scenario_dim(ds: xr.Dataset) -> Hashable | None:
+def scenario_dim(ds: Any) -> Hashable | None:
     """The dimension of the scenarios, which may have been renamed."""
     if SCENARIO in ds.dims:
         return SCENARIO
     seal = ds.variables.get(SCENARIO_SEAL)
     dims = (d for d in (seal.dims if seal is not None else ()) if d != "run")
-    return next((d for d in dims if (ds[SCENARIO_SEAL].reduce(np.ptp, d) > 0).any()), None)
+    return next((d for d in dims if (ds[SCENARIO_SEAL].reduce(np.ptp, [d]) > 0).any()), None)
 
 
 def each_scenario(ds: xr.Dataset) -> list[xr.Dataset]:

@@ -132,7 +132,7 @@ def as_one(calls: Sequence[Call], choice: str) -> tuple[dict[str, str], dict[str
     constant = frozenset[str]().union(*(constant_names(call.model) for call in calls))
     constant |= {name for call in calls for name in noises_in(scenario_in(call).changes)}
     for name in (name for name in differing(calls) if name not in constant):
-        ways = []
+        ways: list[str] = []
         for k, call in enumerate(calls):
             if not is_text(value := scenario_in(call).changes.get(name, name)):
                 second = unused(f"{name}_in_scenario_{k}", model)
