@@ -60,11 +60,26 @@ def test_what_lacks_a_dimension_is_a_variable_of_its_own():
 
 
 @pytest.mark.parametrize("chunks", [None, 4])
-def test_states_with_every_dimension_are_joined_across_one_without(chunks):
-    states, dims = {"A": [1, 2], "pool": 7, "B": [3, 4]}, {"g": ["x", "y"]}
-    runs = run(sc.Model(states, dims=dims, state_dims={"pool": []}), 1, chunks=chunks)
+@pytest.mark.parametrize("solver", ["gillespie", "abm", "ode"])
+def test_states_with_every_dimension_are_joined_across_one_without(solver, chunks):
+    model = sc.Model(
+        {"A": [1, 2], "pool": 7, "B": [3, 4]},
+        {},
+        {"in": "-> A @ 0", "fill": "-> pool @ 5", "out": "B -> @ 1000 * B"},
+        dims={"g": ["x", "y"]},
+        state_dims={"pool": []},
+    )
+    runs = run(model, 1, solver=solver, chunks=chunks)
     assert runs.state.values.tolist() == ["A", "B"]
-    assert (runs.counts == [[1, 2], [3, 4]]).all() and (runs.pool == 7).all()
+    assert np.allclose(runs.counts, [[[1, 2], [3, 4]], [[1, 2], [0, 0]]], atol=1e-6)
+    assert np.allclose(runs.flows[:, 1], [[0, 0], [3, 4]]) and runs.fill.sum() > 0
+    assert np.allclose(runs.pool, 7 + runs.fill)
+    assert chunks or np.may_share_memory(runs.pool.values, runs.counts.values)
+    assert (sc.event_log(model, 1, seed=1).counts[0] == [[1, 2], [3, 4]]).all()
+
+
+def test_a_lazy_result_may_have_strata_and_no_transitions():
+    assert (run(sc.Model({"A": [1, 2]}, dims={"g": [0, 1]}), 1, chunks=4).counts == [1, 2]).all()
 
 
 def test_names_that_are_taken(tmp_path):

@@ -17,7 +17,7 @@ from .building import build_tables
 from .channels import Channels, Family
 from .counts.cumulative import with_cumulatives
 from .counts.initial import rough_counts
-from .counts.spans import flow_spans
+from .counts.spans import flow_spans, in_row_order
 from stochcomp.compiler.graph import (
     Slots,
     Values,
@@ -77,6 +77,7 @@ class Program:
                 "solver='abm', or take the network away with extend(network=None)."
             )
         initial = {**initial, **rough_counts(structure.scope)}
+        structure = in_row_order(structure)
         structure = with_cumulatives(
             structure, call_needs.until, [*map(Name, call_needs.expressions)]
         )
@@ -88,9 +89,9 @@ class Program:
         self.channels = Channels(self.lowering)
         self.add_channels()
         self.n_events = sum(family.points.size for family in self.events)
-        self.flow_names = list(structure.flow_axes)
+        self.flow_names = list(flow_spans(structure).axes)
         observed = cells_of(structure, call_needs.observed).transitions
-        self.reported_flows = self.flow_names if call_needs.flows else list(observed)
+        self.reported_flows = [n for n in self.flow_names if call_needs.flows or n in observed]
         self.counters = self._new_counters()
         self.observing = lower_observing(self)
         self.tables = build_tables(self)
@@ -127,7 +128,8 @@ class Program:
     def _new_counters(self) -> dict[str, Integers]:
         """Those that are reported come first."""
         names = [*self.reported_flows, *self.flow_names * self.call_needs.kept_flows]
-        sizes = flow_spans(self.structure, names).sizes
+        spans = flow_spans(self.structure)
+        sizes = {name: spans.sizes[name] for name in names}
         check_size(sum(sizes.values()), "flows to count")
         return {name: self.lowering.graph.allocate(np.zeros(n)).slots for name, n in sizes.items()}
 

@@ -86,15 +86,16 @@ def logged(call: Call, size: int) -> Workspace:
 # %% ../../nbs/run/event_log.ipynb #9c2aeae6
 def first_counts(call: Call) -> Floats:
     """By state and stratum, before anything has happened."""
+    states = count_spans(call.model.structure).axes
     if not call.start:
         scope, timeline = call.model.structure.scope, call.timeline
         counts = initial_counts(scope, timeline.t[0], timeline.calendar)
         whole = call.program.layout.whole_states
-        return np.concatenate([np.rint(n) if s in whole else n for s, n in counts.items()])[:, 0]
+        return np.concatenate([np.rint(counts[s]) if s in whole else counts[s] for s in states])[
+            :, 0
+        ]
     line = call.start.for_jobs(call.start.values, 1, call.runs)[0, 0]
-    return np.concatenate(
-        [line[state_columns(call.start.contents, s)].sum(axis=0) for s in call.model.states]
-    )
+    return np.concatenate([line[state_columns(call.start.contents, s)].sum(axis=0) for s in states])
 
 
 def counts_of(call: Call, rows: Floats) -> xr.Dataset:
