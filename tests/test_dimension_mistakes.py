@@ -114,7 +114,7 @@ MISTAKES = {
         POOLED,
         {"params": {"omega": [1, 2]}, "transitions": {"death": "R -> @ omega * R"}},
     ),
-    r"'R -> S @ split \* 0.1 \* R'.*'R -> S\['young'\]'.*for j in age": (
+    r"'R -> S @ split \* 0.1 \* R'.*S\['young'\] in place.*for j in age": (
         POOLED,
         {"transitions": {"waning": "R -> S @ 0.1 * R"}},
     ),

@@ -2,10 +2,12 @@
 
 # %% auto #0
 __all__ = ['shared_dims', 'mixed_dims', 'head_count', 'built_in_size', 'is_unclear', 'by_dims', 'size_choices', 'mixture_doubt',
-           'size_notes', 'undivided', 'no_way_to_divide', 'check_divided', 'check_move', 'check_register']
+           'size_notes', 'undivided', 'no_way_to_divide', 'with_split', 'as_factor', 'check_divided', 'check_move',
+           'check_register']
 
 # %% ../../../nbs/model/meaning/dimensions.ipynb #caca0646
 import math
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ..errors import ModelError, listed
@@ -116,23 +118,31 @@ def no_way_to_divide(dim: str, source: str, target: str, remedy: str) -> ModelEr
     )
 
 # %% ../../../nbs/model/meaning/dimensions.ipynb #0e3ba57a
+def with_split(rule: Transition, text: str) -> str:
+    """The transition's text, with a share by stratum."""
+    if rule.dwell:
+        stay, _, share = text.partition(" with ")
+        return f"{stay} with split{f' * {as_factor(share)}' if share else ''}"
+    sides, _, rest = text.partition(" @ ")
+    rate = re.sub(r"( for \w+ in \w+)+$", "", rest)
+    return f"{sides} @ split * {as_factor(rate)}{rest.removeprefix(rate)}"
+
+
+def as_factor(text: str) -> str:
+    return f"({text})" if re.search(r"(?<!\de)[-+]|[<>=%]| (if|and|or) ", text) else text
+
+# %% ../../../nbs/model/meaning/dimensions.ipynb #c1482702
 def check_divided(rule: Transition, text: str, scope: Scope) -> None:
     for dim, source, target in undivided(rule, rule.share if rule.dwell else rule.rate, scope):
-        one = f"'{source} -> {target}[{scope.strata.labels[dim][0]!r}]' for one {dim}"
-        shares = f"where the parameter split has a share for each {dim}"
-        if rule.dwell:
-            stay = " ".join(text.split())
-            remedy = (
-                f"Write '{stay} {'*' if ' with ' in stay else 'with'} split', {shares}; or {one}."
-            )
-        else:
-            sides, _, rate = (part.strip() for part in text.partition("@"))
-            remedy = (
-                f"Write '{sides} @ split * {f'({rate})' if '+' in rate or '-' in rate else rate}', "
-                f"{shares}; or {one}; or '{source} -> {target}[j] @ {rate} for j in {dim}' for "
-                f"that rate into each {dim}."
-            )
-        raise no_way_to_divide(dim, source, target, remedy)
+        text = " ".join(text.replace("@", " @ ").split())
+        ways = [
+            f"'{with_split(rule, text)}', where the parameter split has a share for each {dim}",
+            f"{target}[{scope.strata.labels[dim][0]!r}] in place of {target}, for one {dim}",
+        ]
+        if not rule.dwell:
+            each = f"{source} -> {target}[j] @{text.partition('@')[2]} for j in {dim}"
+            ways.append(f"'{each}', for that rate into each {dim}")
+        raise no_way_to_divide(dim, source, target, f"Write {'; or '.join(ways)}.")
 
 # %% ../../../nbs/model/meaning/dimensions.ipynb #4a35ea30
 def check_move(it: Intervention, count: Expression, scope: Scope) -> None:
