@@ -784,3 +784,21 @@ def test_all_features_at_once_are_the_same_in_any_ensemble(solver, monkeypatch):
     assert abs(people - 2 * many.S - 4).max() < 1e-6
     lost = many.flows.sel(transition=["infection", "doses"]).sum("transition")[:, 1:]
     assert np.allclose(-many.counts.sel(state="S").diff("time"), lost, atol=1e-6)
+
+
+# Delays and campaigns
+
+
+@every_solver
+def test_an_intervention_acts_after_its_delay(solver):
+    shut = Do(when="X >= 20", delay=3, set={"k": 0})
+    model = sc.Model({"X": 0}, {"k": 10}, ["-> X @ k"], interventions={"shut": shut})
+    assert_average(last(run(model, [0, 12], solver, 1000), "X"), 50)
+
+
+@every_solver
+def test_doses_do_not_multiply_with_the_strata(solver):
+    doses = {"doses": Do(at=0, move="S -> V", rate=40, order=["old", "young"])}
+    model = sc.Model({"S": [600, 300], "V": 0}, dims={"age": ["young", "old"]}, interventions=doses)
+    waiting = run(model, [0, 7.25, 7.5, 22.25, 22.5], solver, 5).counts.sel(state="S")
+    assert np.allclose(waiting, [[600, 300], [600, 10], [600, 0], [10, 0], [0, 0]], atol=1e-6)
