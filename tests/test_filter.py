@@ -279,7 +279,8 @@ def busy_model(n_ages):
             "C": np.full((n_ages, n_ages), 1 / n_ages),
         },
         {
-            "infection": "S -> E @ noise * (1 + 0.2 * sin(t)) * S * (beta * sum(C[age, j] * I[j] / N[j] for j in age) + 1e-5 * W)",
+            "infection": "S -> E @ noise * (1 + 0.2 * sin(t)) * S * "
+            "(beta * sum(C[age, j] * I[j] / N[j] for j in age) + 1e-5 * W)",
             "onset": "E -> I after Gamma(mean=2, shape=2)",
             "recovery": "I -> R @ 0.25 * I",
             "shedding": "-> W @ I",
