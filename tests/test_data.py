@@ -72,7 +72,9 @@ def test_one_table_in_many_forms(form):
         (csv("time,ward,cases", "1,a,2", "1,b,2"), "row 0 and row 1 repeat the time 1.*'ward'"),
         (csv("date,cases", "01/02/2031,2", "01/03/2031,2"), "column 'date'.*ambiguous"),
         (csv("date,cases", "20310301,2", "20310302,2"), "looks like the date 2031-03-01"),
+        (csv("date,cases", "47920,2", "47921,2"), "looks like the date 2031-03-13"),
         (csv("time;cases", "1;2"), "sep=';'"),
+        (csv("time;cases", "0,5;2,5"), "sep=';'"),
         (csv("Cases in town,", "time,cases", "1,2"), "skiprows"),
         (csv("time,cases", "1,2,", "2,3,"), "index_col=False"),
         (csv("date,cases,ward", "2031-03-01,2,7,", "2031-03-02,3,7,"), "index_col=False"),
@@ -272,6 +274,7 @@ def test_the_projects_own_data():
     school = pd.read_csv(DATA / "boarding_school_1978.csv")
     model = model_with({"in_bed": "Poisson(I)"})
     assert read_data(model, school).labels[0] == np.datetime64("1978-01-22")
+    assert read_data(model, school.rename(columns={"in_bed": "In Bed"})).names == ("in_bed",)
     assert read_data(model, school, t0=0).labels.tolist() == list(range(1, 15))
     kikwit = pd.read_csv(DATA / "kikwit_1995.csv")
     kikwit["onset"] = kikwit.onset.where(kikwit.reporting)

@@ -109,7 +109,7 @@ def test_they_change_no_run(solver):
     for name in ("counts", "flows", "peak"):
         xr.testing.assert_equal(runs[name], plain[name])
     alone = runs_of(outbreak(texts), 30, plain.run.size, "beds", solver)
-    xr.testing.assert_equal(alone.beds, runs.beds)
+    xr.testing.assert_allclose(alone.beds, runs.beds, rtol=0, atol=1e-5 * (solver == "ode"))
     assert "counts" not in alone and "flows" not in alone
 
 

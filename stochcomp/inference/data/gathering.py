@@ -78,11 +78,13 @@ def check_no_repeats(rows: Rows, used: Iterable[str]) -> None:
     for later in rows.timed[pd.Index(keys[rows.timed]).duplicated()][:1]:
         first, sheet = int(np.argmax(keys == keys[later])), rows.sheet
         same = listed([rows.time.name, *rows.labels]).replace(", ", " and ")
+        absent = [dim for dim in rows.strata.dims if dim not in rows.labels]
+        lacking = f" If they are strata, give them a column {absent[0]!r}." if absent else ""
         raise ModelError(
             f"{sheet.row(first)} and {sheet.row(later)} repeat the time "
             f"{shown(rows.time.values[later])}{', in one stratum' * bool(rows.labels)}. Give one "
             f"row for each {same}: add them up with groupby(...).sum(min_count=1), or keep one."
-            f"{differences(sheet, first, later, used)}"
+            f"{differences(sheet, first, later, used)}{lacking}"
         )
 
 

@@ -12,13 +12,13 @@ import pandas as pd
 from .gathering import shown
 from ...model.errors import ModelError, within
 from ...model.inputs.calendar import DAYS_IN, clock_times, in_days
+from ...model.inputs.durations import in_unit
 from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import Timeline
 from stochcomp.model.inputs.times import (
     DAY,
     Moments,
     in_zone,
-    is_duration,
     read_moments,
     zone_of,
 )
@@ -46,11 +46,7 @@ def read_start(t0: Any, line: Timeline, unit: str, has_origin: bool) -> Moments:
     with within("t0"):
         if pd.api.types.is_list_like(t0) or isinstance(t0, bool):
             raise ModelError(f"it is {t0!r}. Give one number, or one date.")
-        start = (
-            np.array([pd.Timedelta(t0) / DAY / DAYS_IN[unit]])
-            if is_duration(t0)
-            else read_moments([t0])
-        )
+        start = read_moments([in_unit(t0, unit)])
     is_date, are_dates = start.dtype.kind == "M", line.times.dtype.kind == "M"
     if is_date != are_dates and not has_origin:
         wanted = (
