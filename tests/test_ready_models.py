@@ -1,8 +1,9 @@
 """The ready models with strains, vectors and noise, against answers worked out without them."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from sampling_error import assert_chance, assert_mean, assert_same_law
+from sampling_error import Z, assert_chance, assert_mean, assert_same_law
 from scipy.optimize import fixed_point
 
 import stochcomp as sc
@@ -32,7 +33,11 @@ def test_each_strain_dies_out_by_its_own_chance(solver):
 
 
 def test_the_chance_that_mosquitoes_pass_nothing_on():
-    visits, people, vectors = np.array([[0.9, 0.1, 0], [0.5, 0.3, 0.2]]), [400, 600], [800, 600, 600]
+    visits, people, vectors = (
+        np.array([[0.9, 0.1, 0], [0.5, 0.3, 0.2]]),
+        [400, 600],
+        [800, 600, 600],
+    )
     meeting = 0.25 * 0.5 * visits / (people @ visits)
     to_vectors, to_people = meeting * vectors / 0.1, meeting.T * people / 0.1
 
@@ -40,7 +45,9 @@ def test_the_chance_that_mosquitoes_pass_nothing_on():
         return 1 / (1 + to_vectors @ (1 - 1 / (1 + to_people @ (1 - q))))
 
     model = sc.models.host_vector_patches(S=1000 * np.array(people), Sv=1000 * np.array(vectors))
-    runs = sc.ensemble(model, [0, 2000], 5000, solver="gillespie", seed=1, until="I >= 50", record=[])
+    runs = sc.ensemble(
+        model, [0, 2000], 5000, solver="gillespie", seed=1, until="I >= 50", record=[]
+    )
     assert_chance(runs.stop_time.isnull(), fixed_point(dies_out, [0.0, 0.0], method="iteration")[1])
 
 
@@ -51,18 +58,21 @@ def measles_by_hand(n_runs, start, n_days, rng):
         gone = rng.binomial(n, -np.expm1(-(rate + 0.02) * DT))
         return gone, rng.binomial(gone, rate / (rate + 0.02))
 
-    S, E, I = (np.full(n_runs, round(3e6 * x / 0.9998031)) for x in (0.0297, 5.17e-5, 5.14e-5))
+    shares = (0.0297, 5.17e-5, 5.14e-5)
+    well, latent, ill = (np.full(n_runs, round(3e6 * share / 0.9998031)) for share in shares)
     recovered = 0
     for t in start + DT * np.arange(n_days):
         day = 365.25 * (t % 1)
         in_term = 7 <= day <= 100 or 115 <= day <= 199 or 252 <= day <= 300 or 308 <= day <= 356
         beta = 56.8 * (1 + 0.554 * 0.2411 / 0.7589 if in_term else 0.446) * -np.expm1(-30.42 * DT)
         noise = rng.gamma(DT / 0.0878**2, 0.0878**2 / DT, n_runs)
-        force = beta / DT * noise * (I + 2.9) ** 0.976 / 3e6
-        (s, infected), (e, ill), (i, well) = leaving(S, force), leaving(E, 28.9), leaving(I, 30.4)
+        force = beta / DT * noise * (ill + 2.9) ** 0.976 / 3e6
+        exits = leaving(well, force), leaving(latent, 28.9), leaving(ill, 30.4)
+        gone, onward = zip(*exits, strict=True)
         born = rng.poisson(6e4 * (0.443 * DT + 0.557 * (abs(t % 1 - 251 / 365) < DT / 2)), n_runs)
-        S, E, I, recovered = S - s + born, E - e + infected, I - i + ill, recovered + well
-    return S, recovered
+        well, latent, ill = np.array([well, latent, ill]) - gone + [born, *onward[:2]]
+        recovered += onward[2]
+    return well, recovered
 
 
 def test_measles_is_the_published_scheme():
@@ -80,3 +90,15 @@ def test_measles_is_the_published_scheme():
     assert_same_law(flow := runs.flows.sel(transition="recovery"), recovered)
     mean = 0.488 * flow
     assert_mean((runs.cases - mean) ** 2 / (mean * (0.512 + 0.116**2 * mean)), 1)
+
+
+@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
+def test_measles_has_the_published_likelihood_for_london(sbml_cases):
+    """Rounding at the edges of terms is worth 3 either way, and the estimate's sd is under 1."""
+    if not (path := sbml_cases / "data" / "measles_london.csv").exists():
+        pytest.skip("the folder has no data/measles_london.csv")
+    town = pd.read_csv(path.with_stem("measles_london_covariates"), index_col="time")
+    model = sc.models.measles(population=sc.linear(town["pop"]), births=sc.linear(town.birthrate))
+    cases, daily = pd.read_csv(path)[["time", "cases"]], sc.solvers.binomial(dt=DT)
+    found = sc.particle_filter(model, cases, 10_000, solver=daily, seed=1, record=[])
+    assert float(found.log_likelihood) == pytest.approx(-3804.9, abs=3 + Z)

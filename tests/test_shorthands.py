@@ -11,7 +11,12 @@ from stochcomp.model.notation.evaluation import Evaluator
 SOLVERS = ["ode", "gillespie", "tau", "binomial", "abm"]
 GRID = sc.Model(
     {"S": [100, 200], "I": {("young", "a"): 1, ("young", "b"): 2, ("old", "b"): 4}},
-    {"severe": {"young": 0.5, "old": 2}, "alive": "S + I", "people": 10, "contacts": {("young", "old"): 4, ("old", "old"): 6}},
+    {
+        "severe": {"young": 0.5, "old": 2},
+        "alive": "S + I",
+        "people": 10,
+        "contacts": {("young", "old"): 4, ("old", "old"): 6},
+    },
     {"first exit": "I -> @ I"},
     dims={"age": ["young", "old"], "strain": ["a", "b"]},
     state_dims={"S": ["age"]},
@@ -66,7 +71,7 @@ def test_rounding_is_numpys(function, known):
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_a_rate_reads_the_events_so_far(solver):
-    """Arrivals at 1 + n / 2, which leave at once, are a Yule process: their mean is 2 (e - 1) at 2."""
+    """Arrivals at 1 + n / 2 are a Yule process, whoever leaves: their mean at 2 is 2 (e - 1)."""
     model = sc.Model(
         {"X": 0}, {}, {"come": "-> X @ 1 + cumulative(come) / 2", "go": "X -> @ 3 * X"}
     )
@@ -113,7 +118,12 @@ def test_events_so_far_only_adjust_transmission():
 
 
 def test_on_a_network_a_total_is_refused_and_events_are_everyones():
-    ring = sc.Model({"S": 100, "I": 0}, {"x": 0}, {"in": "S -> I @ S * (x < 7)"}, network=networkx.cycle_graph(100))
+    ring = sc.Model(
+        {"S": 100, "I": 0},
+        {"x": 0},
+        {"in": "S -> I @ S * (x < 7)"},
+        network=networkx.cycle_graph(100),
+    )
     with pytest.raises(sc.ModelError, match="reads a total of 'I'"):
         ring.replace(x="total(I)")
     run = sc.simulate(ring.replace(x="cumulative(in)"), [0, 9], seed=1)

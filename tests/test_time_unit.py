@@ -36,7 +36,9 @@ def test_times_as_dates_and_durations(unit, span):
     assert last(tap(unit, "t", origin=START), [START + span, START + 3 * span]) == pytest.approx(4)
     assert last(tap(unit), 3 * span) == pytest.approx(3)
     assert last(tap(unit), pd.to_timedelta([span, 3 * span])) == pytest.approx(2)
-    assert sc.simulate(tap(unit), [START, START + 3 * span], until="X > 2").stop_time == pytest.approx(2)
+    assert sc.simulate(
+        tap(unit), [START, START + 3 * span], until="X > 2"
+    ).stop_time == pytest.approx(2)
 
 
 def test_schedules(unit, span):
@@ -75,10 +77,14 @@ def test_sweeps_draws_and_steps(unit, span):
     model = tap(unit, origin=START)
     for values in ([span, 2 * span], [START + span, START + 2 * span]):
         for varied in ("sweep", "draws"):
-            runs = sc.ensemble(model, 1, 1 + (varied == "draws"), solver="ode", **{varied: {"rate": values}})
+            runs = sc.ensemble(
+                model, 1, 1 + (varied == "draws"), solver="ode", **{varied: {"rate": values}}
+            )
             assert np.unique(runs.counts.sel(time=1).round(6)).tolist() == [1, 2]
     decay = sc.models.birth_death(X=1000).extend(time_unit=unit)
-    a, b = (sc.simulate(decay, 2, solver=sc.solvers.binomial(dt=dt), seed=1) for dt in (span / 2, 0.5))
+    a, b = (
+        sc.simulate(decay, 2, solver=sc.solvers.binomial(dt=dt), seed=1) for dt in (span / 2, 0.5)
+    )
     assert a.counts.equals(b.counts)
 
 

@@ -328,10 +328,8 @@ class Declaration(Written):
         )
         check_names(states, params)
         unit = read_time_unit(time_unit)
-        state_dims = read_state_dims(state_dims, states, strata)
-        check_size(
-            sum(math.prod(strata.shape(state_dims.get(s, strata.dims))) for s in states), "counts"
-        )
+        axes = read_state_dims(state_dims, states, strata)
+        check_size(sum(math.prod(strata.shape(axes.get(s, strata.dims))) for s in states), "counts")
         observations = named("observations", observations, "{'cases': 'Poisson(flow(onset))'}")
         transitions = named_transitions(transitions)
         interventions = named("interventions", interventions, "{'import': Intervention(...)}")
@@ -342,8 +340,8 @@ class Declaration(Written):
         vars(self).update(
             origin=read_origin(origin),
             time_unit=unit,
-            states=read_counts(states, strata, state_dims),
-            state_dims=state_dims,
+            states=read_counts(states, strata, axes),
+            state_dims=axes,
             observations=each_read("observation", observations, read_observation),
             params=each_read("parameter", params, lambda _, v: read_parameter(v, strata, unit)),
             transitions=MappingProxyType(transitions),

@@ -90,7 +90,7 @@ def schedule_at(name: str, t: Floats, calendar: Any, scope: Scope) -> Floats:
 def checked_counts(counts: Floats, state: str, scope: Scope) -> Floats:
     for cell, case in np.argwhere(~((counts > -ROUNDING) & (counts < math.inf)))[:1]:
         where = scope.strata.only(scope.axes[state]).describe(cell)
-        names = sorted(filter(str.isidentifier, scope.inputs_of(scope.initial[state])))
+        names = sorted(n for n in scope.inputs_of(scope.computed[state]) if n.isidentifier())
         raise ModelError(
             f"its initial count is {counts[cell, case]:g}{where}. Give "
             f"{listed(names) if names else 'it'} values that make it 0 or more."

@@ -52,8 +52,8 @@ def subscript(index: Index) -> str:
 
 def symbol(name: Name) -> str:
     if not name.name.isidentifier():  # such as cumulative(onset)
-        below = tag("mrow", sign(",").join(map(subscript, name.index)))
-        return tag("msub", words(name.name), below) if name.index else words(name.name)
+        places = tag("mrow", sign(",").join(map(subscript, name.index)))
+        return tag("msub", words(name.name), places) if name.index else words(name.name)
     base, _, suffix = (
         name.name.partition("_") if name.name.strip("_") == name.name else (name.name, "", "")
     )

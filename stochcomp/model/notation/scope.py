@@ -198,8 +198,9 @@ class Scope:
 def check_own_subscripts(node: Name, scope: Scope, bound: Mapping[str, str]) -> None:
     axes = scope.axes[node.name]
     for index in node.index:
-        dims = [dim_of(bound[index.variable])] if index.variable in bound else []
-        if index.variable is None:
+        if index.variable:
+            dims = [dim_of(bound[index.variable])] if index.variable in bound else []
+        else:
             key = label_key(index.label)
             dims = [dim for dim in scope.own if key in scope.strata.positions[dim]]
         if dims and set(dims).isdisjoint(axes) or not axes:
