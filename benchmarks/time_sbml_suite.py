@@ -1,6 +1,6 @@
 """The deterministic cases of the SBML Test Suite, under the ODE.
 
-They are read from `sbml-semantic.zip`, or `semantic/`, in the folder that STOCHCOMP_SBML_CASES names.
+They are in `sbml-semantic.zip` or `semantic/`, in the folder that STOCHCOMP_SBML_CASES names.
 """
 
 import collections
@@ -26,6 +26,7 @@ REASONS = {
     "random order": "random order",
     "a source that is not in the folder": "its source",
     "below 0": "negative=",
+    "a value that cannot be recorded": "record",
 }
 
 

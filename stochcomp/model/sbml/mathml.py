@@ -46,7 +46,7 @@ def chained(symbol: str, parts: list[Text]) -> Text:
 
 def negated(part: Text) -> Text:
     if part.opposite:
-        return part.opposite
+        return Text(*part.opposite)
     return Text(f"-{part.inside(ATOM)}", BINDING["+"], part)
 
 

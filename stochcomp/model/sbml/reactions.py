@@ -226,7 +226,8 @@ def transitions_of(model: Translation, reversible: Any) -> tuple[dict[str, str],
 # %% ../../../nbs/model/sbml/reactions.ipynb #a4c05cf7
 def may_be_overdrawn(made: Model) -> Iterable[str]:
     scope, rules = made.structure.scope, made.structure.rules.values()
-    for state in made.states:
+    drained = {state.name for rule in rules for state in rule.drained}
+    for state in filter(drained.__contains__, made.states):
         trends = Trends(scope, set(made.states) - {state}, {})
         if any(trends(r.rate).at_zero != 0 for r in rules if state in (s.name for s in r.drained)):
             yield state

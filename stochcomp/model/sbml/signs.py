@@ -100,7 +100,7 @@ def split_signed(model: Translation) -> None:
 
 def setting(model: Translation, values: Mapping[str, str]) -> dict[str, str]:
     """The `set=` of an intervention that gives these values."""
-    done = {}
+    done: dict[str, str] = {}
     for name, text in values.items():
         if name in model.pairs:
             plus, minus = model.pairs[name]
