@@ -151,3 +151,24 @@ def test_degenerate_laws():
         assert (singly(BINOMIAL, 10, n, p) == count).all()
     for herd, count in [((0, 5, 3), 0), ((5, 0, 3), 3), ((2, 3, 9), 2), ((2, 3, 0), 0)]:
         assert (singly(HYPERGEOMETRIC, 10, *herd) == count).all()
+
+
+@kernel
+def in_batches(u, n, p, out, is_poisson):
+    for row in range(len(u)):
+        if is_poisson:
+            poisson_counts(u[row], n[row], out[row], LANES)
+        else:
+            binomial_counts(u[row], n[row], p[row], out[row], LANES)
+
+
+@pytest.mark.parametrize("is_poisson", [False, True])
+def test_draws_beside_an_edge(is_poisson):
+    """Where single precision cannot tell, it must not guess."""
+    rng, shape = np.random.default_rng(1), (1000, LANES)
+    n, p = np.floor(10 ** rng.uniform(0, 7, shape)), 0.999 * 10 ** -rng.exponential(1.5, shape)
+    law = stats.poisson(n * p) if is_poisson else stats.binom(n.astype(int), p)
+    gap = 10 ** rng.uniform(-9, -4, shape) * rng.choice([-1, 1], shape)
+    u = np.clip(law.cdf(law.rvs(shape, rng)) + gap, 1e-9, 1 - 1e-9)
+    in_batches(u, n * p if is_poisson else n, p, counts := np.empty(shape), is_poisson)
+    assert (law.cdf(counts - 1) < u).all() and (u <= law.cdf(counts)).all()

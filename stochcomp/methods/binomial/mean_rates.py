@@ -44,7 +44,7 @@ def look_once(w: Chain, is_rough: Any) -> int:
         start, end = now[lane], w.next[lane]
         margin = min(INSTANT * abs(end), (end - start) / 4)
         opens[lane], closes[lane], is_rough[lane] = start + margin, end - margin, 0.0
-    evaluate_all(w, w.averages.bounds_plan)
+    evaluate_all(w, w.averages.bounds_plan, w.averages.bounds_code)
     for k in range(w.tables.choice.slack_channels.size):
         (sure, slack), centre = bounds_of(w, k), w.draws.trials[k]
         for lane in range(w.active):
@@ -109,7 +109,7 @@ def bound_trials(w: Chain, s: Any) -> None:
         start, end = s[AT + lane], s[AT + lane] + s[TRIAL + lane]
         margin = min(INSTANT * abs(end), (end - start) / 4)
         opens[lane], closes[lane] = start + margin, end - margin
-    evaluate_all(w, w.averages.bounds_plan)
+    evaluate_all(w, w.averages.bounds_plan, w.averages.bounds_code)
 
 # %% ../../../nbs/methods/binomial/mean_rates.ipynb #4578805b
 @inline
@@ -226,5 +226,9 @@ def plans_of(program: Program) -> dict[str, Any]:
     }
 
 
-def new_averages(program: Program) -> Averages:
-    return Averages(take=average_rates.address, is_bad=lane_array(LANES), **plans_of(program))
+def new_averages(program: Program, lanes: int) -> Averages:
+    averages = Averages(take=average_rates.address, is_bad=lane_array(LANES), **plans_of(program))
+    if lanes > 1:
+        wanted = frozenset(program.tables.choice.options.tolist())
+        averages.bounds_code = program.unrolled(averages.bounds_plan, lanes, wanted)
+    return averages

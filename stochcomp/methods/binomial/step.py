@@ -295,7 +295,7 @@ def grid_sizes(program: Program) -> Sizes:
 def given_steps(program: Program, batch: Batch, lanes: int, dt: float) -> Chain:
     w, rows = new_stepping(Chain, program, batch, lanes, grid_sizes(program), RATE_VARIATION)
     if needs_only_means(program):
-        w.averages = new_averages(program)
+        w.averages = new_averages(program, lanes)
     else:
         w.averages = Averages()
         add_window_hooks(w, program)

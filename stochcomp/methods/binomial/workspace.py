@@ -40,6 +40,7 @@ class Averages(Struct):
 
     take: int  # a hook, or 0
     bounds_plan: SlotVector
+    bounds_code: int  # the same, unrolled
     watch_plan: SlotVector  # all that is needed between two steps
     is_bad: Vector  # by lane: it has stopped at a rate that is negative or not a number
 
