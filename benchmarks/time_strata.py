@@ -156,11 +156,13 @@ def shared_water():
         "one lake for 1,000 patches": lake(),
     }
     for name, model in cases.items():
-        cost, _ = cost_and_escapes(model, 120, 3)
+        cost, _ = cost_and_escapes(model, 120, 1)
         run = sc.ensemble(model, [0, 120], 1, **EXACT)
-        shed, lost = (float(run.flows.sel(transition=k).sum()) for k in ("shedding", "decay"))
-        water = run.counts.sel(state="W", time=120)
-        check("water", float(water.sum()), shed - lost, 1e-6 * shed)
+        if "W" not in run:  # a reservoir in every patch has no variable of its own
+            run["W"] = run.counts.sel(state="W", drop=True)
+            run.update({k: run.flows.sel(transition=k, drop=True) for k in ("shedding", "decay")})
+        shed, lost = float(run.shedding.sum()), float(run.decay.sum())
+        check("water", float(run.W.sel(time=120).sum()), shed - lost, 1e-6 * shed)
         yield Row(name, f"{cost:.0f} ns an event")
 
 
