@@ -1,5 +1,7 @@
 """Every solver on every feature, against answers that are known in closed form."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -802,3 +804,54 @@ def test_doses_do_not_multiply_with_the_strata(solver):
     model = sc.Model({"S": [600, 300], "V": 0}, dims={"age": ["young", "old"]}, interventions=doses)
     waiting = run(model, [0, 7.25, 7.5, 22.25, 22.5], solver, 5).counts.sel(state="S")
     assert np.allclose(waiting, [[600, 300], [600, 10], [600, 0], [10, 0], [0, 0]], atol=1e-6)
+
+
+# Noise
+
+
+@every_solver
+@pytest.mark.parametrize("every", [0.5, 4])
+def test_noise_is_not_scaled_by_the_step(solver, every):
+    params = {"noise": sc.gamma_noise(sd=0.5**0.5, every=every)}
+    model = sc.Model({"S": 100}, params, ["S -> @ 0.3 * S * noise"])
+    result = sc.ensemble(model, [0, 4], 2000, solver=with_step(solver, 0.5), seed=1)
+    assert_mean(last(result, "S"), 100 * 1.15**-8)
+
+
+@every_solver
+def test_a_random_walk_is_followed_exactly(solver):
+    model = sc.Model({"X": 0}, {"walk": sc.random_walk(sd=0.4, every=1)}, ["-> X @ exp(walk)"])
+    result = sc.ensemble(model, [0, 4], 2000, solver=with_step(solver, 0.5), seed=1)
+    assert_mean(last(result, "X"), np.exp(0.08 * np.arange(4)).sum())
+
+
+# Going on
+
+RESUMABLE = {name: solver for name, solver in ALL.items() if name != "abm"}
+resumable = pytest.mark.parametrize("solver", RESUMABLE.values(), ids=RESUMABLE)
+
+
+def in_legs(model, times, solver, n_runs):
+    result = None
+    for span in itertools.pairwise(times):
+        result = run(model, span, solver, n_runs, start=result, record=["counts", "snapshot"])
+    return result
+
+
+@resumable
+def test_clocks_moves_and_triggers_outlive_a_join(solver):
+    measures = {
+        "doses": Do(at=8, move="-> V", count=100),
+        "lockdown": Do(when="t % 4 >= 3", move="-> L", count=1),
+    }
+    stay = ["I -> after Gamma(mean=10, shape=10)"]
+    model = sc.Model({"I": 100, "V": 0, "L": 0}, {}, stay, interventions=measures)
+    result = in_legs(model, [0, 8, 12], solver, 200)
+    assert_average(last(result, "I"), 24.239216)
+    assert (last(result, "V") == 100).all() and (last(result, "L") == 1).all()
+
+
+@resumable
+def test_one_seed_serves_every_leg(solver):
+    arrived = last(in_legs(sc.Model({"X": 0}, {}, ["-> X @ 10"]), range(11), solver, 500), "X")
+    assert_average(arrived if solver == "ode" else (arrived - 100) ** 2, 100)

@@ -187,6 +187,18 @@ def test_a_leg_begins_where_the_last_ended(solver, tmp_path):
         np.testing.assert_allclose(later[state].sel(time=4), was, rtol=1e-12)
 
 
+def test_a_join_within_a_step_keeps_each_hazard_with_its_label():
+    def model(*ages):
+        dims, rates = {"age": ages, "patch": [1, 2]}, {"k": {"young": 0, "old": 100}}
+        return sc.Model({"X": 9, "Y": 0}, rates, ["X -> @ k * X"], dims=dims, state_dims={"X": ["age"]})
+
+    steps = sc.solvers.binomial(dt=1)
+    with pytest.warns(sc.ValidityWarning):
+        first = run(model("young", "old"), [0, 0.5], solver=steps, record="snapshot")
+        later = run(model("old", "young"), [0.5, 1], solver=steps, start=first)
+    assert (later.X.sel(time=1, age=["young", "old"]) == [9, 0]).all()
+
+
 def test_two_legs_of_a_curve_are_the_whole():
     model = vectors().extend(transitions={"cull": "V -> @ V * (total(cumulative(uptake)) > 12)"})
     whole = run(model, [0, 3, 12], solver="ode")
