@@ -174,7 +174,7 @@ def epidemic(size, n_patches=1, **arguments):
 
 
 @pytest.mark.parametrize("n_patches", [1, 40])
-def test_every_solver_follows_the_curve_of_the_guards(n_patches):
+def test_every_solver_agrees_with_the_campaign_written_as_guards(n_patches):
     """Forty patches go by rejection, and in blocks."""
     size = 8000 if n_patches == 1 else 2000
     supply = size * n_patches / 20
@@ -188,9 +188,13 @@ def test_every_solver_follows_the_curve_of_the_guards(n_patches):
     wanted = run(written, [0, 15, 30, 60], "ode").counts.sum("patch").values[0]
     found = run(model, [0, 15, 30, 60], "ode").counts.sum("patch").values[0]
     np.testing.assert_allclose(found, wanted, 1e-6, 1e-2)
+    n_runs = 100 if n_patches == 1 else 10
+    # Patches of few cases lag the curve on average, so runs are compared with runs of the guards.
+    wanted = run(written, [0, 15, 30, 60], "gillespie", n_runs).counts.sum("patch").values
     for solver in ("gillespie", "tau", "binomial", "abm"):
-        runs = run(model, [0, 15, 30, 60], solver, 100 if n_patches == 1 else 10).counts
-        assert_mean(runs.sum("patch").values, wanted, 2 + 0.002 * size * n_patches)
+        found = run(model, [0, 15, 30, 60], solver, n_runs).counts.sum("patch").values
+        error = np.sqrt((found.var(0, ddof=1) + wanted.var(0, ddof=1)) / n_runs)
+        assert (abs(found.mean(0) - wanted.mean(0)) <= 4.5 * error + 1).all()  # a Poisson queue
 
 
 @pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", STEPS, "ode"])

@@ -9,7 +9,7 @@ __all__ = ['ONE_BY_ONE', 'IN_LEAPS', 'IN_STEPS', 'SMALL_SHARE', 'ROUNDS', 'give_
 # %% ../../../nbs/engine/campaigns/doses.ipynb #768c0a6d
 import numpy as np
 
-from ...compiler.campaigns.tiers import DUE, NEXT_DOSE, OWED, SERVED
+from ...compiler.campaigns.tiers import DUE, NEXT_DOSE, OWED
 from .supply import accrue, aim_at_dose
 from ..interventions import empty_lobbies
 from ..workspace import NO_EVENT, Workspace, evaluate_all, fire
@@ -31,6 +31,7 @@ def give_doses(w: Workspace, channel: int, lane: int, doses: float) -> None:
     if not w.hooks.give:
         fire(w, unsigned(channel), lane, doses)
     if w.hooks.moved:
+        w.events += int(doses)
         w.moves.drawn[channel], w.moves.batches = doses, w.moves.batches + 1
         call(w.hooks.moved, w, channel)
         w.moves.drawn[channel] = 0.0
@@ -130,19 +131,17 @@ def count_waiting(w: Workspace, tier: int, waiting: Vector, lanes: int) -> None:
 @inline
 def give_by_priority(w: Workspace, c: int, left: Vector, lanes: int) -> None:
     campaigns, waiting, doses = w.tables.agenda.campaigns, scratch(LANES), scratch(LANES)
-    served, first = w.values[campaigns.progress[c] + SERVED], campaigns.first_tier[c]
-    for tier in range(first, campaigns.first_tier[c + 1]):
+    for tier in range(campaigns.first_tier[c], campaigns.first_tier[c + 1]):
         count_waiting(w, tier, waiting, lanes)
-        is_given, is_left, passed = False, False, float(tier - first)
+        is_given, is_left = False, False
         for lane in range(lanes):
-            had, people, so_far = left[lane], waiting[lane], served[lane]
-            doses[lane] = taken = min(had, people)
+            had = left[lane]
+            doses[lane] = taken = min(had, waiting[lane])
             left[lane], is_given, is_left = (
                 had - taken,
                 is_given | (taken > 0),
                 is_left | (had > taken),
             )
-            served[lane] = passed + (1.0 if had > taken else 0.0) if had > 0 else so_far
         if is_given:
             start, end = members_of(w, tier)
             if end - start == 1:

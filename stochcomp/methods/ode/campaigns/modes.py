@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['LATER', 'HELD', 'ALONE', 'THIN', 'FULL', 'OFF', 'find_left', 'set_tier', 'add_up_tier', 'sort_tiers',
-           'sort_all_tiers', 'has_run_out', 'overflows', 'has_failed', 'cut_where_it_fails', 'cut_at_a_tier']
+           'sort_all_tiers', 'has_run_out', 'overflows', 'has_failed', 'has_plenty', 'cut_where_it_fails',
+           'cut_at_a_tier']
 
 # %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #c5071c5b
 import numpy as np
@@ -98,6 +99,19 @@ def has_failed(w: Curves, c: int, lane: int, time: float, by_inflow: bool) -> bo
     return overflows(w, c, lane, time) if by_inflow else has_run_out(w, c, lane, time)
 
 
+@inline
+def has_plenty(w: Curves, c: int, lane: int) -> bool:
+    """If a fifth of the supply is left in the middle and at the end, no more looks are needed."""
+    d = w.dosing
+    for time in (halfway(w.piece.began, w.piece.ended), w.piece.ended):
+        if (
+            overflows(w, c, lane, time)
+            or 5 * w.values[d.left[c], lane] < w.values[d.supply[c], lane]
+        ):
+            return False
+    return True
+
+# %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #ca012939
 @helper
 def cut_where_it_fails(w: Curves, c: int, lane: int, by_inflow: bool) -> None:
     piece, early, end = w.piece, w.piece.began, w.piece.ended
@@ -130,6 +144,6 @@ def cut_at_a_tier(w: Curves, lane: int) -> int:
                 piece.tier[term, 0] += piece.terms[term, d.stocks[k]]
         if mode != HELD:
             cut_where_it_fails(w, c, lane, False)
-        if d.may_overflow[c] and tier > d.first_tier[c]:
+        if d.may_overflow[c] and tier > d.first_tier[c] and not has_plenty(w, c, lane):
             cut_where_it_fails(w, c, lane, True)
     return 0

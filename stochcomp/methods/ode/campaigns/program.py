@@ -92,8 +92,10 @@ def inflows(program: Program, flows: list[Family], counts: Integers) -> Values:
         return Values.exact(np.full(len(counts), NOTHING))
     brings = brings[np.argsort(slot[brings], kind="stable")]
     filled, owners = np.unique(slot[brings], return_inverse=True)
-    terms = [graph.share(amount[brings]), rates.take(channel[brings])]
-    sums = graph.compute(product(Name("0"), Name("1")), terms, owners)
+    sums = rates.take(channel[brings])
+    if len(filled) < len(brings) or (amount[brings] != 1).any():
+        terms = [graph.share(amount[brings]), sums]
+        sums = graph.compute(product(Name("0"), Name("1")), terms, owners)
     return sums.take(np.where(np.isin(counts, filled), np.searchsorted(filled, counts), -1))
 
 # %% ../../../../nbs/methods/ode/campaigns/program.ipynb #eaf147cd
