@@ -135,7 +135,7 @@ def strata_model(dim, mixing, people):
             "recovery": "I -> R @ 0.2 * I",
         },
         dims={dim: range(size)},
-        observations={"cases": "NegativeBinomial(0.3 * flow(onset), 2)"},
+        observations={"cases": "NegativeBinomial(0.3 * flow(onset) + 0.5, 2)"},
     )
 
 

@@ -114,7 +114,8 @@ def work(setting: Setting, worker: Worker, halt: threading.Event, tick: Callable
             if not getattr(worker.w, "is_stuck", 0):
                 raise
             worker.w.is_stuck, worker.w.fault.kind = 0, BAD_RATE
-    raise_any_fault(setting.solver, setting.program, [worker.w], [0])
+    if worker.w.fault.kind:
+        raise_any_fault(setting.solver, setting.program, [worker.w], [0])
 
 # %% ../../../nbs/inference/filtering/filters.ipynb #4ba16ba0
 def work_together(setting: Setting, workers: list[Worker], tick: Callable[[], Any]) -> None:

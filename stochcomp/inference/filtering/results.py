@@ -61,8 +61,9 @@ def filtered_means(call: Call, filters: Filters) -> dict[str, Any]:
     """`filtered`, and `filtered_<state>` for a state that lacks some dimension."""
     if "counts" not in call.record:
         return {}
-    means, own = mean_counts(filters, list(call.model.states)), own_names(call).get("counts", {})
-    placed = placed_series("counts", means, recorded_spans(call)["counts"], own)
+    spans = recorded_spans(call)["counts"]
+    means, own = mean_counts(filters, list(spans.axes)), own_names(call).get("counts", {})
+    placed = placed_series("counts", means, spans, own)
     return {
         "filtered" if name == "counts" else f"filtered_{name}": (
             ("time", *sizes),

@@ -14,15 +14,18 @@ from ...native.structs import call
 # %% ../../../nbs/inference/filtering/turns.ipynb #106744c2
 TICKETS, SHARES_DONE, OPEN_STOP = 0, 8, 16  # in `Turns.counters`, on separate cache lines
 FINISHED, INTERRUPTED, WAITING = range(3)
-NO_TICKET, MOST_LOOKS = -1, 100_000
+NO_TICKET, MOST_LOOKS = -1, 30_000
 
 # %% ../../../nbs/inference/filtering/turns.ipynb #6f5ddac6
 @inline
 def is_open(worker: Worker, stop: int) -> bool:
-    looks = 0
-    while looks < MOST_LOOKS and peek(worker.turns.counters[OPEN_STOP:]) < stop:
-        looks += 1
-    return looks < MOST_LOOKS
+    """With a stop of -1, whether that of the next ticket is."""
+    counters, n_shares = worker.turns.counters, worker.turns.n_shares
+    for _ in range(MOST_LOOKS):
+        wanted = stop if stop >= 0 else peek(counters[TICKETS:]) // n_shares
+        if wanted <= peek(counters[OPEN_STOP:]) or wanted > worker.turns.last_stop:
+            return True
+    return False
 
 
 @inline
@@ -49,6 +52,8 @@ def take_turns(worker: Worker, most_steps: int) -> int:
     turns, worker.steps_left, worker.w.paused = worker.turns, most_steps, 0
     while True:
         if worker.ticket == NO_TICKET:
+            if not is_open(worker, -1):
+                return WAITING
             worker.ticket, worker.stop = take_next(turns.counters[TICKETS:]), -1
         stop, share = divmod(worker.ticket, turns.n_shares)
         if stop > turns.last_stop:
