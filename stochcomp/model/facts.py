@@ -101,7 +101,7 @@ def shown_intervention(it: Intervention, model: Declaration) -> str:
         return str(it)
     together = ", in all strata together" if model.dims else ""
     order = f": {', then '.join(map(shown_tier, it.order))}" if it.order else ""
-    unordered = Intervention(**it.arguments() | {"order": None})
+    unordered = Intervention(**{k: v for k, v in it.arguments().items() if k != "order"})
     return f"{unordered} (each {model.time_unit}{together}{order})"
 
 # %% ../../nbs/model/facts.ipynb #cbe8401b
