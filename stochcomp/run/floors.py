@@ -24,7 +24,7 @@ def check_floors(call: Call, compute: Callable[[Call], dict[str, Any]]) -> None:
         return np.nan_to_num(compute(probe)["stop_time"], nan=np.inf)
 
     own = [call.until] if call.until else []
-    end = stops(own) if own else np.inf
+    end = np.minimum(stops(own) if own else np.inf, call.times[-1])
 
     def first_of(states: list[str]) -> float:
         times = stops([*own, *(floors[state] for state in states)])
