@@ -126,3 +126,28 @@ def test_draws_by_stratum_stay_with_their_runs_into_scenarios(solver):
     later = run(model, WEEKS[1:], solver, 2, start=first.isel(run=[1, 0]), scenarios=scenarios)
     protected = later.V.isel(time=-1).sel(age="old")
     assert np.allclose(protected, [[150, 0], [150, 150]], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "walk, note",
+    [({"over": "age"}, "'drift' has another kind or over="), ({"start": 2}, "start= has no effect")],
+)
+def test_a_change_of_noise_that_does_less_than_it_seems_is_noted(walk, note):
+    first = run(everything(), WEEKS[:2], "ode", 1, record="snapshot")
+    params = {"drift": sc.random_walk(sd=0.3, every=1, **walk)}
+    changed = everything().extend(params=params, transitions={"shedding": "-> W @ 1"})
+    with pytest.warns(sc.ValidityWarning, match=note):
+        run(changed, WEEKS[1:3], "ode", 1, start=first)
+
+
+def test_amounts_that_wait_need_the_strata_in_their_order():
+    def model(*ages):
+        move = Do(when="t >= 1", delay=2, move="-> X", count="n", amounts_at="trigger")
+        counts = {"n": {"young": 1, "old": 5}}
+        return sc.Model({"X": 0}, counts, dims={"age": ages}, interventions={"visit": move})
+
+    first = sc.simulate(model("young", "old"), 2, solver="ode", record="snapshot")
+    later = sc.simulate(model("young", "old"), 4, solver="ode", start=first)
+    assert later.counts[-1, 0].values.tolist() == [1, 5]
+    with pytest.raises(sc.ModelError, match="order of its strata"):
+        sc.simulate(model("old", "young"), 4, solver="ode", start=first)

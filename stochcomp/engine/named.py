@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['Named', 'FIRED_AT', 'SWITCH_OF', 'EXPIRY_OF', 'Field', 'stock_fields', 'is_stock', 'state_of', 'intervention_slots',
-           'noise_fields', 'noise_clocks', 'fields_of', 'named_slots', 'under_way', 'by_stay', 'pilot_patch']
+           'noise_field', 'noise_fields', 'noise_clocks', 'fields_of', 'named_slots', 'under_way', 'by_stay',
+           'pilot_patch']
 
 # %% ../../nbs/engine/named.ipynb #9d500c5a
 import functools
@@ -18,7 +19,7 @@ from ..compiler.graph import DISCARD
 from ..compiler.noise import noise_slots
 from ..compiler.program import Program
 from .state import Patch, patch_of
-from ..model.inputs.noise import noises_in
+from ..model.inputs.noise import Noise
 from ..model.inputs.strata import Floats, Integers
 
 Named = tuple[tuple[str, tuple[float, ...]], ...]  # one run's values, as a key for a cache
@@ -70,14 +71,14 @@ def intervention_slots(program: Program) -> dict[str, Integers]:
     return found and found | {"firings": np.array([agenda.firings])}
 
 # %% ../../nbs/engine/named.ipynb #d27779dd
+def noise_field(name: str, noise: Noise) -> str:
+    return " over ".join([f"cells of {noise.kind} {name}", *noise.over])
+
+
 def noise_fields(program: Program) -> dict[str, Field]:
-    noises = noises_in(program.structure.scope.definitions)
-    return {
-        " over ".join([f"cells of {noises[name].kind} {name}", *noises[name].over]): Field(
-            program.structure.scope.axes[name], slots
-        )
-        for name, slots in program.layout.noise.items()
-    }
+    noises, axes = program.structure.noises, program.structure.scope.axes
+    slots = program.layout.noise
+    return {noise_field(name, noises[name]): Field(axes[name], slots[name]) for name in slots}
 
 
 def noise_clocks(program: Program) -> dict[str, Integers]:

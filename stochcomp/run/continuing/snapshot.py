@@ -3,9 +3,9 @@
 # %% auto #0
 __all__ = ['SNAPSHOT', 'MEMORY', 'START', 'PART', 'ENTRY', 'COLUMN', 'SNAPSHOT_DIMS', 'SNAPSHOT_NAMES', 'TIME', 'ORIGIN',
            'STOP_TIME', 'NO_CASES_SINCE', 'TIME_UNIT', 'DT', 'TICK', 'STEPS_BEGAN', 'CHECKSUM', 'VALUE_OF', 'TABLE_OF',
-           'OF_THE_STEP', 'UNKNOWN', 'CELL', 'Contents', 'contents_for', 'part_axes', 'cell_names', 'cells_in',
-           'entry_columns', 'fields_in', 'state_columns', 'fingerprint', 'weights_of', 'has_absent', 'checksums',
-           'json_of', 'Snapshot']
+           'OF_THE_STEP', 'UNKNOWN', 'CELL', 'Contents', 'contents_for', 'part_axes', 'cell_names', 'in_name_order',
+           'cells_in', 'entry_columns', 'fields_in', 'state_columns', 'fingerprint', 'weights_of', 'has_absent',
+           'checksums', 'json_of', 'Snapshot']
 
 # %% ../../../nbs/run/continuing/snapshot.ipynb #576b1b71
 import functools
@@ -82,6 +82,11 @@ def cell_names(field: str, labels: Mapping[str, Iterable[Any]]) -> list[str]:
     """In row-major order."""
     pairs = [[f'"{dim}": {json.dumps(str(x))}' for x in each] for dim, each in labels.items()]
     return [f"{field} in {{{', '.join(sorted(cell))}}}" for cell in itertools.product(*pairs)]
+
+
+def in_name_order(model: Model, axes: Iterable[str]) -> Integers:
+    """The cells over these axes, in an order that is the same however a model lists its labels."""
+    return np.argsort(cell_names("", {axis: model.dims[axis] for axis in axes}))
 
 
 @functools.lru_cache(maxsize=16)
