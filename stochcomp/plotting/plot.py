@@ -40,7 +40,9 @@ from stochcomp.plotting.labels import (
     time_name,
 )
 from .marks import FEWEST_FOR_BANDS, MOST_LINES, draw_bands, draw_lines
+from .plot_filter import filter_names, plot_filter
 from .plot_tree import plot_tree
+from .points import draw_points, interval_notes, names_with_data, read_points
 from ..run.continuing.snapshot import SNAPSHOT_NAMES
 from ..run.edits import EditError, time_labels
 from ..run.results.series import own_variables
@@ -76,6 +78,7 @@ def choose_series(
         name: (name, None) for name in others if name not in own or name in result.model.params
     }
     sources |= {name: ("flows", name) for name in flows} | {s: ("counts", s) for s in counts}
+    sources |= {name: (name, None) for name in result.model.observations if name in others}
     shown = [s for s in counts if s in (result.infected if result.branching else result.whole)]
     usual = (flows if is_summed else []) or shown or counts or flows or list(sources)
     names = usual if states is None else as_names(states)
@@ -116,6 +119,8 @@ def over_strata(
 ) -> xr.Variable:
     values, strata = result.series(*source), [dim for dim in result.strata if dim not in facets]
     adds_up = source[1] is not None or source[0] in result.model.structure.scope.cumulatives
+    if law := result.model.structure.observations.get(source[0]):
+        adds_up |= law.is_count or law.law == "Exact"
     if not adds_up and (many := [dim for dim in strata if values.sizes.get(dim, 1) > 1]):
         raise ModelError(f"{source[0]} varies over {listed(many)}. Facet by it, or select one.")
     return summed(values, strata)
@@ -327,6 +332,8 @@ def plot(
     *,
     facet: str | Iterable[str] | None = None,
     major: float | None = None,
+    data: Any = None,
+    label: str = "end",
 ) -> Any:
     """Draw a result. Returns the Matplotlib axes, or an array of them if there are several panels.
 
@@ -341,19 +348,29 @@ def plot(
     `ax` is the Axes to draw on, or one for each panel. The result of `compare` is drawn as its
     biases.
 
+    `data` is a DataFrame, Series or Dataset, drawn as points: its columns that are named for an
+    observation, or else for a state or a transition. With `label="start"` a row opens its period.
+    The result of `particle_filter` is drawn with its own data, over its effective sample size.
+
     A line list is drawn by `plot_tree`.
     """
     if isinstance(ds, xr.Dataset) and "line_list" in ds.attrs:
         return plot_tree(ds, ax=ax)
     if isinstance(ds, xr.Dataset) and "reference" in ds.attrs:
         return plot_comparison(ds, ax)
+    if data is None and (observed := filter_names(ds, states)):
+        return plot_filter(ds, observed, lines, ax, facet)
     check_major(major)
     result = Selection(ds)
+    warn(interval_notes(result, points := read_points(result, data, label)))
+    states = names_with_data(result, points, states)
     chart = Chart(result, states, choose_facets(result, facet, ax), major)
     panels = make_panels(chart.shape(chart.facets), ax, same_scale="state" not in chart.facets)
     entries: dict[str, Artist] = {}
     for each, cell in zip(panels, chart.cells(chart.facets), strict=True):
         own = draw_panel(chart, each, cell, lines)
+        panel = {dim: chart.labels[dim][k] for dim, k in cell.items()}
+        own |= draw_points(each, result, points, chart.labels["state"], panel) if points else {}
         spec = each.get_subplotspec() if ax is None else None
         left = spec is None or spec.is_first_col()
         bottom = spec is None or spec.num1 + spec.get_gridspec().ncols >= len(panels)
