@@ -159,3 +159,14 @@ def test_compare_and_check_go_on_from_a_start():
     assert sc.check(model, 20, "tau", start=first).verdict.dims == ("scenario", "solver")
     verdict = sc.check(model, 20, "ode", scenarios={"many": {}, "one": {"I0": 1}}).verdict
     assert verdict.values.ravel().tolist() == ["sound", "in doubt"]
+
+
+def test_filtered_paths_are_not_taken_for_independent_runs():
+    model = COMPUTED.extend(observations={"seen": "Poisson(flow(infect) + 0.1)"})
+    data = pd.DataFrame({"time": [1, 2, 3], "seen": [1, 2, 2]})
+    paths = sc.particle_filter(model, data, 300, solver="binomial", seed=1)
+    chances = sc.extinction(paths)
+    assert "p_extinct_low" not in chances and "share ancestors" in chances.attrs["notes"]
+    assert (sc.outbreaks(paths).final_size == 500 - paths.counts.sel(state="S", time=3)).all()
+    with pytest.raises(sc.ModelError, match="made by particle_filter"):
+        sc.rerun(paths)

@@ -129,7 +129,8 @@ def extinction(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
     `p_undecided` sum to 1; a branching run took off if it was stopped.
 
     Extinction is that of the whole model, and cases are those of the selected strata. Swept
-    dimensions are kept, and a lazy result gives a lazy answer: `.compute()` it once.
+    dimensions are kept, and a lazy result gives a lazy answer: `.compute()` it once. Paths that
+    were filtered by data are not independent, and get no intervals.
     """
     check_chance(result := checked_result(ds, major))
     fate = fates(result, major)
@@ -139,6 +140,12 @@ def extinction(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
         "p_ongoing": share(result, fate.ongoing),
         "p_extinct_by": extinct_by(result, fate.end),
     }
+    if maker := ds.attrs.get("made_by"):
+        values = {name: p for name, p in values.items() if not name.endswith(("_low", "_high"))}
+        notes.append(
+            f"The runs are paths given the data, from {maker}, and share ancestors, so their "
+            "shares have no intervals here; other seeds would show the error."
+        )
     return answer(
         result,
         values,

@@ -334,6 +334,11 @@ def rerun(
     since a seed's numbers may have changed.
     """
     check_format(result)
+    if maker := result.attrs.get("made_by"):
+        raise ModelError(
+            f"the result was made by {maker}, and its runs are paths given data, which its call "
+            f"alone does not give. Call {maker} again with the same data and seed."
+        )
     threads = None if threads is None else whole_number("threads", threads, 1)
     chunks = None if chunks is None else whole_number("chunks", chunks, 1)
     if listing := [make for name, make in LISTINGS.items() if name in result.attrs]:
@@ -352,6 +357,8 @@ def rerun(
 # %% ../../nbs/run/rerun.ipynb #ce5893fc
 def check_one_model(result: xr.Dataset, is_joined: bool = False) -> None:
     """Refuse a result that joins runs of other rates than its attrs hold."""
+    if "made_by" in result.attrs:  # paths given data cannot be run again
+        return
     if cut := pieces(result):
         for each in cut[1]:
             check_one_model(each, True)

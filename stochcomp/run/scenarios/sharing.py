@@ -9,6 +9,7 @@ __all__ = ['Names', 'STEADY', 'TOKENS', 'scenario_in', 'subject_from', 'subject_
 # %% ../../../nbs/run/scenarios/sharing.ipynb #e1884682
 import dataclasses
 import functools
+import itertools
 import json
 import math
 import re
@@ -259,9 +260,9 @@ def with_shared_curves(calls: Sequence[Call], parts: Sequence[xr.Dataset]) -> li
         return shared
     found, actions = history(calls), calls[0].model.structure.actions.values()
     moves = any(each.move or each.assignments for each in actions)
-    for (_, leaders), end in zip(found, [date for date, _ in found[1:]] + [math.inf], strict=True):
+    for (_, leaders), (end, later) in itertools.pairwise([*found, (math.inf, (-1,) * len(calls))]):
         for k, leader in enumerate(leaders):
-            if leader != k and same_start(calls[k], calls[leader]):
+            if leader not in (k, later[k]) and same_start(calls[k], calls[leader]):
                 rows = t < end if moves else t <= end
                 shared[k] = with_rows_of(shared[leader], shared[k], calls[k], rows)
     return shared
