@@ -15,6 +15,7 @@ from ...compiler.counts.spans import count_spans, flow_spans, spans_of
 from ...model.inputs.strata import Floats
 from ...model.observations.laws import Flow
 from ..call import Call, starting_values
+from ..continuing.snapshot import in_name_order
 from .drawing import arguments_of, drawn, observation_streams
 from .needs import BEGAN, LOOKS, SINCE_LOOK, column_parameters
 from .windows import in_windows, opening_looks, positions_in, running_totals
@@ -34,7 +35,8 @@ def totals_of(call: Call, reports: Reports, transition: str) -> Floats:
         stored = call.start.extra(SINCE_LOOK + transition)
         if stored.shape[-1] == n_before * flows.shape[2]:
             by_job = call.start.for_jobs(stored, math.prod(call.cases), call.runs)
-            before = by_job.reshape(len(flows), n_before, -1)
+            order = in_name_order(call.model, call.model.structure.flow_axes[transition])
+            before = by_job.reshape(len(flows), n_before, -1)[..., order.argsort()]
     return running_totals(flows, before, n_before)
 
 
@@ -57,7 +59,8 @@ def past_for_snapshot(call: Call, reports: Reports) -> dict[str, Floats]:
     at = positions_in(known_looks(call), needs.kept_looks)
     for name in needs.kept_sizes:
         totals = totals_of(call, reports, name)
-        found[SINCE_LOOK + name] = (totals[:, -1:] - totals[:, at]).reshape(n_jobs, -1)
+        order = in_name_order(call.model, call.model.structure.flow_axes[name])
+        found[SINCE_LOOK + name] = (totals[:, -1:] - totals[:, at])[..., order].reshape(n_jobs, -1)
     return found
 
 # %% ../../../nbs/run/observed/recording.ipynb #34fbd512
