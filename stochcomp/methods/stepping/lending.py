@@ -20,6 +20,7 @@ from stochcomp.methods.gillespie.solver import (
     tables_for_rejection,
     thinning_hooks,
 )
+from .campaigns import rate_of_doses
 from .step import LEAPS_TO_A_LOOK
 from .workspace import Loans, Stepping, is_lone
 from ...native.jit import entry, inline
@@ -89,7 +90,7 @@ def lend_runs(w: Stepping, _: int) -> int:
         total, end = leap.leapt_rate[lane] + singly, min(w.lanes.limit[lane], w.batch.times[-1])
         steps = singly + 1 / min(leap.longest[lane], w.progress.stop[lane] - now)
         is_free = now < end and w.next[lane] < np.inf and not (watch[lane] or w.fault.kind)
-        if is_free and total < w.loans.break_even * steps:
+        if is_free and total + rate_of_doses(w, lane) < w.loans.break_even * steps:
             lend(w, lane)
     return 0
 
