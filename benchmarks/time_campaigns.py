@@ -24,10 +24,16 @@ def timed(model, days, solver, n_runs):
 def rows(what, plain, days, order=None, more_runs=1):
     """Doses come for 0.5% of the people each day, and protection wanes in a year."""
     strata = plain.structure.scope.strata
-    supply, waning = round(0.005 * np.sum(np.asarray(plain.states["S"]) * np.ones(strata.size))), 365
+    supply, waning = (
+        round(0.005 * np.sum(np.asarray(plain.states["S"]) * np.ones(strata.size))),
+        365,
+    )
     plain = plain.extend(states={"V": 0}, transitions={"waning": f"V -> S @ V / {waning}"})
     doses = sc.Intervention(at=0, move="S -> V", rate=supply, order=order)
-    dosed, wanted = plain.extend(interventions={"doses": doses}), -supply * waning * np.expm1(-20 / waning)
+    dosed, wanted = (
+        plain.extend(interventions={"doses": doses}),
+        -supply * waning * np.expm1(-20 / waning),
+    )
     for name, (solver, n_runs) in SOLVERS.items():
         n_runs *= more_runs if n_runs > 1 else 1
         (seconds, result), (without, _) = (timed(m, days, solver, n_runs) for m in (dosed, plain))

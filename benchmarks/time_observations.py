@@ -21,7 +21,9 @@ PEERS = {
     ("Poisson",): stats.poisson.logpmf,
     ("NegativeBinomial", 10): lambda k, m: stats.nbinom.logpmf(k, 10, 10 / (10 + m)),
     ("Binomial", 0.5): lambda k, n: stats.binom.logpmf(k, n, 0.5),
-    ("RoundedNormal", 6): lambda k, m: np.log(np.subtract(*stats.norm.cdf([k + 0.5, k - 0.5], m, 6))),
+    ("RoundedNormal", 6): lambda k, m: np.log(
+        np.subtract(*stats.norm.cdf([k + 0.5, k - 0.5], m, 6))
+    ),
 }
 
 
@@ -52,9 +54,13 @@ def observations():
     yield Row("reading 14 rows of data", duration(seconds), "1 ms", seconds < 1e-3)
 
     def runs(*record):
-        return lambda: sc.ensemble(SCHOOL, 14, 20_000, solver="tau", seed=1, record=record, threads=1)
+        return lambda: sc.ensemble(
+            SCHOOL, 14, 20_000, solver="tau", seed=1, record=record, threads=1
+        )
 
     (plain, _), (seconds, result) = best_of(runs("counts")), best_of(runs("counts", "in_bed"))
     errors = (result.in_bed - result.counts.sel(state="I"))[:, 1:]
     check_mean("the error of a report", errors, 0)
-    yield Row("drawing one report in an ensemble", f"{(seconds - plain) / errors.size * 1e9:.0f} ns")
+    yield Row(
+        "drawing one report in an ensemble", f"{(seconds - plain) / errors.size * 1e9:.0f} ns"
+    )

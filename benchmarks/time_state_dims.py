@@ -1,4 +1,4 @@
-"""What a state with fewer dimensions costs, beside the same equations written with every state full."""
+"""What states with fewer dimensions cost, beside a model that has only their dimensions."""
 
 import functools
 import tracemalloc

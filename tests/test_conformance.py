@@ -643,7 +643,9 @@ def test_initial_counts_follow_sweeps_draws_and_the_first_time(solver):
         not_people=["W"],
     )
     options = {"solver": with_step(solver, 0.01), "seed": 1}
-    swept = sc.ensemble(model, [4.5, 5], 2, **options, sweep={"share": [0.1, 0.2]}, draws={"k": [1, 2]})
+    swept = sc.ensemble(
+        model, [4.5, 5], 2, **options, sweep={"share": [0.1, 0.2]}, draws={"k": [1, 2]}
+    )
     drawn = sc.ensemble(model, [4.5, 5], 2, **options, draws={"share": [0.1, 0.2]})
     for result in (swept.sel(run=1), drawn):
         assert (result.counts.sel(time=4.5) == [[[30, 41], [5, 5]], [[60, 81], [5, 5]]]).all()
@@ -677,7 +679,9 @@ def test_a_stock_of_doses_runs_out(solver):
 
 @every_solver
 def test_a_rate_grows_with_its_own_events(solver):
-    model = sc.Model({"X": 0}, {}, {"arrival": "-> X @ 1 + cumulative(arrival)", "loss": "X -> @ X"})
+    model = sc.Model(
+        {"X": 0}, {}, {"arrival": "-> X @ 1 + cumulative(arrival)", "loss": "X -> @ X"}
+    )
     result = run(model, [0, 1], solver, 2000, record=["flows", "cumulative(arrival)"])
     assert np.allclose(result["cumulative(arrival)"], result.flows.sel(transition="arrival"))
     assert_average(result["cumulative(arrival)"][:, -1], np.e - 1)

@@ -18,7 +18,9 @@ AGES = {"age": ["young", "65+"]}
 
 def model_with(observations=None, **more):
     observations = observations or {"cases": "Poisson(flow(onset))"}
-    return sc.Model({"E": 9, "I": 1}, {}, {"onset": "E -> I @ E"}, observations=observations, **more)
+    return sc.Model(
+        {"E": 9, "I": 1}, {}, {"onset": "E -> I @ E"}, observations=observations, **more
+    )
 
 
 def csv(*lines, **options):
@@ -36,7 +38,9 @@ DATES = pd.date_range("2031-03-13", periods=3)
 PLAIN = pd.DataFrame({"date": DATES, "cases": [1, NAN, 1500]})
 FORMS = {
     "text": csv("date,cases", "2031-03-13,1", "2031-03-14,", "2031-03-15,1500"),
-    "untidy": csv("n,Date , CASES,", 'a,15/03/2031,"1,500",', ",,,", "b,13/03/2031,1,", "c,14/03/2031, ,"),
+    "untidy": csv(
+        "n,Date , CASES,", 'a,15/03/2031,"1,500",', ",,,", "b,13/03/2031,1,", "c,14/03/2031, ,"
+    ),
     "index": PLAIN.set_index("date"),
     "nullable": PLAIN.convert_dtypes(),
     "categories": PLAIN.astype({"date": str}).astype("category"),
@@ -127,7 +131,9 @@ def test_dates_origins_and_units():
         assert data.times == pytest.approx(np.array([1, 2, 3]) / 7)
         assert data.opens[2, 0] == data.times[0]
     assert not read_data(weekly, csv("week,cases", "1,2", "2,2")).notes
-    assert "called 'week'" in read_data(CASES, csv("week,cases", "1,2", "2,2", index_col=0)).notes[0]
+    assert (
+        "called 'week'" in read_data(CASES, csv("week,cases", "1,2", "2,2", index_col=0)).notes[0]
+    )
 
 
 def test_clocks_that_change():
@@ -188,10 +194,16 @@ LONG = csv("time,age,cases,deaths", "2,65+,4,9", "1,Young,1,8", "1,65+,2,8", "2,
 BY_AGE = {
     "long": LONG,
     "indexed": LONG.set_index(["age", "time"]),
-    "rows for all": csv("time,age,cases,deaths", "1,young,1,", "1,65+,2,", "1,all,,8", "2,65+,4,", "2,,,9"),
+    "rows for all": csv(
+        "time,age,cases,deaths", "1,young,1,", "1,65+,2,", "1,all,,8", "2,65+,4,", "2,,,9"
+    ),
     "wide": csv("time,cases_65+,cases[young],deaths", "1,2,1,8", "2,4,,9"),
-    "pivot": LONG.pivot_table("cases", "time", LONG.age.str.lower()).add_prefix("Cases: ").assign(deaths=[8, 9]),
-    "two headers": pd.DataFrame({("cases", "young"): [1, NAN], ("cases", "65+"): [2, 4], ("deaths", ""): [8, 9]}, [1, 2]),
+    "pivot": LONG.pivot_table("cases", "time", LONG.age.str.lower())
+    .add_prefix("Cases: ")
+    .assign(deaths=[8, 9]),
+    "two headers": pd.DataFrame(
+        {("cases", "young"): [1, NAN], ("cases", "65+"): [2, 4], ("deaths", ""): [8, 9]}, [1, 2]
+    ),
     "dataset": xr.Dataset(
         {"cases": (("age", "time"), [[2, 4], [1, NAN]]), "deaths": ("time", [8, 9])},
         {"age": ["65+", "young"], "time": [1, 2]},
@@ -222,7 +234,10 @@ def test_long_in_one_dimension_and_wide_in_another():
         (LONG.assign(age=["young", "YOUNG", "65+", "65+"], time=[1, 1, 1, 2]), "row 0 and row 1"),
         (csv("time,cases", "1,2", "2,2"), r"by 'age'.*total\(...\)"),
         (csv("time,cases_young,cases young", "1,2,2"), "not clear which"),
-        (csv("time,cases_young,cases_65+", "1,2,2", "2,2,0.5"), r"row 1 \(2\), column 'cases_65\+'"),
+        (
+            csv("time,cases_young,cases_65+", "1,2,2", "2,2,0.5"),
+            r"row 1 \(2\), column 'cases_65\+'",
+        ),
         (BY_AGE["dataset"].assign_coords(age=["old", "young"]), "unknown label of age 'old'"),
     ],
 )
@@ -242,7 +257,11 @@ def test_a_survey():
     np.testing.assert_array_equal(read_data(model, table).columns, [[20, 30], [NAN, NAN]])
     shared = csv("time,positive_young,positive_65+,tested", "1,2,3,20")
     assert read_data(model, shared).columns.tolist() == [[20, 20]]
-    for tested, message in [(2, "3 is more than its 'tested'"), (NAN, "no 'tested'"), (9.5, "count")]:
+    for tested, message in [
+        (2, "3 is more than its 'tested'"),
+        (NAN, "no 'tested'"),
+        (9.5, "count"),
+    ]:
         with pytest.raises(ModelError, match=f"row 1 .*{message}"):
             read_data(model, table.assign(tested=[20, tested, NAN]))
     with pytest.raises(ModelError, match="no state or parameter.*Did you mean 'tests'"):

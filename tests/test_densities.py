@@ -136,7 +136,9 @@ def test_the_rounded_normal_far_into_its_tails():
 )
 def test_what_is_certain(law, arguments, only):
     k = np.arange(-1, 6)
-    np.testing.assert_allclose(density(law, k, *arguments), np.where(k == only, 0, -np.inf), 0, 1e-13)
+    np.testing.assert_allclose(
+        density(law, k, *arguments), np.where(k == only, 0, -np.inf), 0, 1e-13
+    )
     assert (drawn(law, arguments, 20) == only).all()
 
 

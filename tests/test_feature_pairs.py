@@ -55,7 +55,9 @@ def everything(ages=("young", "old"), patches=("a", "b")):
 
 
 def run(model, times, solver, n_runs=100, **options):
-    return sc.ensemble(model, times, n_runs, solver=solver, **{"seed": 1, "record": RECORD} | options)
+    return sc.ensemble(
+        model, times, n_runs, solver=solver, **{"seed": 1, "record": RECORD} | options
+    )
 
 
 def assert_answers(runs, arrivals):
@@ -130,7 +132,10 @@ def test_draws_by_stratum_stay_with_their_runs_into_scenarios(solver):
 
 @pytest.mark.parametrize(
     "walk, note",
-    [({"over": "age"}, "'drift' has another kind or over="), ({"start": 2}, "start= has no effect")],
+    [
+        ({"over": "age"}, "'drift' has another kind or over="),
+        ({"start": 2}, "start= has no effect"),
+    ],
 )
 def test_a_change_of_noise_that_does_less_than_it_seems_is_noted(walk, note):
     first = run(everything(), WEEKS[:2], "ode", 1, record="snapshot")

@@ -19,7 +19,9 @@ every_solver = pytest.mark.parametrize("solver", SOLVERS, ids=str)
 
 
 def deaths(noise, people=20, rate="0.3 * S * x", **more):
-    return sc.Model({"S": people}, {"x": noise, **more.pop("params", {})}, [f"S -> @ {rate}"], **more)
+    return sc.Model(
+        {"S": people}, {"x": noise, **more.pop("params", {})}, [f"S -> @ {rate}"], **more
+    )
 
 
 def paths(model, times, n_runs, solver=STEPS, **options):
@@ -75,7 +77,9 @@ def test_noise_is_not_scaled_by_the_step(solver, every):
 @every_solver
 def test_each_run_follows_its_own_noise(solver):
     model = deaths(sc.gamma_noise(0.6, 0.7), 2000)
-    runs = sc.ensemble(model, 0.7 * np.arange(6), 300, solver=solver, seed=1, record=["counts", "x"])
+    runs = sc.ensemble(
+        model, 0.7 * np.arange(6), 300, solver=solver, seed=1, record=["counts", "x"]
+    )
     chance, left = np.exp(-0.21 * runs.x.values[:, :4].sum(1)), runs.counts.values[:, 4, 0]
     if solver == STEPS:  # the state at 2.8 is that of the step which ended at 2.5
         chance *= np.exp(0.3 * 0.3 * runs.x.values[:, 3])
@@ -227,7 +231,9 @@ def test_noise_on_a_reservoir_and_a_season(solver):
         ["-> W @ 10 * x", "-> X @ 10 * x * t"],
         not_people=["W"],
     )
-    runs = sc.ensemble(model, 0.75 * np.arange(5), 200, solver=solver, seed=1, record=["counts", "x"])
+    runs = sc.ensemble(
+        model, 0.75 * np.arange(5), 200, solver=solver, seed=1, record=["counts", "x"]
+    )
     x = runs.x.values[:, :4]
     np.testing.assert_allclose(runs.counts[:, -1, 0], 7.5 * x.sum(1), rtol=1e-5)
     mean = x @ (5 * np.diff(runs.time**2))

@@ -176,7 +176,9 @@ def test_the_same_draws_on_any_threads_or_chunks_and_from_a_file(tmp_path):
     xr.testing.assert_equal(runs.cases, runs_of(model, times, 70, "cases", threads=2, **how).cases)
     lazy = runs_of(model, times, 70, "cases", chunks=32, **how)
     xr.testing.assert_identical(runs.cases, lazy.cases.compute(scheduler="synchronous"))
-    one = sc.simulate(model.replace(rho=0.9), times, solver="gillespie", seed=3, run=41, record="cases")
+    one = sc.simulate(
+        model.replace(rho=0.9), times, solver="gillespie", seed=3, run=41, record="cases"
+    )
     np.testing.assert_array_equal(one.cases, runs.cases.sel(rho=0.9, run=41))
     runs.to_netcdf(tmp_path / "runs.nc")
     stored = xr.load_dataset(tmp_path / "runs.nc")
@@ -217,7 +219,9 @@ def test_windows_reach_back_through_earlier_legs(solver, tmp_path):
         legs[-1].to_netcdf(path := tmp_path / f"{len(legs)}.nc")
         record = ["flows", "week", "snapshot"]
         legs.append(runs_of(model, times, 6, record, solver, start=xr.load_dataset(path)))
-    onsets = xr.concat([leg.flows.sel(transition="onset", drop=True)[:, :, 1:] for leg in legs], "time")
+    onsets = xr.concat(
+        [leg.flows.sel(transition="onset", drop=True)[:, :, 1:] for leg in legs], "time"
+    )
     known = onsets.rolling(time=7, min_periods=1).sum()
     for leg in legs[1:]:
         np.testing.assert_array_equal(leg.week[:, :, 1:], known.sel(time=leg.time[1:]))
@@ -236,7 +240,9 @@ def test_a_past_follows_its_run_and_is_kept_day_by_day():
 def test_an_unknown_past_is_nan_and_says_so():
     first = runs_of(arrivals(), 10, 5, "snapshot")
     with pytest.warns(sc.ValidityWarning, match="NaN at 2 times, up to 12"):
-        later = runs_of(arrivals(seen="Exact(flow(arrival, 3))"), range(10, 15), 5, "seen", start=first)
+        later = runs_of(
+            arrivals(seen="Exact(flow(arrival, 3))"), range(10, 15), 5, "seen", start=first
+        )
     assert later.seen.isnull().all("run").values.tolist() == [True, True, True, False, False]
 
 

@@ -190,7 +190,9 @@ def test_a_leg_begins_where_the_last_ended(solver, tmp_path):
 def test_a_join_within_a_step_keeps_each_hazard_with_its_label():
     def model(*ages):
         dims, rates = {"age": ages, "patch": [1, 2]}, {"k": {"young": 0, "old": 100}}
-        return sc.Model({"X": 9, "Y": 0}, rates, ["X -> @ k * X"], dims=dims, state_dims={"X": ["age"]})
+        return sc.Model(
+            {"X": 9, "Y": 0}, rates, ["X -> @ k * X"], dims=dims, state_dims={"X": ["age"]}
+        )
 
     steps = sc.solvers.binomial(dt=1)
     with pytest.warns(sc.ValidityWarning):

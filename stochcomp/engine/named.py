@@ -16,11 +16,11 @@ import numpy as np
 
 from ..compiler.agenda import progress_slots
 from ..compiler.graph import DISCARD
-from ..compiler.noise import noise_slots
+from ..compiler.noise import known_as, noise_slots
 from ..compiler.program import Program
 from .state import Patch, patch_of
-from ..model.inputs.noise import Noise
 from ..model.inputs.strata import Floats, Integers
+from ..model.structure import Structure
 
 Named = tuple[tuple[str, tuple[float, ...]], ...]  # one run's values, as a key for a cache
 
@@ -71,14 +71,15 @@ def intervention_slots(program: Program) -> dict[str, Integers]:
     return found and found | {"firings": np.array([agenda.firings])}
 
 # %% ../../nbs/engine/named.ipynb #d27779dd
-def noise_field(name: str, noise: Noise) -> str:
-    return " over ".join([f"cells of {noise.kind} {name}", *noise.over])
+def noise_field(name: str, structure: Structure) -> str:
+    noise = structure.noises[name]
+    return " over ".join([f"cells of {noise.kind} {known_as(name, structure.scope)}", *noise.over])
 
 
 def noise_fields(program: Program) -> dict[str, Field]:
-    noises, axes = program.structure.noises, program.structure.scope.axes
+    structure, axes = program.structure, program.structure.scope.axes
     slots = program.layout.noise
-    return {noise_field(name, noises[name]): Field(axes[name], slots[name]) for name in slots}
+    return {noise_field(name, structure): Field(axes[name], slots[name]) for name in slots}
 
 
 def noise_clocks(program: Program) -> dict[str, Integers]:

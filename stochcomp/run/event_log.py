@@ -160,5 +160,5 @@ def log_of(call: Call) -> xr.Dataset:
     if call.start:
         data[START] = (COLUMN, call.start.for_jobs(call.start.values, 1, call.runs)[0, 0], {})
         labels |= {name: swept.coordinate[0] for name, swept in call.sweep.items()}
-        labels |= {name: samples[0] for name, samples in call.draws.items()}
-    return xr.Dataset(data, {name: np.array(values) for name, values in labels.items()}, attrs)
+    coords = {name: np.array(values) for name, values in labels.items()}
+    return xr.Dataset(data, coords | {name: each[0] for name, each in call.draws.items()}, attrs)

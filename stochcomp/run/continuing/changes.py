@@ -69,10 +69,10 @@ def initial_notes(call: Call, changed: set[str]) -> list[str]:
 def noise_notes(model: Model, start: Snapshot, old: dict[str, Any]) -> Iterator[str]:
     """`old` has the first leg's parameters, as written."""
     kept, new = fields_in(start.contents), as_written(model.to_json())["params"]
-    for name, noise in model.structure.noises.items():
+    for name in model.structure.noises:
         if not isinstance(was := old.get(name), dict) or "noise" not in was or was == new[name]:
             continue
-        if noise_field(name, noise) not in kept:
+        if noise_field(name, model.structure) not in kept:
             yield f"The noise {name!r} has another kind or over=, so it begins afresh at the join."
         elif "reverts" not in (now := new[name]["arguments"]) and was["arguments"].get(
             "start"
