@@ -1,5 +1,6 @@
 """Observations in a model, and drawn in its results."""
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -266,3 +267,63 @@ def test_a_survey_without_data_needs_its_size(n):
         runs_of(model, 1, 2, "positive")
     sized = runs_of(model.extend(params={"tested": 30}), 1, 2, "positive", draws={"tested": [7, 9]})
     assert sized.positive[:, 1].values.tolist() == [7, 9]
+
+
+def assert_is_flow(runs, name, transition):
+    flows = runs.flows.sel(transition=transition, drop=True)
+    xr.testing.assert_allclose(runs[name], flows.where(runs.time > runs.time[0]), rtol=1e-9)
+
+
+def test_on_a_network_and_in_a_branching_process():
+    transitions = {"infection": "S -> I @ 0.5 * S * I", "recovery": "I -> R @ I"}
+    seen = {"cases": "Exact(flow(infection))", "ill": "Exact(I)"}
+    model = sc.Model({"S": 45, "I": 5, "R": 0}, {}, transitions, observations=seen)
+    record = ["counts", "flows", *seen]
+    ring = model.extend(network=nx.cycle_graph(50))
+    assert_is_flow(runs_of(ring, 3, 5, record, "abm"), "cases", "infection")
+    first_cases = model.extend(transitions={"infection": "S -> I @ 1.5 * S * I / N"})
+    runs = runs_of(first_cases, 3, 50, record, branching=True).isel(time=slice(1, None))
+    xr.testing.assert_equal(runs.ill, runs.counts.sel(state="I", drop=True))
+
+
+@pytest.mark.parametrize("solver", ["gillespie", "tau", sc.solvers.ode(dwells="exact")])
+def test_with_reservoirs_moves_and_states_of_their_own_dimensions(solver):
+    model = sc.Model(
+        {"I": 40, "V": 0, "W": 0},
+        {"weight": [1, 3]},
+        {"shed": "-> W @ 0.3 * total(I)", "recovery": "I -> after Gamma(mean=4, shape=2)"},
+        dims=AGES,
+        state_dims={"W": []},
+        not_people=["W"],
+        interventions={"dose": sc.Intervention(at=1.5, move="I -> V", count=5)},
+        observations={"water": "Normal(W + total(weight * I), 1e-12)", "doses": "Normal(flow(dose, 1), 1e-12)"},
+    )
+    runs = runs_of(model, 3, 2, ["counts", "water", "doses"], solver, draws={"weight": {"young": [1, 2], "old": [3, 4]}})
+    known = runs.W + (runs.weight * runs.counts.sel(state="I", drop=True)).sum("age")
+    np.testing.assert_allclose(runs.water[:, 1:], known[:, 1:])
+    np.testing.assert_allclose(runs.doses[0, 1:], [[0, 0], [5, 5], [0, 0]], atol=1e-6)
+
+
+def test_windows_are_in_the_models_unit():
+    model = arrivals(week="Exact(flow(arrival, 1))").extend(time_unit="week").replace(rate=70)
+    days = pd.date_range("2031-03-20", periods=22, tz="Europe/London")
+    first = runs_of(model, days[:11], 3, ["flows", "snapshot"])
+    later = runs_of(model, days[10:], 3, ["flows", "week"], start=first)
+    daily = np.concatenate([leg.flows[:, 1:, 0] for leg in (first, later)], axis=1)
+    known = np.lib.stride_tricks.sliding_window_view(daily, 7, axis=1).sum(-1)
+    np.testing.assert_array_equal(later.week[:, 1:], known[:, 4:])
+
+
+def test_a_drawn_share_stays_with_its_run():
+    model = arrivals(seen="Exact(rho)")
+    first = runs_of(model, 1, 2, "snapshot", draws={"rho": [0.1, 0.2]})
+    later = runs_of(model, [1, 2], 4, "seen", start=first, scenarios={"twice": {"rho": "2 * rho"}})
+    assert later.seen.sel(time=2).values.ravel().tolist() == [0.2, 0.4, 0.2, 0.4]
+
+
+def test_questions_are_answered_as_without_them():
+    record = ["counts", "flows"]
+    model = outbreak({"I": "Poisson(I)", "peak": "Poisson(flow(onset, 0.5))"})
+    runs, plain = runs_of(model, 90, 9, [*record, "I", "peak"]), runs_of(outbreak({}), 90, 9, record)
+    xr.testing.assert_equal(sc.outbreaks(runs), sc.outbreaks(plain))
+    assert sc.theory.r0(model) == sc.theory.r0(outbreak({}))

@@ -91,6 +91,7 @@ def draw_stream(ax: Axes, x: Any, data: Any, draws: Any, lines: bool) -> dict[st
 
 def draw_ess(ax: Axes, x: Any, ds: xr.Dataset) -> None:
     ess, most = ds["ess"].to_numpy(), int(ds.attrs["n_particles"])
+    ess = np.where(np.cumsum(ess == 0) > 1, np.nan, ess)  # nothing follows a total collapse
     ax.plot(x, np.maximum(ess, 1), color=KEY, linewidth=1.1, marker="." * (len(x) <= 60) or None)
     ax.set(yscale="log", ylim=(0.8, 1.5 * most))
     ticks = [1, *([10 ** round(np.log10(most) / 2)] if most >= 100 else []), most]
