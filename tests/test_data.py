@@ -251,6 +251,18 @@ def test_a_stratum_with_no_data_gets_a_note():
     assert data.notes == ("The data have no value for 'cases' in age '65+'.",)
 
 
+def test_zeros_that_groupby_dropped_get_a_note():
+    people = pd.DataFrame({"time": [1, 2, 3, 3, 3, 4], "age": ["young"] * 4 + ["65+"] * 2})
+    counted = people.groupby(["time", "age"]).size()
+    assert "is never 0" in read_data(model_with(dims=AGES), counted).notes[0]
+    assert not read_data(model_with(dims=AGES), counted.unstack(fill_value=0)).notes
+
+
+def test_a_temperature_is_not_the_time():
+    assert read_data(CASES, csv("T,cases", "21.5,1", "18,2")).times.tolist() == [0, 1]
+    assert read_data(CASES, csv("t,cases", "21.5,1", "18,2")).times.tolist() == [18, 21.5]
+
+
 def test_a_survey():
     model = model_with({"positive": "Binomial(tested, I / N)"}, dims=AGES)
     table = csv("time,age,positive,tested", "1,young,2,20", "1,65+,3,30", "2,65+,,")

@@ -295,10 +295,20 @@ def test_with_reservoirs_moves_and_states_of_their_own_dimensions(solver):
         dims=AGES,
         state_dims={"W": []},
         not_people=["W"],
-        interventions={"dose": sc.Intervention(at=1.5, move="I -> V", count=5)},
-        observations={"water": "Normal(W + total(weight * I), 1e-12)", "doses": "Normal(flow(dose, 1), 1e-12)"},
+        interventions={"dose": sc.Intervention(at=1.5, move="I -> V", count=[5, 5])},
+        observations={
+            "water": "Normal(W + total(weight * I), 1e-12)",
+            "doses": "Normal(flow(dose, 1), 1e-12)",
+        },
     )
-    runs = runs_of(model, 3, 2, ["counts", "water", "doses"], solver, draws={"weight": {"young": [1, 2], "old": [3, 4]}})
+    runs = runs_of(
+        model,
+        3,
+        2,
+        ["counts", "water", "doses"],
+        solver,
+        draws={"weight": {"young": [1, 2], "old": [3, 4]}},
+    )
     known = runs.W + (runs.weight * runs.counts.sel(state="I", drop=True)).sum("age")
     np.testing.assert_allclose(runs.water[:, 1:], known[:, 1:])
     np.testing.assert_allclose(runs.doses[0, 1:], [[0, 0], [5, 5], [0, 0]], atol=1e-6)
@@ -324,6 +334,9 @@ def test_a_drawn_share_stays_with_its_run():
 def test_questions_are_answered_as_without_them():
     record = ["counts", "flows"]
     model = outbreak({"I": "Poisson(I)", "peak": "Poisson(flow(onset, 0.5))"})
-    runs, plain = runs_of(model, 90, 9, [*record, "I", "peak"]), runs_of(outbreak({}), 90, 9, record)
+    runs, plain = (
+        runs_of(model, 90, 9, [*record, "I", "peak"]),
+        runs_of(outbreak({}), 90, 9, record),
+    )
     xr.testing.assert_equal(sc.outbreaks(runs), sc.outbreaks(plain))
     assert sc.theory.r0(model) == sc.theory.r0(outbreak({}))

@@ -74,7 +74,7 @@ def summed_alike(result: Selection, name: str, cell: Mapping[str, int]) -> tuple
 
 # %% ../../nbs/plotting/plot_filter.ipynb #98f8227f
 def draw_stream(ax: Axes, x: Any, data: Any, draws: Any, lines: bool) -> dict[str, Artist]:
-    ax.plot(x, data, **dot_style(np.count_nonzero(~np.isnan(data))))
+    ax.plot(x, data, **dot_style(int(np.isfinite(data).sum())))
     entries: dict[str, Artist] = {"data": Line2D([], [], **dot_style(1))}
     if draws is None or not (is_drawn := ~np.isnan(draws).all(axis=0)).any():
         return entries
@@ -119,7 +119,8 @@ def filter_axes(n_streams: int, ax: Any) -> list[Axes]:
 def plot_filter(ds: xr.Dataset, names: list[str], lines: bool, ax: Any, facet: Any) -> Any:
     result = Selection(ds)
     panels, x = filter_panels(result, names, facet), time_axis(ds["time"].to_numpy())
-    axes, entries, is_dated = filter_axes(len(panels), ax), {}, ds["time"].dtype.kind == "M"
+    axes, is_dated = filter_axes(len(panels), ax), ds["time"].dtype.kind == "M"
+    entries: dict[str, Artist] = {}
     for each, (name, cell) in zip(axes, panels, strict=False):
         entries |= draw_stream(each, x, *summed_alike(result, name, cell), lines)
         title = described({dim: result.labels(dim)[k] for dim, k in cell.items()})

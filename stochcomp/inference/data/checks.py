@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['WIDE', 'refuse_where', 'as_counts', 'checked_values', 'checked_column', 'coarse_from', 'check_not_coarser',
-           'zero_filled_notes', 'gap_notes']
+           'zero_filled_notes', 'gap_notes', 'dropped_zero_notes']
 
 # %% ../../../nbs/inference/data/checks.ipynb #657bd0b5
 from typing import Any
@@ -73,7 +73,7 @@ def coarse_from(given: Integers) -> int | None:
 # %% ../../../nbs/inference/data/checks.ipynb #f4765593
 def check_not_coarser(found: Found, t: Floats, transition: str) -> None:
     is_given = ~np.isnan(found.values)
-    for cell in np.flatnonzero(~is_given.all(axis=0)):
+    for cell in np.flatnonzero(~is_given.all(axis=0)).tolist():
         if (k := coarse_from(given := np.flatnonzero(is_given[:, cell]))) is not None:
             row, before = given[k + 1], given[k]
             raise ModelError(
@@ -106,4 +106,14 @@ def gap_notes(t: Floats, times: Moments, label: str) -> list[str]:
         f"Rows are missing between {first} and {second}{more}, so the flows at "
         f"{first if label == 'start' else second} cover the whole gap; if they do not, add the "
         "rows, with 0 for no events or NaN for no report."
+    ]
+
+# %% ../../../nbs/inference/data/checks.ipynb #7ca4e085
+def dropped_zero_notes(name: str, values: Floats) -> list[str]:
+    has_holes = np.isnan(values).any(axis=1) & ~np.isnan(values).all(axis=1)
+    if has_holes.sum() < 3 or np.nanmin(values) != 1:
+        return []
+    return [
+        f"{name!r} is missing in some strata at {has_holes.sum():,} times, and is never 0; if "
+        "those had no events, give them 0, since a missing value says nothing."
     ]

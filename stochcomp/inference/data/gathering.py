@@ -59,7 +59,7 @@ class Rows:
     def positions(self, dim: str) -> Integers:
         """Each row's position along a dimension, or -1."""
         codes, distinct = self.labels[dim]
-        return np.array([*self.strata.find(dim, distinct), -1])[codes]
+        return np.asarray(np.take([*self.strata.find(dim, distinct), -1], codes), np.int64)
 
     def place(self, row: int, column: str) -> str:
         own, time = self.sheet.row(row), self.time.values[row]

@@ -60,7 +60,7 @@ def read_start(t0: Any, line: Timeline, unit: str, has_origin: bool) -> Moments:
         return in_days(start, line.calendar) if is_date else moments_at(start, line)
     if zone := zone_of(line.times):
         return in_zone(start, zone)
-    return clock_times(start, line.calendar and line.calendar.zone) if is_date else start
+    return clock_times(start, line.calendar.zone) if line.calendar and is_date else start
 
 # %% ../../../nbs/inference/data/periods.ipynb #2c3cf53a
 SAME_GAP = 1.125  # so that months of 28 and 31 days are equal

@@ -15,6 +15,7 @@ from stochcomp.inference.data.checks import (
     check_not_coarser,
     checked_column,
     checked_values,
+    dropped_zero_notes,
     gap_notes,
     zero_filled_notes,
 )
@@ -101,9 +102,9 @@ def empty_notes(cells: Cells, values: Floats) -> list[str]:
 
 # %% ../../../nbs/inference/data/reader.ipynb #c6443d0a
 def spacing_notes(found: dict[str, Found], cells: Cells, line: Timeline, label: str) -> list[str]:
-    """About the flows that cover the time since the previous row."""
     notes, is_used = [], False
     for name, each in cells.observations.items():
+        notes += dropped_zero_notes(name, found[name].values) if each.axes else []
         for flow in [flow for flow in each.flows.values() if flow.window is None][:1]:
             check_not_coarser(found[name], line.t, flow.transition)
             notes, is_used = notes + zero_filled_notes(name, found[name].values), True

@@ -144,6 +144,7 @@ def check_not_shifted(sheet: Sheet, used: Iterable[str]) -> None:
 def time_column(sheet: Sheet, names: tuple[str, ...], used: Iterable[str]) -> Column:
     """`used` are the names that mean something else."""
     others = set(map(header_key, used))
+    others |= set() if "t" in (*sheet.headers, *sheet.levels) else {"t"}  # T is something else
     names = tuple(name for name in names if name not in others)
     free = [k for k, level in enumerate(sheet.levels) if header_key(level) not in others]
     named = next(filter(None, map(sheet.find, names)), None)
@@ -165,5 +166,5 @@ def time_column(sheet: Sheet, names: tuple[str, ...], used: Iterable[str]) -> Co
             f"the table has no column 'time' or 'date'. It has {listed(sheet.headers)}."
         )
     if sheet.levels[free[0]] is None:
-        check_row_numbers(sheet, others)
+        check_row_numbers(sheet, used)
     return sheet.level(free[0])
