@@ -257,3 +257,77 @@ def test_notes_name_the_scenario_once():
 def test_mistakes_name_the_scenario(scenarios, message):
     with pytest.raises(sc.ModelError, match=message):
         runs_of(LOCKED, "tau", scenarios=scenarios)
+
+
+CAMPAIGN = SIR.extend(
+    params={"doses": 0, "wait": 30},
+    interventions={
+        "jab": sc.Intervention(at=20, move="S -> R", rate="doses"),
+        "lock": sc.Intervention(when="t >= 5", delay="wait", set={"beta": 0.1}),
+    },
+)
+SEASONS = LOCKED.extend(params={"beta": "0.3 + 0.1 * cos(t / 5)"})
+WATER = SIR.extend(
+    states={"W": 0},
+    not_people=["W"],
+    params={"shed": 0.01},
+    transitions=["-> W @ shed * I", "W -> @ 0.3 * W", "S -> I @ 0.001 * W * S"],
+)
+NOISY = SIR.extend(params={"sd": 0.2, "w": sc.gamma_noise("sd", 1), "beta": "0.3 * w"})
+PATCHES = sc.Model(
+    dims={"patch": list(range(60))},
+    states={"S": 30, "I": 1, "R": 0},
+    params={"beta": 0.3},
+    transitions=["S -> I @ beta * S * (I + total(I) / 99) / N", "I -> R @ 0.1 * I"],
+)
+OTHER_KINDS = {
+    "campaign": (CAMPAIGN, {"doses": 20}),
+    "delay": (CAMPAIGN, {"wait": 15}),
+    "seasons": (SEASONS, {"cut": 0.5}),
+    "reservoir": (WATER, {"shed": "shed * exp(-max(t - 20, 0))"}),
+    "noise": (NOISY, {"beta": "beta / (1 + (t > 20))"}),
+    "strength of noise": (NOISY, {"sd": sc.steps({0: 0.2, 20: 1})}),
+    "many strata": (PATCHES, {"beta": sc.steps({0: 0.3, 20: 0.0})}),
+}
+
+
+@pytest.mark.parametrize("solver", SOLVERS, ids=str)
+@pytest.mark.parametrize("kind", OTHER_KINDS)
+def test_every_kind_of_model_shares_its_past(kind, solver):
+    model, changes = OTHER_KINDS[kind]
+    runs = runs_of(model, solver, 25, 6, scenarios={"base": {}, "other": changes})
+    gap = runs.counts.diff("scenario")
+    assert not gap.sel(time=slice(19)).any() and gap.any()
+
+
+@pytest.mark.parametrize("solver", ["tau", "ode"])
+def test_dates_and_observations(solver):
+    model = SIR.extend(origin="2024-01-01", observations={"seen": "Poisson(0.5 * flow(infect))"})
+    plans = {"base": {}, "other": {"beta": sc.linear({"2024-01-21": 0.3, "2024-01-25": 0.0})}}
+    days = np.arange("2024-01-01", "2024-02-01", dtype="M8[D]")
+    runs = runs_of(model, solver, days, scenarios=plans, record=["seen", "counts"])
+    gap = runs[["seen", "counts"]].diff("scenario").isel(time=slice(1, None))
+    assert not gap.sel(time=slice("2024-01-21")).to_dataarray().any() and gap.seen.any()
+    xr.testing.assert_equal(sc.rerun(runs), runs)
+    sc.plot(runs, "seen")
+
+
+def test_a_noise_goes_on_in_a_scenario_that_builds_on_it():
+    walk = ARRIVALS.extend(params={"b": sc.random_walk(1, every=5), "a": 100})
+    first = runs_of(walk, "tau", 12, record=["snapshot", "b"])
+    plans = {"same": {}, "up": {"b": "b + 1"}}
+    later = runs_of(walk, "tau", 20, start=first, scenarios=plans, record=["b"])
+    assert (later.b.sel(scenario="same", time=12) == first.b.sel(time=12)).all()
+    np.testing.assert_allclose(later.b.diff("scenario"), 1)
+
+
+def test_a_change_that_a_draw_would_hide_is_refused():
+    model = SIR.extend(params={"R0": 3, "beta": "R0 * gamma"})
+    with pytest.raises(sc.ModelError, match="'R0' would have no effect.*Change 'beta'"):
+        runs_of(model, "tau", draws={"beta": stats.uniform(0.2, 0.1)}, scenarios={"a": {"R0": 1}})
+
+
+def test_a_past_that_cannot_be_shared_gets_a_note():
+    model = LOCKED.extend(params={"gamma": "0.1 * (1 + (t > day))"})
+    runs = runs_of(model, "gillespie", scenarios={"early": {}, "late": {"day": 30}})
+    assert "agree in law" in runs.attrs["notes"]

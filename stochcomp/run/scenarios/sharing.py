@@ -25,7 +25,7 @@ from ...model.inputs.calendar import in_days
 from ...model.inputs.noise import noises_in
 from ...model.inputs.schedules import Schedule, steps
 from ...model.inputs.strata import Table
-from ...model.model import Model, checked_names
+from ...model.model import Model
 from ...model.shape import blanked, is_over_pairs
 from ...model.storage import decode_values, to_text
 from ..arguments import read_until
@@ -117,8 +117,9 @@ def constant_names(model: Model) -> frozenset[str]:
     structure = model.structure
     parts = (noise.parts(name) for name, noise in structure.noises.items())
     clocks = [structure.scope.here(own[key]) for own in parts for key in own.keys() & STEADY]
-    times = expressions_in([(action.times, action.delay) for action in structure.actions.values()])
-    return inputs_of(model, [*times, *clocks]) | checked_names(model) | frozenset(model.states)
+    times = [(each.times, each.delay, each.lasts) for each in structure.actions.values()]
+    stays = [(rule.dwell, rule.share) for rule in structure.rules.values() if rule.dwell]
+    return inputs_of(model, expressions_in([times, stays, clocks])) | frozenset(model.states)
 
 
 def differing(calls: Sequence[Call]) -> list[str]:
@@ -175,14 +176,15 @@ def with_records(subject: Subject, call: Call) -> Subject:
     return dataclasses.replace(subject, watched=(*subject.watched, *nodes))
 
 
-def in_family(call: Call, texts: Changes, more: Changes, changed: set[str]) -> Call:
+def in_family(call: Call, texts: Changes, more: Changes, changed: set[str]) -> tuple[Call, Subject]:
     own, times = scenario_in(call), call.timeline.t
     ways = (own.changes, {}), ({**own.changes, **texts}, more)
     pair = [with_records(subject_of(call, each, changed, new), call) for each, new in ways]
     if history_of(pair, times[0], times[-1])[-1][1] != (0, 0):
         raise ModelError("the family's model is not the scenario's.")
     base = dataclasses.replace(call, model=own.model, sweep=own.sweep, draws=own.draws)
-    return with_applied(base, applied(own.model, ways[1][0], {*own.sweep, *own.draws}, more), own)
+    joint = applied(own.model, ways[1][0], {*own.sweep, *own.draws}, more)
+    return with_applied(base, joint, own), subject_of(call, ways[1][0], changed, more)
 
 # %% ../../../nbs/run/scenarios/sharing.ipynb #c284cc60
 def with_doubt(call: Call, names: list[str]) -> Call:
@@ -200,15 +202,16 @@ def family_calls(calls: Sequence[Call]) -> list[Call]:
     choice = unused("scenario_in_force", scenario_in(calls[0]).model)
     texts, more = as_one(calls, choice)
     choices = [steps({date: leaders[k] for date, leaders in found}) for k in range(len(calls))]
+    ways = [(call, texts, more | {choice: each}) for call, each in zip(calls, choices, strict=True)]
     try:
-        return [
-            in_family(call, texts, more | {choice: each}, changed_by(calls))
-            for call, each in zip(calls, choices, strict=True)
-        ]
+        family, subjects = zip(*(in_family(*way, changed_by(calls)) for way in ways), strict=True)
+        if history_of(subjects, *calls[0].timeline.t[[0, -1]], reads_clock=False) == found:
+            return list(family)
     except ModelError:
-        return [with_doubt(call, differing(calls)) for call in calls]
+        pass
+    return [with_doubt(call, differing(calls)) for call in calls]
 
-
+# %% ../../../nbs/run/scenarios/sharing.ipynb #19f76ad5
 def with_shared_past(calls: Sequence[Call]) -> list[Call]:
     first = calls[0]
     if len(calls) == 1 or not first.solver.is_random:
