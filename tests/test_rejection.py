@@ -342,3 +342,18 @@ def test_few_people_in_a_few_mixing_strata_go_to_the_lanes_and_compile_nothing(m
     monkeypatch.setattr("stochcomp.compiler.program.machine_code", None)
     one, twenty = (run(few, [0, 5], n_runs, solver) for n_runs in (1, 20))
     np.testing.assert_array_equal(one.counts[0], twenty.counts[0])
+
+
+def test_a_count_that_leaves_its_box_beside_a_hazard_renews_its_rates():
+    """One event takes a count and its total out of their boxes, and the first meets 0 / 0."""
+    share = "S / sum(S[j] for j in patch)"
+    doses = f'S -> V @ 4000 * (is_old or sum(S["old", j] for j in patch) == 0) * {share}'
+    model = sc.models.sir(S=2000, I=20).extend(
+        dims={"age": ["young", "old"], "patch": range(40)},
+        states={"V": 0},
+        params={"is_old": {"old": 1, "young": 0}},
+        transitions={"waning": "V -> S @ V / 200", "doses": doses},
+    )
+    runs = sc.ensemble(model, [0, 25], 3, solver="gillespie", seed=1)
+    given = runs.flows.sel(transition="doses").sum(["time", "age", "patch"])
+    assert (abs(given - 100_000) < 4.5 * 100_000**0.5).all()

@@ -70,7 +70,8 @@ def tight_bounds(w: Workspace, held: Held, leaf: int) -> tuple[float, float]:
     bounds, values = held.bounds, held.values
     for group in listed(bounds.leaves.groups, leaf):
         for slot in listed(bounds.groups.counts, group):
-            held.ends[2 * slot] = held.ends[2 * slot + 1] = values[slot]
+            if held.ends[2 * slot] <= values[slot] <= held.ends[2 * slot + 1]:
+                held.ends[2 * slot] = held.ends[2 * slot + 1] = values[slot]
     held.state[IS_WARY] = 1.0
     evaluate(w, listed(bounds.leaves.tight_plans, leaf), 0)
     low, high = bounds.leaves.tight[leaf, 0], bounds.leaves.tight[leaf, 1]
