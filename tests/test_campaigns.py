@@ -108,6 +108,28 @@ def test_an_emptied_group_fills_again_when_more_come_than_there_are_doses(solver
     )
 
 
+@pytest.mark.parametrize("solver", ["ode", "gillespie", "tau", "binomial", "abm"])
+def test_a_rate_that_reads_what_the_doses_change(solver):
+    stock = two_ages(people=(6000, 3000), rate="400 * (total(cumulative(doses)) < 3500)")
+    assert_exact(given(stock, [0, 30], solver)[:, -1], [500, 3000])
+    slowing = given(two_ages(people=(6000, 3000), rate="0.1 * total(S)"), [0, 10], solver)
+    np.testing.assert_allclose(slowing[:, -1].sum(-1), -9000 * np.expm1(-1), 1e-3)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_noisy_supply_is_each_run_s_own(solver):
+    model = two_ages(params={"luck": sc.gamma_noise(0.3, 1)}, rate="40 * luck")
+    runs = run(model, range(11), solver, record=["counts", "luck"])
+    supply = 40 * runs.luck.isel(time=slice(10)).sum("time")
+    assert (abs(runs.counts.sel(state="V", time=10).sum("age") - supply) <= 0.5).all()
+
+
+def test_durations_follow_the_unit_of_time():
+    doses = campaign(at=pd.Timedelta(days=7), lasts=pd.Timedelta(days=14))
+    model = sc.Model({"S": 900, "V": 0}, interventions={"doses": doses}, time_unit="week")
+    assert_exact(given(model, [0, 2, 5], "ode"), [0, 40, 80])
+
+
 def test_unused_doses_are_not_stored_up():
     arrive = sc.Intervention(at=10, move="-> S", count=1000)
     model = sc.Model({"S": 0, "V": 0}, interventions={"doses": campaign(), "arrive": arrive})
@@ -194,7 +216,7 @@ def test_every_solver_agrees_with_the_campaign_written_as_guards(n_patches):
     for solver in ("gillespie", "tau", "binomial", "abm"):
         found = run(model, [0, 15, 30, 60], solver, n_runs).counts.sum("patch").values
         error = np.sqrt((found.var(0, ddof=1) + wanted.var(0, ddof=1)) / n_runs)
-        assert (abs(found.mean(0) - wanted.mean(0)) <= 4.5 * error + 1).all()  # a Poisson queue
+        assert (abs(found.mean(0) - wanted.mean(0)) <= 4.5 * error + 1).all()  # the queue for a Poisson dose
 
 
 @pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", STEPS, "ode"])
@@ -266,18 +288,19 @@ def test_on_a_network():
     assert_exact(counts.sel(state="S", time=30), 0)
 
 
-@pytest.mark.parametrize("n_patches", [1, 100])
-def test_doses_feed_a_reservoir_from_their_own_times(n_patches):
+@pytest.mark.parametrize(("n_patches", "is_river"), [(1, False), (100, False), (100, True)])
+def test_doses_feed_a_reservoir_from_their_own_times(n_patches, is_river):
+    downstream = ["W -> W[patch + 1] @ 0.5 * W"] * is_river
     model = sc.Model(
         {"S": 10, "V": 0, "W": 0},
         {},
-        ["-> W @ V", "V -> S @ 1e-12 * V * W"],
+        ["-> W @ V", "V -> S @ 1e-12 * V * W", *downstream],
         dims={"patch": range(n_patches)},
         not_people=["W"],
         interventions={"doses": campaign(rate=n_patches)},
     )
     shed = run(model, [0, 6], "gillespie").counts.sel(state="W", time=6).sum("patch")
-    assert_exact(shed, 18 * n_patches)
+    np.testing.assert_allclose(shed, 18 * n_patches, 1e-5)
 
 
 @pytest.mark.parametrize(

@@ -4,12 +4,12 @@
 __all__ = ['ONE_BY_ONE', 'IN_LEAPS', 'IN_STEPS', 'SMALL_SHARE', 'ROUNDS', 'give_doses', 'give_in_lanes', 'give_one',
            'draw_member', 'members_of', 'share_many', 'share_out', 'count_waiting', 'give_by_priority', 'give_in_bulk',
            'clear_lobbies', 'dose_one_by_one', 'stop_for_doses', 'set_wake', 'take_due', 'choose_first',
-           'give_in_turns', 'dose_together', 'dose_and_aim', 'dose']
+           'give_in_turns', 'dose_together', 'renew_scales', 'dose_and_aim', 'dose']
 
 # %% ../../../nbs/engine/campaigns/doses.ipynb #768c0a6d
 import numpy as np
 
-from ...compiler.campaigns.tiers import DUE, NEXT_DOSE, OWED
+from ...compiler.campaigns.tiers import DUE, LAST_SCALE, NEXT_DOSE, OWED
 from .supply import accrue, aim_at_dose
 from ..interventions import empty_lobbies
 from ..workspace import NO_EVENT, Workspace, evaluate_all, fire
@@ -259,6 +259,10 @@ def give_in_turns(w: Workspace, turn: int) -> bool:
 def dose_together(w: Workspace, manner: int) -> None:
     campaigns, turn = w.tables.agenda.campaigns, 0
     for c in range(campaigns.scale.size):
+        if campaigns.is_live[c] and manner == IN_LEAPS:  # by the trapezoidal rule
+            last, scale = w.values[campaigns.progress[c] + LAST_SCALE], w.values[campaigns.scale[c]]
+            for lane in range(w.active):
+                last[lane] = (last[lane] + scale[lane]) / 2
         accrue(w, c, w.active)
         if take_due(w, c, manner) and not campaigns.has_rivals:
             give_in_bulk(w, c, w.values[campaigns.progress[c] + DUE])
@@ -270,6 +274,19 @@ def dose_together(w: Workspace, manner: int) -> None:
 
 # %% ../../../nbs/engine/campaigns/doses.ipynb #3a59fd61
 @inline
+def renew_scales(w: Workspace) -> None:
+    """After something has changed the counts that they read, in no time."""
+    campaigns = w.tables.agenda.campaigns
+    if campaigns.scale_plan.size:
+        evaluate_all(w, campaigns.scale_plan)
+        for c in range(campaigns.scale.size):
+            for lane in range(w.active):
+                w.values[campaigns.progress[c] + LAST_SCALE, lane] = w.values[
+                    campaigns.scale[c], lane
+                ]
+
+
+@inline
 def dose_and_aim(w: Workspace, manner: int, lanes: int) -> None:
     campaigns, ones = w.tables.agenda.campaigns, scratch(LANES)
     if campaigns.scale_plan.size:
@@ -278,13 +295,10 @@ def dose_and_aim(w: Workspace, manner: int, lanes: int) -> None:
         dose_together(w, manner)
     for c in range(campaigns.scale.size if manner == ONE_BY_ONE else 0):
         dose_one_by_one(w, c, lanes)
-    if campaigns.scale_plan.size:  # the doses may have changed what a scale reads
-        evaluate_all(w, campaigns.scale_plan)
+    renew_scales(w)
     for lane in range(lanes):
         ones[lane] = 1.0
     for c in range(campaigns.scale.size if manner != IN_LEAPS else 0):
-        if campaigns.is_live[c]:
-            accrue(w, c, lanes)
         aim_at_dose(w, c, ones, lanes)
 
 

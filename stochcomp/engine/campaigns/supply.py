@@ -109,8 +109,8 @@ def follow_course(w: Workspace, c: int, lane: int, scale: float) -> None:
         until = min(rows[REVIEW, lane], now)
         rows[OWED, lane] += scale * (until - since) * line_at(w, c, lane, (since + until) / 2)
         since = until
-    if new_scale and (is_stale or rows[REVIEW, lane] <= now):
-        draw_line(w, c, lane, now, new_scale)
+    if (new_scale or campaigns.is_live[c]) and (is_stale or rows[REVIEW, lane] <= now):
+        draw_line(w, c, lane, now, max(new_scale, 1.0))
     rows[AS_OF, lane] = now
 
 # %% ../../../nbs/engine/campaigns/supply.ipynb #76b0f14c
@@ -130,8 +130,6 @@ def accrue(w: Workspace, c: int, lanes: int) -> None:
         time, pace = now[lane], scale[lane]
         owed[lane], as_of[lane] = owed[lane] + earlier[lane] * max(time - as_of[lane], 0.0), time
         is_bad |= not (pace >= 0) & (pace < np.inf)
-    for lane in range(lanes if campaigns.is_live[c] else 0):
-        earlier[lane] = scale[lane]
     for lane in range(lanes if is_bad else 0):
         if not 0 <= scale[lane] < np.inf:
             fail(w, lane, BAD_AMOUNT, campaigns.move[c], scale[lane])
