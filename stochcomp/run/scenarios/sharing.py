@@ -178,7 +178,7 @@ def with_records(subject: Subject, call: Call) -> Subject:
 
 def in_family(call: Call, texts: Changes, more: Changes, changed: set[str]) -> tuple[Call, Subject]:
     own, times = scenario_in(call), call.timeline.t
-    ways = (own.changes, {}), ({**own.changes, **texts}, more)
+    ways: list[tuple[Changes, Changes]] = [(own.changes, {}), ({**own.changes, **texts}, more)]
     pair = [with_records(subject_of(call, each, changed, new), call) for each, new in ways]
     if history_of(pair, times[0], times[-1])[-1][1] != (0, 0):
         raise ModelError("the family's model is not the scenario's.")
@@ -205,7 +205,8 @@ def family_calls(calls: Sequence[Call]) -> list[Call]:
     ways = [(call, texts, more | {choice: each}) for call, each in zip(calls, choices, strict=True)]
     try:
         family, subjects = zip(*(in_family(*way, changed_by(calls)) for way in ways), strict=True)
-        if history_of(subjects, *calls[0].timeline.t[[0, -1]], reads_clock=False) == found:
+        start, end = calls[0].timeline.t[[0, -1]]
+        if history_of(subjects, start, end, reads_clock=False) == found:
             return list(family)
     except ModelError:
         pass
