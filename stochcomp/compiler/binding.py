@@ -50,7 +50,7 @@ def deciding_facts(model: Model, solver_needs: SolverNeeds, rewrite: Rewriting |
         return stages
     definitions = model.structure.scope.definitions
     negative = frozenset(name for name, value in definitions.items() if has_negative(value))
-    counts = (model.states | rough_counts(model.structure.scope)).values()
+    counts = {**model.states, **rough_counts(model.structure.scope)}.values()
     most = (
         n if isinstance(n, float) else np.max(getattr(n, "values", n), initial=0) for n in counts
     )

@@ -7,6 +7,7 @@ __all__ = ['Layout', 'agenda_slots', 'layout_of']
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .agenda import moving_slots
 from .graph import DISCARD, NOTHING, WIDTH, Graph
@@ -28,7 +29,7 @@ class Layout:
     noise_key: int  # not part of the state; NOTHING if there is no noise
 
 
-def agenda_slots(tables: Tables) -> list[Integers]:
+def agenda_slots(tables: Tables) -> list[ArrayLike]:
     agenda = tables.agenda
     by_action = [agenda.switch, agenda.expiry, agenda.awaited, agenda.fired_at]
     return [

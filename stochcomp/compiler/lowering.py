@@ -3,18 +3,18 @@
 # %% auto #0
 __all__ = ['Block', 'over_axes', 'spread_over', 'Home', 'initial_counts', 'schedule_numbers', 'split', 'sums_factored',
            'arranged', 'grouped', 'arranged_term', 'Lowering', 'may_turn', 'formula', 'sum_block', 'counted_slots',
-           'total_block', 'terms_of', 'is_conserved', 'new_block', 'lowered_schedule']
+           'total_block', 'new_block', 'lowered_schedule']
 
 # %% ../../nbs/compiler/lowering.ipynb #b936143a
 import functools
 import math
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .counts.conserved import is_conserved
 from .graph import CLOCK, Graph, Kind, Values, combined
 from .staging.stages import Staged
 from ..model.inputs.noise import Noise
@@ -25,7 +25,6 @@ from stochcomp.model.notation.expressions import (
     ONE,
     Apply,
     Expression,
-    Index,
     Name,
     Number,
     Sum,
@@ -220,7 +219,7 @@ class Lowering:
     def kind(self, node: Expression) -> Kind:
         if isinstance(node, Name):
             return self.block(node.name).values.kind
-        if self.is_total(node) and is_conserved(self, node):
+        if self.is_total(node) and is_conserved(node, self.changes, self.scope):
             return Kind.FIXED
         return combined(map(self.kind, children(node)))
 
@@ -305,7 +304,7 @@ def counted_slots(lowering: Lowering, node: Expression, points: Points) -> Integ
 
 def total_block(lowering: Lowering, node: Expression, variables: Sequence[str]) -> Block:
     stocks = counted_slots(lowering, node, lowering.support.points(ONE, variables))
-    kind = Kind.FIXED if is_conserved(lowering, node) else Kind.COUNTS
+    kind = Kind.FIXED if is_conserved(node, lowering.changes, lowering.scope) else Kind.COUNTS
     if stocks.shape[1] == 1:
         return Block(Values.exact(stocks, kind))
     owners, n_nodes = np.arange(len(stocks)).repeat(stocks.shape[1]), len(lowering.graph.nodes)
@@ -315,40 +314,6 @@ def total_block(lowering: Lowering, node: Expression, variables: Sequence[str]) 
     if len(lowering.graph.nodes) > n_nodes:
         lowering.totals.append((total.slots[owners], stocks.ravel()))
     return Block(Values(total.rows, kind))
-
-# %% ../../nbs/compiler/lowering.ipynb #cf592eaa
-def terms_of(node: Expression, summed: frozenset[str] = frozenset()) -> list[tuple[Name, bool]]:
-    """Each state in a total, and whether its sums are plain: every cell once, and no other."""
-    if isinstance(node, Name):
-        ranging = [index for index in node.index if index.variable in summed]
-        return [(node, len(ranging) == len(summed) and not any(i.offset for i in ranging))]
-    inner = summed | {node.variable} if isinstance(node, Sum) else summed
-    return [term for part in children(node) for term in terms_of(part, inner)]
-
-
-def is_conserved(lowering: Lowering, node: Expression) -> bool:
-    scope, free, terms = lowering.scope, free_variables(node), terms_of(node)
-
-    def place(state: Name, dims: Collection[str]) -> tuple[tuple[str, Index], ...]:
-        at = zip(scope.axes[state.name], state.index, strict=True)
-        return tuple((dim, index) for dim, index in at if dim in dims)
-
-    places = {
-        tuple((d, i) for d, i in place(term, scope.own) if not i.variable or i.variable in free)
-        for term, _ in terms
-    }
-    weights = Counter(term.name for term, _ in terms)
-    is_plain = isinstance(node, Apply) and all(is_plain for _, is_plain in terms)
-    if len(places) != 1 or not is_plain or weights.keys() & scope.cumulatives.keys():
-        return False
-    dims = dict(*places)
-    for change in lowering.changes:
-        net = Counter[object]()
-        for state, n in change.items():
-            net[place(state, dims)] += n * weights[state.name]
-        if any(net.values()):
-            return False
-    return True
 
 # %% ../../nbs/compiler/lowering.ipynb #eea38805
 def new_block(lowering: Lowering, name: str) -> Block:

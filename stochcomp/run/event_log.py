@@ -151,7 +151,7 @@ def log_of(call: Call) -> xr.Dataset:
     days = np.r_[call.study.times[0], w.log.times]
     moments = call.timeline.label(days)
     counts = counts_of(call, np.vstack([first_counts(call), w.log.counts]))
-    data: dict[str, Any] = {
+    data: dict[Any, Any] = {
         **counts.data_vars,
         "transition": ("time", np.append("", names[w.log.channels]), {"long_name": "event"}),
     }

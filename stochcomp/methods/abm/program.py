@@ -62,7 +62,8 @@ class PeopleProgram(Program):
     def stocks(self, state: Name | None, points: Points) -> Integers:
         if state is None:
             return np.full(points.size, self.nowhere)
-        return self.spans.slices[state.name].start + points.cells_of(state, self.staged.scope)
+        first: int = self.spans.slices[state.name].start
+        return first + points.cells_of(state, self.staged.scope)
 
     def slot_of(self, name: str) -> int:
         """Of a name that has one value, as every name has on a network."""
