@@ -53,14 +53,16 @@ def add_mean_flows(
     swept: Mapping[str, Floats],
     drawn: Mapping[str, Floats],
 ) -> None:
-    """`swept` is (cells, cases), and `drawn` is by run."""
+    """`swept` is (cells, cases), and `drawn` has the runs first."""
     structure, times = uninfected_structure(model), batch.times
     if not structure.rules or not batch.flows.size or len(times) < 2:
         return
     used, size = names_read(structure), structure.scope.strata.size
     case, run = np.divmod(np.arange(len(batch.flows)), len(batch.streams))
     given = {n: v[:, case] for n, v in swept.items() if n in used}
-    given |= {n: v[None, run] for n, v in drawn.items() if n in used}
+    given |= {
+        n: np.reshape(np.asarray(v), (len(v), -1)).T[:, run] for n, v in drawn.items() if n in used
+    }
     values, distinct, which = distinct_values(given)
     order = np.argsort(which := np.broadcast_to(which, len(batch.flows)), kind="stable")
     jobs_of = np.split(order, np.bincount(which).cumsum()[:-1])
