@@ -39,7 +39,7 @@ def is_equilibrium(moment: Any) -> bool:
 
 
 def moments_of(name: str, times: Any) -> Moments:
-    if type(times) in (int, float) and abs(times) < 1e300:
+    if type(times) in (int, float, np.float64, np.int64) and abs(times) < 1e300:
         return np.array([float(times)])
     with within(name):
         if not pd.api.types.is_list_like(times):
