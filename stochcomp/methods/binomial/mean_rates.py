@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['FLAT', 'START', 'AT', 'FIRST', 'TRIAL', 'LOW', 'HIGH', 'IS_OPEN', 'FAILS', 'IS_TIGHT', 'N_CELLS', 'NEGLIGIBLE_SHARE',
            'bounds_of', 'look_once', 'judge', 'clock_tick', 'bisect', 'bound_trials', 'add_pieces', 'next_pieces',
-           'find_pieces', 'add_up_pieces', 'stop_bad_lanes', 'average_rates', 'needs_only_means', 'plans_of',
+           'find_pieces', 'add_up_pieces', 'stop_bad_lanes', 'average_rates', 'needs_only_means', 'watch_plan',
            'new_averages']
 
 # %% ../../../nbs/methods/binomial/mean_rates.ipynb #c9b5181d
@@ -15,11 +15,13 @@ import numpy as np
 from ...compiler.graph import NOW, WINDOW_END, WINDOW_START, plan
 from ...compiler.program import Program
 from ...engine.workspace import HALT, NO_EVENT, evaluate_all, lane_array
+from .shared_bounds import bound_rates, new_bounds
 from .workspace import Averages, Chain
 from ..stepping.windows import NEGLIGIBLE_EVENTS
 from ...model.inputs.times import INSTANT
 from ...native.intrinsics import scratch
 from ...native.jit import entry, helper, inline
+from ...native.structs import SlotVector
 from ...sampling.streams import LANES
 
 FLAT = 1e-3
@@ -44,7 +46,7 @@ def look_once(w: Chain, is_rough: Any) -> int:
         start, end = now[lane], w.next[lane]
         margin = min(INSTANT * abs(end), (end - start) / 4)
         opens[lane], closes[lane], is_rough[lane] = start + margin, end - margin, 0.0
-    evaluate_all(w, w.averages.bounds_plan, w.averages.bounds_code)
+    bound_rates(w)
     for k in range(w.tables.choice.slack_channels.size):
         (sure, slack), centre = bounds_of(w, k), w.draws.trials[k]
         for lane in range(w.active):
@@ -83,7 +85,7 @@ def judge(w: Chain, s: Any) -> None:
 # %% ../../../nbs/methods/binomial/mean_rates.ipynb #1a7f2a1c
 @inline
 def clock_tick(time: float) -> float:
-    return 2.0**-51 * max(abs(time), 1.0)
+    return 2.0**-51 * max(time, 1.0)
 
 
 @inline
@@ -95,7 +97,9 @@ def bisect(w: Chain, s: Any) -> int:
         low, high = s[LOW + lane], s[HIGH + lane]
         low, high = low if fails else trial, trial if fails else high
         may_grow = (s[IS_TIGHT + lane] == 0) & (high < np.inf)
-        is_open = was_open & (fails | may_grow) & (high - low > clock_tick(s[AT + lane]))
+        is_open = (
+            was_open & (fails | may_grow) & (high - low > clock_tick(abs(s[AT + lane]) + trial))
+        )
         s[TRIAL + lane] = 0.5 * (low + high) if is_open else trial
         s[LOW + lane], s[HIGH + lane], s[IS_OPEN + lane] = low, high, 1.0 if is_open else 0.0
         n_open += is_open
@@ -109,7 +113,7 @@ def bound_trials(w: Chain, s: Any) -> None:
         start, end = s[AT + lane], s[AT + lane] + s[TRIAL + lane]
         margin = min(INSTANT * abs(end), (end - start) / 4)
         opens[lane], closes[lane] = start + margin, end - margin
-    evaluate_all(w, w.averages.bounds_plan, w.averages.bounds_code)
+    bound_rates(w)
 
 # %% ../../../nbs/methods/binomial/mean_rates.ipynb #4578805b
 @inline
@@ -217,18 +221,15 @@ def needs_only_means(program: Program) -> bool:
 
 
 @functools.lru_cache(maxsize=8)
-def plans_of(program: Program) -> dict[str, Any]:
-    tables = program.tables
-    watched = [tables.watch.slot, tables.watch.until, tables.reports.infected]
-    return {
-        "bounds_plan": np.concatenate([tables.forcings.window_plan, tables.choice.bounded_plan]),
-        "watch_plan": plan(program.layout.graph.needed_by(watched), bool),
-    }
+def watch_plan(program: Program) -> SlotVector:
+    watch, infected = program.tables.watch, program.tables.reports.infected
+    return plan(program.layout.graph.needed_by([watch.slot, watch.until, infected]), bool)
 
 
 def new_averages(program: Program, lanes: int) -> Averages:
-    averages = Averages(take=average_rates.address, is_bad=lane_array(LANES), **plans_of(program))
-    if lanes > 1:
-        wanted = frozenset(program.tables.choice.options.tolist())
-        averages.bounds_code = program.unrolled(averages.bounds_plan, lanes, wanted)
-    return averages
+    return Averages(
+        take=average_rates.address,
+        bounds=new_bounds(program, lanes),
+        watch_plan=watch_plan(program),
+        is_bad=lane_array(LANES),
+    )

@@ -18,6 +18,7 @@ from ...engine.campaigns.doses import IN_STEPS
 from ...engine.noise import redraw
 from ...engine.workspace import NO_EVENT, Batch, evaluate_all, fire
 from .mean_rates import needs_only_means, new_averages
+from .shared_bounds import UNKNOWN
 from .workspace import Averages, Chain, Grid, Leavers, LoneChain, rows_of
 from stochcomp.methods.stepping.draws import (
     STEPS_AT_A_TIME,
@@ -269,6 +270,8 @@ def make_part(w: Chain) -> None:
 
 @entry
 def chain_step(w: Chain, _: int) -> int:
+    if w.changed and w.averages.take:
+        w.averages.bounds.likeness = UNKNOWN
     for _ in range(STEPS_AT_A_TIME):
         make_part(w)
         if w.hooks.redraw:
