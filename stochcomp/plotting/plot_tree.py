@@ -4,6 +4,7 @@
 __all__ = ['MOST_CASES', 'rows_for', 'segments', 'spans', 'colours', 'checked_cases', 'plot_tree']
 
 # %% ../../nbs/plotting/plot_tree.ipynb #c522ed5b
+import json
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from matplotlib.lines import Line2D
 
 from ..model.errors import ModelError, unknown
 from ..model.inputs.strata import Floats, Integers
-from .labels import KEY, PALETTE, add_legend, finish_axes, time_axis
+from .labels import KEY, PALETTE, add_legend, finish_axes, time_axis, unit_name
 
 MOST_CASES = 100_000
 
@@ -103,7 +104,8 @@ def plot_tree(cases: xr.Dataset, *, color: str | None = None, ax: Axes | None = 
     )
     ax.plot(start[~caused], rows[~caused], "o", color="black", markersize=1.5 + width)
     is_dated = cases["start"].dtype.kind == "M"
-    finish_axes(ax, is_dated, "date" if is_dated else "time", f"{len(rows):,} cases")
+    unit = json.loads(cases.attrs.get("model", "{}")).get("time_unit", "day")
+    finish_axes(ax, is_dated, "date" if is_dated else unit_name(unit), f"{len(rows):,} cases")
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)
     if key:
