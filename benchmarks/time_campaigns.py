@@ -21,7 +21,7 @@ def timed(model, days, solver, n_runs):
     return best_of(lambda: sc.ensemble(model, days, n_runs, **options), 10 if n_runs == 1 else 3)
 
 
-def rows(what, plain, days, order=None, more_runs=1):
+def rows(what, plain, days, order=None, more_runs=1, only=SOLVERS):
     """Doses come for 0.5% of the people each day, and protection wanes in a year."""
     strata = plain.structure.scope.strata
     supply, waning = (
@@ -34,7 +34,8 @@ def rows(what, plain, days, order=None, more_runs=1):
         plain.extend(interventions={"doses": doses}),
         -supply * waning * np.expm1(-20 / waning),
     )
-    for name, (solver, n_runs) in SOLVERS.items():
+    for name in only:
+        solver, n_runs = SOLVERS[name]
         n_runs *= more_runs if n_runs > 1 else 1
         (seconds, result), (without, _) = (timed(m, days, solver, n_runs) for m in (dosed, plain))
         protected = float(result.counts.sel(state="V", time=20).sum()) / n_runs
@@ -49,3 +50,6 @@ def campaigns():
     yield from rows("`age` with a campaign by priority", ages, 300, ages.dims["age"][::-1])
     yield from rows("`age` with a campaign in proportion", ages, 300)
     yield from rows("`sir` with a campaign", workloads.sir(), 200, more_runs=32)
+    large, leaping = workloads.age(100), ["`tau`", "`binomial`"]
+    for how, order in (("by priority", ages.dims["age"][::-1]), ("in proportion", None)):
+        yield from rows(f"`age` of 3.2 million, a campaign {how}", large, 300, order, only=leaping)

@@ -216,7 +216,9 @@ def test_every_solver_agrees_with_the_campaign_written_as_guards(n_patches):
     for solver in ("gillespie", "tau", "binomial", "abm"):
         found = run(model, [0, 15, 30, 60], solver, n_runs).counts.sum("patch").values
         error = np.sqrt((found.var(0, ddof=1) + wanted.var(0, ddof=1)) / n_runs)
-        assert (abs(found.mean(0) - wanted.mean(0)) <= 4.5 * error + 1).all()  # the queue for a Poisson dose
+        assert (
+            abs(found.mean(0) - wanted.mean(0)) <= 4.5 * error + 1
+        ).all()  # the queue for a Poisson dose
 
 
 @pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", STEPS, "ode"])

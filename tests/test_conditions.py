@@ -94,3 +94,27 @@ def test_a_repeat_is_armed_by_passing_its_only_false_value(solver):
     tick = {"tick": sc.Intervention(when="X != 300.5", move="-> Y", count=1, repeat=True)}
     model = sc.Model({"X": 0, "Y": 0}, {}, ["-> X @ 100"], interventions=tick)
     assert (runs_of(model, [0, 9], solver).counts.sel(state="Y", time=9) == 2).all()
+
+
+@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
+@pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", "abm"])
+@pytest.mark.parametrize(
+    "corner", ["A > 5 and B > 5", "A >= 5.2 and B >= 5.2", "share > 0.5 and 2 * B > 10.5"]
+)
+def test_one_event_does_not_pass_through_a_corner(solver, corner):
+    """Eleven people go from A to B, and no state has more than 5 in both. Twelve have one."""
+    mark = {"mark": sc.Intervention(when=corner, move="-> X", count=1)}
+    for start, holds in ((10, False), (11, True)):
+        model = sc.Model({"A": start, "B": 1, "X": 0}, {"share": "A / 11"}, ["A -> B @ A"])
+        marked = sc.ensemble(model.extend(interventions=mark), [0, 30], 20, solver=solver, seed=1)
+        stopped = sc.ensemble(model, [0, 30], 20, solver=solver, seed=1, until=corner)
+        assert (marked.counts.sel(state="X", time=30) == holds).all()
+        assert (stopped.stop_time.notnull() == holds).all()
+
+
+@pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
+@pytest.mark.parametrize("corner", ["A > 499_990 and B > 499_990", "w * A > 999_980 and w * B > 999_980"])
+def test_a_leap_does_not_step_over_a_corner(corner):
+    model = sc.Model({"A": [10**6, 0], "B": 0}, {"w": [2, 1]}, ["A -> B @ A"], dims={"age": [0, 1]})
+    runs = sc.ensemble(model, [0, 9], 20, solver="tau", seed=1, until=corner)
+    assert (runs.flows.sum(["time", "age"]) == 499_991).all()

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['ONE_POINT', 'Gap', 'VOID', 'zigzag', 'straightened', 'spelt_out', 'is_smooth', 'comparisons_in', 'alternatives',
-           'is_logical', 'sign_at_zero_of', 'with_gaps', 'holds_at_zero_of', 'Memory', 'within_sums', 'held',
-           'with_memory', 'any_met', 'milestone_plan', 'Conditions']
+           'is_logical', 'sign_at_zero_of', 'with_gaps', 'holds_at_zero_of', 'Memory', 'counts_in', 'has_leapt',
+           'looks_at', 'within_sums', 'held', 'with_memory', 'any_met', 'milestone_plan', 'Conditions']
 
 # %% ../../nbs/compiler/conditions.ipynb #2db74399
 from collections.abc import Iterator, Mapping
@@ -141,7 +141,49 @@ class Memory:
         self.kept.append((before, now))
         return self.named(before, variables), self.named(now, variables)
 
-# %% ../../nbs/compiler/conditions.ipynb #5b5b709c
+# %% ../../nbs/compiler/conditions.ipynb #ee5bf4ca
+def counts_in(node: Expression, lowering: Lowering) -> set[Expression]:
+    """The counts and totals that it reads, and any other part that cannot be looked into."""
+    if lowering.continuous or not lowering.kind(node) & Kind.COUNTS:
+        return set()
+    written = lowering.scope.definitions.get(node.name) if isinstance(node, Name) else None
+    if isinstance(node, Name) and isinstance(written, Expression) and not node.index:
+        return counts_in(written, lowering)
+    if isinstance(node, Name | Sum) or lowering.is_total(node):
+        return {node}
+    return set[Expression]().union(*(counts_in(child, lowering) for child in children(node)))
+
+
+def has_leapt(counts: set[Expression], memory: Memory) -> Expression:
+    """Whether the step since the last milestone was more than one event."""
+    lowering = memory.lowering
+    sides = ([sign * n for n in each.values()] for each in lowering.changes for sign in (1, -1))
+    most = max((sum(n for n in side if n > 0) for side in sides), default=1)
+    plain = {each for each in counts if lowering.is_count(each) or lowering.is_total(each)}
+    behind = lowering.scope.inputs_of(apply("max", *counts - plain, ZERO)) & lowering.parts.keys()
+    plain |= {lowering.scope.resolve(Name(state), "condition") for state in sorted(behind)}
+    changes = [
+        difference(*memory.gap_of(Apply("<", (each, ZERO)))) for each in sorted(plain, key=repr)
+    ]
+    return apply("<", most, apply("max", ZERO, *(apply("abs", change) for change in changes)))
+
+
+def looks_at(condition: Expression, found: list[Apply], memory: Memory) -> Iterator[Expression]:
+    """For each comparison, whether the condition held where its gap was zero."""
+    gaps = {each: memory.gap_of(each) for each in found}
+    reads = {each: counts_in(each, memory.lowering) for each in found}
+    is_corner = len({frozenset(counts) for counts in reads.values() if counts}) > 1
+    leapt = has_leapt(set[Expression]().union(*reads.values()), memory) if is_corner else ONE
+    for each, zero in gaps.items():
+        on_the_line = holds_at_zero_of(zero, condition, gaps)
+        others = [
+            other for other in found if reads[each] and reads[other] not in (set(), reads[each])
+        ]
+        at_ends = ({**gaps, **{o: (gaps[o][end], gaps[o][end]) for o in others}} for end in (0, 1))
+        at_both = (holds_at_zero_of(zero, condition, still) for still in at_ends)
+        yield apply("if", leapt, on_the_line, apply("min", *at_both)) if others else on_the_line
+
+# %% ../../nbs/compiler/conditions.ipynb #ff1ac7a4
 def within_sums(node: Expression, memory: Memory, is_summed: bool = False) -> Expression:
     is_joined = isinstance(node, Apply) and node.operation in ("min", "max")
     if is_summed and (is_logical(node) or is_joined and all(map(is_logical, children(node)))):
@@ -156,8 +198,7 @@ def held(condition: Expression, memory: Memory) -> Expression:
     for part in alternatives(condition):
         found = list(dict.fromkeys(comparisons_in(part, memory.lowering)))
         if len(found) > 1 or any(each.operation in ("==", "!=") for each in found):
-            gaps = {each: memory.gap_of(each) for each in found}
-            looks += [holds_at_zero_of(zero, part, gaps) for zero in gaps.values()]
+            looks += looks_at(part, found, memory)
     now = within_sums(condition, memory)
     return apply("max", now, *looks) if looks else now
 

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['LATER', 'HELD', 'ALONE', 'THIN', 'FULL', 'OFF', 'find_left', 'set_tier', 'add_up_tier', 'sort_tiers',
-           'sort_all_tiers', 'has_run_out', 'overflows', 'has_failed', 'has_plenty', 'cut_where_it_fails',
+           'sort_all_tiers', 'has_run_out', 'overflows', 'has_failed', 'has_plenty', 'cut_where_it_fails', 'slow_down',
            'cut_at_a_tier']
 
 # %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #c5071c5b
@@ -128,6 +128,13 @@ def cut_where_it_fails(w: Curves, c: int, lane: int, by_inflow: bool) -> None:
         early = late
 
 # %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #8f6be66a
+@inline
+def slow_down(w: Curves, lane: int) -> None:
+    start, change, lengths = w.piece.tier[0, 0], w.piece.tier[1, 0], w.progress.next_length
+    if change < 0 < start + change:
+        lengths[lane] = min(lengths[lane], w.piece.length * (start + change) / (-2 * change))
+
+
 @entry
 def cut_at_a_tier(w: Curves, lane: int) -> int:
     d, piece = w.dosing, w.piece
@@ -144,6 +151,8 @@ def cut_at_a_tier(w: Curves, lane: int) -> int:
                 piece.tier[term, 0] += piece.terms[term, d.stocks[k]]
         if mode != HELD:
             cut_where_it_fails(w, c, lane, False)
+        if mode == FULL and not piece.is_cut:
+            slow_down(w, lane)
         if d.may_overflow[c] and tier > d.first_tier[c] and not has_plenty(w, c, lane):
             cut_where_it_fails(w, c, lane, True)
     return 0
