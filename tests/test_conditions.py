@@ -113,7 +113,9 @@ def test_one_event_does_not_pass_through_a_corner(solver, corner):
 
 
 @pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
-@pytest.mark.parametrize("corner", ["A > 499_990 and B > 499_990", "w * A > 999_980 and w * B > 999_980"])
+@pytest.mark.parametrize(
+    "corner", ["A > 499_990 and B > 499_990", "w * A > 999_980 and w * B > 999_980"]
+)
 def test_a_leap_does_not_step_over_a_corner(corner):
     model = sc.Model({"A": [10**6, 0], "B": 0}, {"w": [2, 1]}, ["A -> B @ A"], dims={"age": [0, 1]})
     runs = sc.ensemble(model, [0, 9], 20, solver="tau", seed=1, until=corner)

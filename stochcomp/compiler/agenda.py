@@ -229,7 +229,7 @@ def route_points(
     )
     points = others.take(np.tile(np.arange(others.size), len(routes)))
     points.at[dim], points.at[f"{dim}#to"] = np.divmod(
-        routes.repeat(others.size), *scope.shape([dim])
+        routes.repeat(others.size), scope.shape([dim])[0]
     )
     return points, others.size
 

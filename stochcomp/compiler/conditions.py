@@ -194,7 +194,7 @@ def within_sums(node: Expression, memory: Memory, is_summed: bool = False) -> Ex
 
 def held(condition: Expression, memory: Memory) -> Expression:
     """1 if the condition holds now, or held since the last milestone."""
-    looks = []
+    looks = list[Expression]()
     for part in alternatives(condition):
         found = list(dict.fromkeys(comparisons_in(part, memory.lowering)))
         if len(found) > 1 or any(each.operation in ("==", "!=") for each in found):

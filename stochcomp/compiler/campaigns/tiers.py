@@ -160,7 +160,8 @@ def members_of(campaign: Lowered, lowering: Lowering) -> dict[str, Any]:
 # %% ../../../nbs/compiler/campaigns/tiers.ipynb #268e3c4e
 def add_supplies(tables: Campaigns, campaigns: Sequence[Lowered], lowering: Lowering) -> None:
     graph, (scales, courses) = lowering.graph, zip(*(c.supply for c in campaigns), strict=True)
-    tables.scale, tables.course = Values.joined(scales).slots, Values.joined(courses).rows
+    tables.scale = Values.joined(scales).slots.astype(np.uint32)
+    tables.course = Values.joined(courses).rows.astype(np.uint32)
     tables.is_live = np.array([bool(scale.kind) for scale in scales])
     tables.progress = np.array([graph.allocate(FIRST_PROGRESS).slots[0] for _ in campaigns])
     tables.dose_time, tables.wake = graph.allocate([np.inf, 0.0]).slots

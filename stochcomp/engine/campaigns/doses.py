@@ -59,7 +59,7 @@ def give_one(w: Workspace, tier: int, lane: int, waiting: float) -> None:
     for k in range(member, campaigns.first_member[block + 1]):  # counting needs no branch
         place -= values[campaigns.counts[unsigned(k)], lane]
         member += place >= 0
-    give_doses(w, np.int64(campaigns.channels[member]), lane, 1.0)
+    give_doses(w, int(np.int64(campaigns.channels[member])), lane, 1.0)
 
 # %% ../../../nbs/engine/campaigns/doses.ipynb #970e63c4
 @helper
@@ -102,7 +102,7 @@ def share_many(w: Workspace, tier: int, doses: Vector, rest: Vector, is_whole: b
             )
         for lane in range(w.active):
             doses[lane], rest[lane] = doses[lane] - drawn[lane], rest[lane] - here[lane]
-        give_in_lanes(w, np.int64(campaigns.channels[member]), drawn, w.active)
+        give_in_lanes(w, int(np.int64(campaigns.channels[member])), drawn, w.active)
 
 
 @helper
@@ -145,7 +145,7 @@ def give_by_priority(w: Workspace, c: int, left: Vector, lanes: int) -> None:
         if is_given:
             start, end = members_of(w, tier)
             if end - start == 1:
-                give_in_lanes(w, np.int64(campaigns.channels[start]), doses, lanes)
+                give_in_lanes(w, int(np.int64(campaigns.channels[start])), doses, lanes)
             else:
                 share_out(w, tier, doses, waiting, w.tables.agenda.whole[campaigns.move[c]] != 0)
         if not is_left:
@@ -198,7 +198,9 @@ def set_wake(w: Workspace) -> None:
         is_idle = values[campaigns.scale[c], 0] > 0 and not values[campaigns.waiting[c], 0]
         if campaigns.is_live[c] or is_idle and campaigns.refills[c]:
             slot = (
-                campaigns.wake if slot or campaigns.is_live[c] else np.int64(campaigns.waiting[c])
+                campaigns.wake
+                if slot or campaigns.is_live[c]
+                else int(np.int64(campaigns.waiting[c]))
             )
     values[campaigns.wake, 0] = slot
 

@@ -182,7 +182,8 @@ class Ode(Solver):
 
     def carried_rows(self, program: Program) -> Integers:
         """The trough so far, and the pace of the steps."""
-        return len(program.tables.tape.start) + np.array([0, *(1 + BY_LANE.index(n) for n in PACE)])
+        rows = [0, *(1 + BY_LANE.index(name) for name in PACE)]
+        return np.array([len(program.tables.tape.start) + row for row in rows])
 
     def check_resumable(self, program: Program) -> None:
         if program.stays:

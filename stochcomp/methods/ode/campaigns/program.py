@@ -133,18 +133,17 @@ def add_dosing(
 ) -> dict[str, Any]:
     """Add the campaign to the flows. Returns its part of each field of `Dosing`."""
     lowering, scope, axes = program.lowering, program.staged.scope, tuple(campaign.move.loops)
-    (points, tiers), families = served_points(campaign, lowering), []
+    (points, tiers), families, rates = served_points(campaign, lowering), [], []
     for k, move in enumerate(stock_moves(campaign.move, program.staged)):
         rate = Name(f"doses {k} of {name!r}", tuple(map(Index, axes)))
+        rates.append(rate)
         families.append(program.channels.add(Rule(name, replace(move, rate=rate)), points))
     supply = lowering.slots(apply("if", campaign.is_on, campaign.move.rate, 0), ONE_POINT)
     counts, sizes = source_slots(families), np.bincount(tiers) * len(families)
     inflow = inflows(program, flows, counts)
     doses, slots = doses_of(program, supply, inflow, counts, sizes.max() > 1)
     order = np.argsort(cells := points.cells(axes, scope))
-    for k, family in enumerate(families):
-        rate = family.rule.transition.rate
-        assert isinstance(rate, Name)
+    for k, rate in enumerate(rates):
         scope.axes[rate.name], scope.inputs[rate.name] = axes, frozenset([rate.name])
         lowering.blocks[rate.name] = Block(doses.take(order * len(families) + k), cells[order])
     flows += families
