@@ -370,10 +370,10 @@ def curve_likelihood(beta, first):
 def test_the_likelihood_of_the_ode_is_exact():
     points = list(itertools.product([1.5, 1.8, 2.5], [0.5, 1, 3.2]))
     found = sc.log_likelihood(SCHOOL, IN_BED, solver="ode")
-    betas, firsts = np.transpose(points)
-    np.testing.assert_allclose(
-        found(beta=betas, I=firsts), [curve_likelihood(*p) for p in points], atol=1e-5
-    )
+    (betas, firsts), expected = np.transpose(points), [curve_likelihood(*p) for p in points]
+    np.testing.assert_allclose(found(beta=betas, I=firsts), expected, atol=1e-5)
+    for n in range(1, 7):  # a solver may take a few curves one at a time
+        np.testing.assert_allclose(found(beta=betas[:n], I=firsts[:n]), expected[:n], atol=1e-5)
     assert found(I=-1.0) == -np.inf == found(gamma=-1.0)
 
 

@@ -5,7 +5,6 @@ __all__ = ['fill_keys', 'dims_in_model', 'read_labelled', 'read_keyword', 'read_
            'log_likelihood']
 
 # %% ../../nbs/inference/likelihood.ipynb #bb314aa4
-import dataclasses
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +13,6 @@ import numpy as np
 import xarray as xr
 
 from ..compiler.lowering import over_axes
-from .data.reader import read_data
 from .estimators import Estimator, estimator_for
 from .filtering.collapse import ADVICE, lost_notes
 from .inquiry import Inquiry, call_of, key_of, read_inquiry
@@ -136,13 +134,10 @@ class LogLikelihood:
         warn(found.values())
 
     def __getstate__(self) -> dict[str, Any]:
-        data = dataclasses.replace(self.inquiry, data=self.inquiry.data.to_dataset())
-        return vars(self) | {"inquiry": data, "_estimators": {}, "_lock": None}
+        return vars(self) | {"_estimators": {}, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        inquiry = state["inquiry"]
-        inquiry = dataclasses.replace(inquiry, data=read_data(inquiry.model, inquiry.data))
-        vars(self).update(state, inquiry=inquiry, _lock=threading.Lock())
+        vars(self).update(state, _lock=threading.Lock())
 
     def __repr__(self) -> str:
         solver = "master" if self.inquiry.by_master else self.inquiry.solver.name

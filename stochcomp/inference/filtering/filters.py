@@ -78,6 +78,7 @@ def new_worker(setting: Setting, batch: Batch, lanes: int) -> Worker:
     own = {name: getattr(batch, name).copy() for name in ("streams", "control")}
     w = setting.solver.workspace(setting.program, replaced(batch, **own), lanes)
     write_constants(w)
+    lanes = w.lanes.most_active  # a solver may take fewer
     code = setting.program.unrolled(setting.program.observing.plan, lanes) if lanes > 1 else 0
     return Worker(w=w, ticket=NO_TICKET, agenda=lane_array(LANES), observing_code=code)
 
