@@ -47,7 +47,8 @@ def law_of(name: str, noise: Noise, scope: Scope) -> dict[str, Expression]:
     sd, every = given["sd"], given["every"]
     if not noise.is_walk:
         return {"usual": ONE, "spread": apply("/", apply("*", sd, sd), every), "keep": ZERO}
-    keep, span = ONE, every
+    keep: Expression = ONE
+    span: Expression = every
     if "reverts" in given:
         share = apply("/", every, given["reverts"])
         keep, pull = apply("exp", apply("neg", share)), apply("tanh", share)
@@ -128,7 +129,7 @@ def noise_cells(scope: Scope, table: Noises) -> dict[str, Integers]:
 
 def noise_slots(scope: Scope, table: Noises) -> dict[str, Integers]:
     """The same slots as `noise_state`, each under a name of its own."""
-    found, cells = {}, noise_cells(scope, table)
+    found, cells = dict[str, Integers](), noise_cells(scope, table)
     for k, (name, noise) in enumerate(noises_in(scope.definitions).items()):
         own = {"began": table.began[k], "redraws": table.made[k], "next redraw": table.due[k]}
         own |= {f"cell {cell}": slot for cell, slot in enumerate(cells[name])}

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['UNSETTLED', 'TWO_TO_THE', 'LOG_1P_OVER', 'BITS_LOST', 'ROUNDER', 'ONE', 'ROOT_HALF', 'TWO_TO_23', 'MARGIN',
-           'LONGEST_WALK', 'NORMAL_ERROR', 'quick_quantiles', 'fitted', 'rough_exp2', 'rough_log', 'walk_on', 'walk',
-           'rough_normal', 'bracketed', 'quick_quantile']
+           'LONGEST_WALK', 'NORMAL_RATIO', 'NORMAL_ERROR', 'quick_quantiles', 'fitted', 'rough_exp2', 'rough_log',
+           'walk_on', 'walk', 'rough_normal', 'bracketed', 'quick_quantile']
 
 # %% ../../nbs/sampling/quick.ipynb #daab8acb
 import math
@@ -67,13 +67,13 @@ def walk(u: Traced, mean: Traced, p: Traced) -> Traced:
     return walk_on(u - nothing, nothing, p.like(0.0), (mean + p) * per_failure, p * per_failure, 0)
 
 # %% ../../nbs/sampling/quick.ipynb #e3d122cd
-NORMAL_ERROR = 6e-6
+NORMAL_RATIO, NORMAL_ERROR = np.array(FIT).tolist(), 6e-6
 
 
 def rough_normal(u: Traced, v: Traced) -> Traced:
     """Not a number in the far tails."""
     depth = -rough_log(4 * u * v)
-    return where(depth < FITTED_UP_TO, (u - v) * polynomial(depth, FIT), math.nan)
+    return where(depth < FITTED_UP_TO, (u - v) * polynomial(depth, NORMAL_RATIO), math.nan)
 
 
 def bracketed(u: Traced, v: Traced, mean: Traced, p: Traced) -> Traced:

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from ..native.elementary import polynomial
-from ..native.intrinsics import as_bits, as_float, fma, scratch
-from ..native.jit import helper, inline, unsigned
+from ..native.intrinsics import as_bits, as_float, fma, highest_bit, scratch
+from ..native.jit import helper, inline
 from ..native.traced import Traced, for_kernels
 from .batches import decay
 from .streams import LANES, Floats, log, unit_interval
@@ -93,16 +93,21 @@ def try_gammas(seeds: Floats, variances: Floats, out: Floats, size: int) -> None
 # %% ../../nbs/sampling/variates.ipynb #9118c399
 @helper
 def gammas(seeds: Floats, variances: Floats, out: Floats, size: int) -> None:
-    """Gamma numbers of mean 1, at most `LANES`. The seeds and the variances are used up."""
-    places, tried = scratch(LANES), scratch(LANES)
+    """Gamma numbers of mean 1, at most `LANES`. The seeds are used up."""
+    try_gammas(seeds, variances, out, size)
+    rejected, again, theirs, tried = 0, scratch(LANES), scratch(LANES), scratch(LANES)
     for i in range(size):
-        places[i] = i
-    while size:
-        try_gammas(seeds, variances, tried, size)
-        left = 0
-        for i in range(size):
-            out[unsigned(places[i])] = tried[i]
-            if tried[i] == REJECTED:
-                seeds[left] = as_float(as_bits(seeds[i]) + np.uint64(3) * STRIDE)
-                places[left], variances[left], left = places[i], variances[i], left + 1
-        size = left
+        rejected |= int(out[i] == REJECTED) << i
+    while rejected:
+        left, size = int(rejected), 0
+        while left:
+            i = highest_bit(left)
+            left ^= 1 << i
+            again[size] = seeds[i] = as_float(as_bits(seeds[i]) + np.uint64(3) * STRIDE)
+            theirs[size], size = variances[i], size + 1
+        try_gammas(again, theirs, tried, size)
+        left = int(rejected)
+        for k in range(size):
+            i = highest_bit(left)
+            left ^= 1 << i
+            out[i], rejected = tried[k], rejected ^ int(tried[k] != REJECTED) << i
