@@ -7,6 +7,7 @@ from stochcomp import master, models, poisson, solvers, theory
 from stochcomp.analysis.compare import compare
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
+from stochcomp.inference.fit import fit
 from stochcomp.inference.likelihood import log_likelihood
 from stochcomp.inference.particle_filter import particle_filter
 from stochcomp.model.errors import ModelError, ValidityWarning
@@ -44,6 +45,7 @@ __all__ = [
     "event_log",
     "explore",
     "extinction",
+    "fit",
     "galton_watson_path",
     "gamma_noise",
     "line_list",

@@ -7,7 +7,6 @@ __all__ = ['check_has_chance', 'notes_after', 'filtered', 'particle_filter']
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from stochcomp.inference.filtering.collapse import (
