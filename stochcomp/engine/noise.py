@@ -2,18 +2,20 @@
 
 # %% auto #0
 __all__ = ['LANES_WORTH_DRAWING', 'take_key', 'seed_of', 'clock_after', 'stepped', 'draw_some', 'draw_cells', 'pass_on',
-           'redraw_lane', 'draw_again', 'hold_still', 'act_with_noise', 'draw_lanes', 'redraw_together', 'count_due',
-           'redraw']
+           'redraw_lane', 'is_just_drawn', 'draw_again', 'hold_still', 'act_with_noise', 'draw_lanes',
+           'redraw_together', 'count_due', 'redraw', 'part_lane', 'part_ways', 'parting_hook']
 
 # %% ../../nbs/engine/noise.ipynb #c22f8096
 import numpy as np
 
 from ..compiler.graph import NOW
+from ..compiler.noise import noisy_slots
+from ..compiler.program import Program
 from .interventions import as_reported, end_of
 from .workspace import Workspace, evaluate, evaluate_all
 from ..native.intrinsics import as_bits, as_float, fma, scratch
 from ..native.jit import entry, helper, inline
-from ..native.structs import call
+from ..native.structs import SlotVector, call
 from ..sampling.streams import LANES, Floats, unit_interval
 from ..sampling.variates import STRIDE, gammas, normals, scrambled
 
@@ -102,14 +104,19 @@ def redraw_lane(w: Workspace, lane: int) -> None:
 
 # %% ../../nbs/engine/noise.ipynb #2163d3a6
 @inline
-def draw_again(w: Workspace, lane: int, is_start: bool) -> None:
+def is_just_drawn(w: Workspace, k: int, lane: int) -> bool:
     table, values = w.tables.noises, w.values
+    made, every = values[table.made[k], lane], values[table.every[k], lane]
+    return bool(values[NOW, lane] <= end_of(w, values[table.began[k], lane] + (made - 1) * every))
+
+
+@inline
+def draw_again(w: Workspace, lane: int, is_start: bool) -> None:
+    table = w.tables.noises
     evaluate(w, table.plan, lane)
     for k in range(table.due.size):
-        made, every = values[table.made[k], lane], values[table.every[k], lane]
-        last = values[table.began[k], lane] + (made - 1) * every
-        is_new = values[NOW, lane] <= end_of(w, last) and (made == 1 or not is_start)
-        if is_new and not table.is_walk[k]:
+        is_ours = w.values[table.made[k], lane] == 1 or not is_start
+        if is_ours and is_just_drawn(w, k, lane) and not table.is_walk[k]:
             take_key(w, lane)
             draw_cells(w, k, lane)
             pass_on(w, lane)
@@ -209,3 +216,40 @@ def redraw(w: Workspace, _: int) -> int:
     for lane in range(w.active if is_left else 0):
         redraw_lane(w, lane)
     return 0
+
+# %% ../../nbs/engine/noise.ipynb #d35ac513
+@helper
+def part_lane(w: Workspace, k: int, lane: int) -> None:
+    if is_just_drawn(w, k, lane):
+        evaluate(w, w.tables.noises.plan, lane)
+        draw_cells(w, k, lane)
+        pass_on(w, lane)
+
+
+@entry
+def part_ways(w: Workspace, lane: int) -> int:
+    """For one lane, or with -1 for all."""
+    table = w.tables.noises
+    for k in range(table.due.size):
+        if table.is_walk[k]:
+            continue
+        n_new = 0
+        for each in range(w.active if lane < 0 else 0):
+            n_new += is_just_drawn(w, k, each)
+        if n_new == w.active >= LANES_WORTH_DRAWING and table.is_vectorised:
+            evaluate_all(w, table.plan)
+            draw_lanes(w, k)
+            evaluate_all(w, table.after_plan)
+            continue
+        for each in range(max(lane, 0), lane + 1 if lane >= 0 else w.active if n_new else 0):
+            part_lane(w, k, each)
+    return 0
+
+
+def parting_hook(program: Program, observed: SlotVector) -> int:
+    """0 if there is no gamma noise, or if an intervention or one of these slots reads it."""
+    table, agenda = program.tables.noises, program.tables.agenda
+    cells = table.values[np.repeat(table.is_walk == 0, np.diff(table.first_cell))]
+    read = np.r_[observed, agenda.amount, agenda.condition, agenda.campaigns.scale]
+    is_read = noisy_slots(program.layout.graph, cells)[read.astype(np.int64)].any()
+    return part_ways.address if len(cells) and not is_read else 0

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...compiler.graph import NOTHING, WINDOW_END, WINDOW_START, Kind, Node, plan
+from ...compiler.noise import noisy_slots
 from ...compiler.program import Program
 from ...engine.workspace import evaluate_all
 from .workspace import Bounds, Chain
@@ -57,10 +58,7 @@ def bound_rates(w: Chain) -> None:
 
 # %% ../../../nbs/methods/binomial/shared_bounds.ipynb #4a94bd0b
 def calm_nodes(program: Program, nodes: list[Node]) -> list[Node]:
-    is_noisy = np.zeros(program.layout.graph.n_slots, bool)
-    is_noisy[program.tables.noises.values] = True
-    for node in program.layout.graph.nodes if program.tables.noises.key else ():
-        is_noisy[node.result.rows] |= is_noisy[node.bounded.reads].any()
+    is_noisy = noisy_slots(program.layout.graph, program.tables.noises.values)
     return [n for n in nodes if n.result.kind == Kind.TIME and not is_noisy[n.result.rows].any()]
 
 
