@@ -267,5 +267,5 @@ def drawn_cells(draws: Draws, model: Model) -> dict[str, Floats]:
         if samples.ndim > 1:
             sizes = dict(zip(scope.axes[name], scope.shape(scope.axes[name]), strict=True))
             samples = samples.set_dims(sizes | {"run": len(samples)}).values
-        found[name] = samples.reshape(-1, samples.shape[-1])
+        found[name] = np.asarray(samples).reshape(-1, samples.shape[-1])
     return found
