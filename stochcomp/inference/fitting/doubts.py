@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['GO_ON', 'DEEP_DIP', 'LEAST_MODE', 'MOST_JUDGED', 'chain_notes', 'tuning_notes', 'modes_of', 'mode_notes',
-           'prior_scores', 'ridge_notes', 'bound_notes', 'at_fitted_values', 'middle_of', 'posterior_notes']
+           'prior_scores', 'spread_of', 'is_tied', 'ridge_notes', 'bound_notes', 'at_fitted_values', 'middle_of',
+           'posterior_notes']
 
 # %% ../../../nbs/inference/fitting/doubts.ipynb #85963925
 import dataclasses
@@ -104,9 +105,21 @@ def prior_scores(priors: Priors, points: Floats) -> Floats:
     return np.asarray(ndtri(np.clip(np.transpose(chances), 1e-12, 1 - 1e-12)))
 
 
+def spread_of(values: Floats) -> Floats:
+    spread = np.atleast_2d(np.cov(values.T))
+    return np.asarray(spread + np.diag(1e-9 * np.diag(spread) + 1e-300))
+
+
+def is_tied(values: Floats) -> Floats:
+    """By column: whether a line through the others explains four fifths of its variance."""
+    spread = spread_of(values)
+    return np.asarray(np.diag(spread) * np.diag(np.linalg.inv(spread)) > 5)
+
+
 def ridge_notes(priors: Priors, points: Floats) -> list[str]:
-    spread = np.atleast_2d(np.cov(prior_scores(priors, points).T)) + 1e-9 * np.eye(points.shape[1])
-    tied = np.flatnonzero(np.diag(spread) * np.diag(np.linalg.inv(spread)) > 5)
+    scores, logs = prior_scores(priors, points), np.log(abs(points) + 1e-300)
+    tied = np.flatnonzero(is_tied(scores) | is_tied(points) | is_tied(logs))  # sums, and products
+    spread = spread_of(scores)
     if len(tied) < 2:
         return []
     variances, directions = np.linalg.eigh(spread[np.ix_(tied, tied)])

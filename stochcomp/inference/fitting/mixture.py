@@ -66,7 +66,7 @@ def first_cut(x: Floats) -> Floats:
     return np.array([is_low, ~is_low], float)
 
 # %% ../../../nbs/inference/fitting/mixture.ipynb #49b9f997
-MOST_SPLITS = 4  # one after another
+MOST_SPLITS = 5  # one after another
 
 
 def groups_in(

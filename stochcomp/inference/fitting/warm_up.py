@@ -4,7 +4,7 @@
 __all__ = ['POINTS', 'REPEATS', 'CALM_ROUNDS', 'MOST_ROUNDS', 'MOST_IN_CLOUD', 'FAR_ENOUGH', 'OF_WARM_UP', 'WarmUp', 'Turn',
            'population_size', 'from_prior', 'impossible', 'effective_size', 'rise_in_power', 'resampled',
            'ready_to_sweep', 'with_more_power', 'with_enough_particles', 'worth_of_moves', 'better_step', 'swept',
-           'after_a_round', 'finished', 'next_turn', 'share_done']
+           'worth_of_a_jump', 'after_a_round', 'finished', 'next_turn', 'share_done']
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #cddbe5ef
 import dataclasses
@@ -16,6 +16,7 @@ from .mixture import mixture_of
 from stochcomp.inference.fitting.particles import (
     BEST_VARIANCE,
     FIRST_PARTICLES,
+    most_accepted,
     noise_variance,
     particles_for,
 )
@@ -50,8 +51,7 @@ class WarmUp:
     power: float = 0.0
     growth: float = 2.0  # of the power, the last time
     sweeps: int = 0  # at this power or in this round, like the next two
-    by_jumps: float = 0.0  # how far a member would have moved, had all its moves been of that kind
-    by_steps: float = 0.0
+    by_jumps: float = 0.0  # how far a member would have moved, had all its moves been jumps
     travelled: float = np.inf
     rounds: int = 0
     calm_rounds: int = 0
@@ -130,7 +130,7 @@ def resampled(log_weights: Floats, n: int, rng: np.random.Generator) -> Integers
 def ready_to_sweep(state: WarmUp, cloud: Floats) -> WarmUp:
     earlier, fitted = state.proposal.mixture, mixture_of(cloud)
     proposal = Proposal(with_wide(fitted, earlier) if fitted else earlier, state.proposal.step, 0.5)
-    fresh = dict.fromkeys(["by_jumps", "by_steps", "travelled"], 0.0)
+    fresh = dict.fromkeys(["by_jumps", "travelled"], 0.0)
     return dataclasses.replace(state, proposal=proposal, sweeps=0, **fresh)
 
 
@@ -205,12 +205,16 @@ def swept(turn: Turn, state: WarmUp) -> WarmUp:
         evaluations=state.evaluations + len(moves),
         sweeps=state.sweeps + 1,
         by_jumps=state.by_jumps + float(worth[is_jump].mean()),
-        by_steps=state.by_steps + float(worth[~is_jump].mean()),
         travelled=state.travelled + float(worth.mean()),
     )
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #f0977f6e
-CALM_ROUNDS, MOST_ROUNDS, MOST_IN_CLOUD = 3, 40, 12
+CALM_ROUNDS, MOST_ROUNDS, MOST_IN_CLOUD = 3, 40, 30
+
+
+def worth_of_a_jump(state: WarmUp) -> float:
+    """As a share of what the noise allows."""
+    return state.by_jumps / max(state.sweeps, 1) / most_accepted(state.variance)
 
 
 def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
@@ -222,7 +226,10 @@ def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
     state = dataclasses.replace(
         state, level=levels.mean(), calm_rounds=calm_rounds, rounds=rounds, cloud=cloud
     )
-    if calm_rounds >= CALM_ROUNDS or rounds >= MOST_ROUNDS:
+    if (
+        calm_rounds >= CALM_ROUNDS * (1 if worth_of_a_jump(state) > 0.5 else 2)
+        or rounds >= MOST_ROUNDS
+    ):
         return finished(state)
     if calm_rounds < 2:
         slack = 1.5 + rounds / 8  # so that the noise of its own measurement cannot keep it going
@@ -231,10 +238,10 @@ def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
 
 
 def finished(state: WarmUp) -> WarmUp:
-    jumps_will_do = state.proposal.step > 0.6 and state.by_jumps > 0.7 * state.by_steps
-    share = 1.0 if jumps_will_do else 0.5 if state.by_jumps > 0.5 * state.by_steps else 0.2
+    worth = worth_of_a_jump(state)
+    share = 1.0 if worth > 0.6 else 0.5 if worth > 0.05 else 0.2
     fitted = ready_to_sweep(state, np.vstack([state.cloud, state.population.z])).proposal
-    proposal = dataclasses.replace(fitted, share_of_jumps=share)
+    proposal = Proposal(fitted.mixture, min(fitted.step, 0.5), share)
     return dataclasses.replace(state, proposal=proposal, cloud=state.cloud[:0], is_done=True)
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #583fb694
@@ -263,5 +270,7 @@ def share_done(state: WarmUp | None) -> float:
     if state is None or not state.power:
         return 0.0
     powers_left = -np.log(state.power) / np.log(max(state.growth, 1.1))
-    turns_left = (powers_left + CALM_ROUNDS + 1 - state.calm_rounds) * (max(state.sweeps, 3) + 1)
+    turns_left = (powers_left + max(CALM_ROUNDS + 1 - state.calm_rounds, 1)) * (
+        max(state.sweeps, 3) + 1
+    )
     return 1.0 if state.is_done else float(state.turn / (state.turn + turns_left))
