@@ -15,7 +15,6 @@ import xarray as xr
 from ..engine.solver import Solver
 from ..model.errors import ModelError, whole_number
 from ..model.inputs.durations import in_unit
-from ..model.inputs.noise import noises_in
 from ..model.inputs.reporting_times import read_times
 from ..model.inputs.timeline import calendar_of
 from ..model.model import Model
@@ -71,7 +70,7 @@ def varied_call(plain: Call, sweep: Any, draws: Any, start: Any) -> Call:
 
 def runs_differ(call: Call) -> bool:
     starts_differ = call.start and call.start.values.shape[1] > 1
-    return bool(call.draws or call.observed or starts_differ or noises_in(call.model.params))
+    return bool(call.draws or call.observed or starts_differ or call.model.structure.noises)
 
 # %% ../../nbs/run/ensemble.ipynb #270b9c0a
 def read_calls(
