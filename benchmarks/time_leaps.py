@@ -107,6 +107,22 @@ def steps():
     yield speed_up("`steps`", seconds, "NumPy", theirs, 5)
 
 
+@benchmark
+def daily_noise():
+    """`steps` at a step of a day, with and without gamma noise on transmission."""
+    plain, solver = workloads.steps(), sc.solvers.binomial(1)
+    noisy = plain.extend(params={"x": sc.gamma_noise(0.2, 1), "beta": "0.3 * x"})
+    (without, theirs), (seconds, counts) = (
+        best_of(ours(model, solver, 365, 4000), 7) for model in (plain, noisy)
+    )
+    # On the first day, those who are infected vary as the noise does, and by chance.
+    first = (counts[:, 0, 0] - counts[:, 1, 0]).values
+    mean = float((theirs[:, 0, 0] - theirs[:, 1, 0]).mean())
+    check_mean("the variance of the first infections", (first - mean) ** 2, 30 + 0.04 * 30**2)
+    measured = f"{duration(seconds)}; {seconds / without:.2f}× without"
+    yield Row("`steps` with daily noise", measured, "1.5×", seconds <= 1.5 * without)
+
+
 def ever_infected(counts):
     left = counts.sel(state="S").sum(counts.dims[-1])
     return float((left.isel(time=0) - left.isel(time=-1)).mean())

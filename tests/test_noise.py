@@ -8,6 +8,9 @@ from sampling_error import ALARM, assert_law, assert_mean
 from scipy import stats
 
 import stochcomp as sc
+from stochcomp.compiler.binding import program_of
+from stochcomp.compiler.program import CallNeeds, SolverNeeds
+from stochcomp.engine.noise import parting_hook
 from stochcomp.native.jit import kernel
 from stochcomp.sampling.streams import LANES
 from stochcomp.sampling.variates import gammas, normals
@@ -298,3 +301,46 @@ def test_a_walk_that_makes_a_rate_negative(solver):
     with pytest.raises(sc.ModelError, match="rate"):
         model = sc.Model({"X": 0}, {"x": sc.random_walk(1, 1, 0.5)}, ["-> X @ x"])
         sc.ensemble(model, 50, 10, solver=solver, seed=1)
+
+
+@every_solver
+def test_an_intervention_sets_a_noise_and_lifts_it(solver):
+    noisy = sc.Intervention(at=1, set={"x": sc.gamma_noise(0.5, 1)}, lasts=2)
+    x = paths(deaths(1.0, interventions={"storm": noisy}), 4, 500, solver).values
+    assert (x[:, [0, 3, 4]] == 1).all()
+    assert_follows(x[:, 1:3], stats.gamma(4, scale=0.25))
+
+
+@pytest.mark.parametrize("solver", ["gillespie", STEPS, "ode"], ids=str)
+def test_a_guard_on_a_walk_that_may_be_negative(solver):
+    model = sc.Model({"X": 0, "Y": 1}, {"x": sc.random_walk(1, 1)}, ["-> X @ 50 * (x * Y > 0)"])
+    runs = sc.ensemble(model, 5, 40, solver=solver, seed=1, record=["counts", "x"])
+    np.testing.assert_array_equal(runs.counts[..., 0].diff("time") > 0, runs.x[:, :-1] > 0)
+
+
+def test_noise_in_the_mean_of_a_stay():
+    model = sc.Model(
+        {"I": 100},
+        {"x": sc.random_walk(0.1, 1)},
+        ["I -> after Weibull(mean=5 * exp(x), shape=2)"],
+    )
+    runs = sc.ensemble(model, 3, 30, solver=STEPS, seed=1, threads=1)
+    assert (sc.simulate(model, 3, solver=STEPS, seed=1, run=7).counts == runs.counts[7]).all()
+
+
+def test_blocks_and_logs_are_of_the_same_runs():
+    model = deaths(sc.gamma_noise(0.5, 1))
+    whole = sc.ensemble(model, 4, 9, solver="gillespie", seed=1, record=["counts", "x"])
+    lazy = sc.ensemble(model, 4, 9, solver="gillespie", seed=1, record=["counts", "x"], chunks=4)
+    xr.testing.assert_equal(lazy.x.compute(), whole.x)
+    assert sc.event_log(model, 4, seed=1, run=3).time.size - 1 == 20 - whole.counts[3, -1, 0]
+
+
+def test_copies_part_ways_only_in_noise_that_nothing_has_read():
+    def hook(**more):
+        model = deaths(sc.gamma_noise(0.5, 1), **more)
+        return parting_hook(program_of(model, SolverNeeds(), CallNeeds()), np.empty(0, np.uint32))
+
+    assert hook()
+    assert not hook(interventions={"cull": sc.Intervention(when="x > 2", move="S ->", count=1)})
+    assert not hook(interventions={"cull": sc.Intervention(at=2, move="S ->", count="round(x)")})
