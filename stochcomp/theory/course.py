@@ -56,7 +56,7 @@ class Samples:
 
 
 def least_scale(mean: UninfectedMean) -> Array:
-    initial = np.stack(np.broadcast_arrays(*mean.initial.values()), axis=1)
+    initial = mean.stacked(mean.initial.values())
     everyone = initial.sum(1, keepdims=True)
     return np.asarray(np.maximum(initial / 100, np.where(everyone > 0, everyone, 1) / 1e4))
 

@@ -70,6 +70,8 @@ def check_actions(structure: Structure, only: Collection[str] | None = None) -> 
         drains = action.move and any(s.name in carriers for s in action.move.drained)
         faults = {
             "waits for a condition. Give it a time with at=": action.condition,
+            "is a campaign that moves the infected. Write it as a transition": action.campaign
+            and any(state.name in carriers for state in action.campaign.move.change),
             "moves fixed numbers from a table. Write the movement as a rate": action.register,
             "moves a fixed number of the infected. Give it a share": drains and not action.by_share,
             "sets an infected count. Move people in by count, or out by share": any(
@@ -89,8 +91,8 @@ def check_actions(structure: Structure, only: Collection[str] | None = None) -> 
 def carry_out(
     name: str, action: Action, epoch: Epoch, fields: Fields, carriers: Collection[str]
 ) -> None:
-    counts, size = epoch.setting, fields.scope.strata.size
-    for move in [*([action.move] if action.move else []), *action.assignments]:
+    counts, is_instant = epoch.setting, not action.campaign  # a campaign is in the mean's ODE
+    for move in [*([action.move] if action.move and is_instant else []), *action.assignments]:
         points, setting = fields.copies(move), epoch.at(epoch.began)
         if any(state.name in carriers for state in move.drained):
             epoch.moves.append(Cull(name, setting))
@@ -113,6 +115,7 @@ def carry_out(
                 if move is action.move
                 else amount - counts[state.name][:, cells[state]]
             )
+            size = counts[state.name].shape[1]
             counts[state.name] = counts[state.name] + adder(cells[state], size)(change)
 
 # %% ../../nbs/theory/epochs.ipynb #b83ad755

@@ -34,7 +34,7 @@ from .lattice import Ticking, fixed_lengths, has_changes, steps_for
 from .process import Process, check_values
 from stochcomp.theory.branching.starts import (
     at_equilibrium,
-    check_model,
+    check_no_noise,
     followed_process,
     frozen_at,
     is_equilibrium,
@@ -83,12 +83,12 @@ def extinct_by_one_time(equation: Equation, y: Array, end: float, begins: Floats
 
 # %% ../../../nbs/theory/branching/extinction.ipynb #c8063131
 def process_and_starts(model: Model, start: Any) -> tuple[Process, Floats]:
-    check_model(model)
+    check_no_noise(model)
     if is_equilibrium(start):
         process, time = at_equilibrium(model)
         starts = np.array([time])
     else:
-        process, starts = process_from(model, moments_of("start", start))
+        process, starts = process_from(model, moments_of("start", start, model))
     check_actions(process.linear)
     return process, starts
 
@@ -98,7 +98,7 @@ def deadlines(process: Process, by: Moments, start: Any, first: float) -> Floats
         raise ModelError("by has dates, so give start as a date too.")
     if is_equilibrium(start):
         return np.asarray(first + by)
-    is_dated = moments_of("start", start).dtype.kind == "M"
+    is_dated = moments_of("start", start, process.model).dtype.kind == "M"
     if is_dated and by.dtype.kind != "M" and process.model.origin is not None:
         raise ModelError(
             "start is a date and by is a number, which could count from it or from the origin. "
@@ -148,7 +148,11 @@ def notes_at_starts(process: Process, starts: Floats, ever: bool = False) -> lis
 # %% ../../../nbs/theory/branching/extinction.ipynb #d74be016
 def late_start_notes(process: Process, start: Any, starts: Floats) -> list[str]:
     is_late = len(starts) == 1 and starts[0] > 0 and not is_equilibrium(start)
-    if not is_late or not process.course or moments_of("start", start).dtype.kind != "M":
+    if (
+        not is_late
+        or not process.course
+        or moments_of("start", start, process.model).dtype.kind != "M"
+    ):
         return []
     mean, setting = process.course.mean, process.epoch_at(starts[0]).at(starts[0])
     counts = mean.named(mean.counts(starts)[0])
@@ -175,11 +179,11 @@ def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
     `start` they are not at their initial counts, as in a run that begins then. While they move, a
     line that would have more cases than there are people does not count as dying out. Dwell times
     follow their stated distribution. Cases that timed interventions bring in from `start` on must
-    die out too. Steady importation, infection that is not linear in the infected, and
+    die out too. Noise, steady importation, infection that is not linear in the infected, and
     interventions with `when` are refused.
     """
     process, starts = process_and_starts(model, start)
-    ends = None if by is None else deadlines(process, moments_of("by", by), start, starts[0])
+    ends = None if by is None else deadlines(process, moments_of("by", by, model), start, starts[0])
     chances, notes = chances_from(process, starts, ends)
     notes += late_start_notes(process, start, starts)
     asked = {"start": start} | ({} if by is None else {"time": by})
@@ -189,7 +193,7 @@ def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
     axes = {
         name: [given]
         if is_equilibrium(given)
-        else timeline_of(model.structure, moments_of(name, given)).labels
+        else timeline_of(model.structure, moments_of(name, given, model)).labels
         for name, given in asked.items()
     }
     attrs = {"long_name": "chance of extinction"}
@@ -202,6 +206,7 @@ def p_extinct_now(model: Model, start: Any = 0) -> float:
 
     `start` is a time, a date or "equilibrium", and the uninfected stay as they are then.
     """
+    check_no_noise(model)
     process, setting = frozen_at(model, start, "start")
     notes = fate_notes(process, setting, frozen=True, ever=True)
     return float(noted(extinct_if_frozen(process, setting), notes))
@@ -209,6 +214,8 @@ def p_extinct_now(model: Model, start: Any = 0) -> float:
 
 def extinct_if_frozen(process: Process, setting: Setting, tolerance: float = 1e-9) -> float:
     """Cases that are brought in or taken away at that very instant count too."""
+    campaigns = {n: it.campaign for n, it in process.linear.actions.items() if it.campaign}
+    check_actions(process.linear, [n for n, it in campaigns.items() if it.switch.name in setting])
     answer = fixed_point(equation := Equation(process, tolerance=tolerance), setting), np.zeros(1)
     if (epoch := process.epoch_at(time := setting["t"].item())).began == time:
         check_actions(process.linear, epoch.fired)

@@ -40,8 +40,11 @@ def calendar_end(process: Process) -> tuple[float, bool]:
 def longest_stay(process: Process, time: float) -> float:
     assert process.course
     mean = process.course.mean
-    stays = [rule.dwell.mean for rule in mean.structure.rules.values() if rule.dwell]
-    fields = [mean.fields.of(stay, process.types.strata) for stay in stays]
+    fields = [
+        mean.fields.of(rule.dwell.mean, mean.fields.points_of(rule.left[0][0].name))
+        for rule in mean.structure.rules.values()
+        if rule.dwell
+    ]
     return max((float(read(f, mean.epochs[-1].at(time)).max()) for f in fields), default=0.0)
 
 

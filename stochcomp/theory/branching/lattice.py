@@ -27,7 +27,7 @@ def fixed_lengths(process: Process) -> dict[str, Floats]:
     lengths, has_moves = {}, (process.rows.channels["moves_to"] >= 0).any()
     for name, stay in process.types.stays.items():
         if (dwell := stay.rule.dwell) and dwell.family == "Fixed":
-            field, scope = process.fields.of(dwell.mean, process.types.strata), process.fields.scope
+            field, scope = process.fields.of(dwell.mean, stay.strata), process.fields.scope
             found = np.array([read(field, epoch.at(0))[0] for epoch in process.epochs])
             if any(is_continuous(scope, n) for n in scope.varies(dwell.mean)) or (
                 has_moves and not np.allclose(found / found[:, :1], found[0] / found[0, 0])
@@ -126,7 +126,7 @@ class Ticking(Equation):
         for name, lengths in fixed_lengths(process).items() if time in process.beginnings else ():
             ticks = np.arange(len((stay := process.types.stays[name]).clock.exits))
             for cell, ratio in enumerate(lengths[k + 1] / lengths[k]):
-                nodes = stay.first_node + cell + ticks * process.types.size
+                nodes = stay.first_node + cell + ticks * stay.strata.size
                 y[0, nodes] = np.interp((ticks + wait) * ratio - wait, ticks, y[0, nodes])
         return y
 

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Stretch', 'joined', 'count_stretches', 'renamed', 'with_means_for_counts', 'resets_to_mean', 'check_schedule_size',
-           'stretches_of', 'paths_of']
+           'stretches_of', 'without_campaigns', 'paths_of']
 
 # %% ../../../nbs/theory/branching/paths.ipynb #e173b5e2
 from collections import defaultdict
@@ -52,9 +52,10 @@ def count_stretches(mean: UninfectedMean, end: float) -> Iterator[tuple[str, Str
     edges = np.flatnonzero(np.diff(samples.times) == 0)
     for case, is_knot in enumerate(samples.is_knot.T):
         for k, state in enumerate(mean.states):
-            yield f"mean of {state}", (samples.times[is_knot], counts[is_knot, case, k])
+            own = counts[:, case, k, : mean.initial[state].shape[1]]
+            yield f"mean of {state}", (samples.times[is_knot], own[is_knot])
             initial = mean.initial[state][min(case, len(mean.initial[state]) - 1)]
-            before = np.vstack([initial, counts[edges, case, k]])
+            before = np.vstack([initial, own[edges]])
             yield f"{state} before", (np.r_[mean.begin, samples.times[edges]], before)
 
 # %% ../../../nbs/theory/branching/paths.ipynb #4e571b0e
@@ -69,8 +70,10 @@ def with_means_for_counts(
 ) -> Structure:
     scope = extensible(linear.scope)
     scope.definitions.clear()  # so that the schedules come first
+    axes = {name: scope.axes[s] for s in states for name in (f"mean of {s}", f"{s} before")}
+    axes |= {weight_name(state): scope.axes[state] for state in linear.infected}
     for name, schedule in schedules.items():
-        scope.definitions[add_name(scope, name).name] = schedule
+        add_name(scope, name, schedule, axes[name])
     amounts = {m.rate.name for m in changes_by(linear) if isinstance(m.rate, Name)}
     counted = frozenset[str]().union(*(scope.inputs_of(m.rate) for m in changes_by(linear)))
     counted = frozenset(n for n in counted if n not in states and scope.inputs[n] & {*states})
@@ -101,8 +104,14 @@ def resets_to_mean(
                 when if isinstance(when, Expression) else (t := in_days(when, origin))[t >= begin]
             )
     settings = [
-        Transition((), ((scope.here(s), 1),), scope.here(f"{s} before"), loops=scope.own)
+        Transition(
+            (),
+            ((scope.here(s), 1),),
+            scope.here(f"{s} before"),
+            loops={dim: dim for dim in scope.axes[s]},
+        )
         for s in states
+        if s in scope.states
     ]
     return (
         {"the mean of the uninfected": Action(tuple(times), assignments=settings)} if times else {}
@@ -122,14 +131,16 @@ def stretches_of(
     base: Process, end: float, given: Mapping[str, Floats]
 ) -> tuple[dict[str, list[Stretch]], list[int]]:
     """The stretches by schedule, and for each case the position of its counts among theirs."""
-    found, which, size, n_done = (
+    found, which, spans, n_done = (
         defaultdict[str, list[Stretch]](list),
         list[int](),
-        base.types.size,
+        base.types.spans.slices,
         0,
     )
     n_cases = max(map(len, given.values()), default=1)
-    check_schedule_size(n_cases * size * len(doubling_times(base.begin, end, 2)))
+    check_schedule_size(
+        n_cases * max(base.types.spans.sizes.values()) * len(doubling_times(base.begin, end, 2))
+    )
     for process in batches(base, given):
         assert process.course
         mean = process.course.mean
@@ -141,9 +152,18 @@ def stretches_of(
         held = sum(values.size for _, values in found[f"mean of {mean.states[0]}"])
         check_schedule_size(held * (n_cases / len(which) if mean.given else 1))
         times, weights = weight_steps(process, end)
-        for k, state in enumerate(base.linear.infected):
-            found[weight_name(state)] += [(times, w[:, k * size : (k + 1) * size]) for w in weights]
+        for state in base.linear.infected:
+            found[weight_name(state)] += [(times, w[:, spans[state]]) for w in weights]
     return found, which
+
+
+def without_campaigns(linear: Structure) -> Structure:
+    """Their doses are in the mean already."""
+    actions = {
+        name: replace(it, move=None, campaign=None) if it.campaign else it
+        for name, it in linear.actions.items()
+    }
+    return replace(linear, actions=actions)
 
 
 def paths_of(
@@ -161,6 +181,6 @@ def paths_of(
         )
         starts[name] = cursors if name in map(weight_name, base.linear.infected) else cursors[which]
     states = base.course.mean.states
-    linear = with_means_for_counts(base.linear, states, schedules)
+    linear = with_means_for_counts(without_campaigns(base.linear), states, schedules)
     first = resets_to_mean(linear, linear.scope, states, base.begin, base.fields.origin)
     return Paths(replace(linear, actions={**first, **linear.actions}), names, combinations, starts)

@@ -99,7 +99,7 @@ def check_values(process: "Process", setting: Setting) -> None:
         return
     for name, rule in process.model.structure.rules.items():
         changes = [n for state, n in rule.change.items() if state.name in process.types.first]
-        if changes and name not in process.types.stays:
+        if changes and not process.linear.rules[name].dwell:
             with within(f"transition {name!r}"):
                 if has_rate(process, name, setting, 0.0):
                     raise ModelError(NOT_LINEAR if min(changes) < 0 else IMPORTATION)
@@ -144,6 +144,7 @@ class Process:
         self.varied = [name for name in values if len(values[name]) > 1]
         moved = {state.name for move in changes_by(linear) for state in move.change}
         flowing = course.mean.initial if course else {}
+        values = flowing | values  # with any cumulative count that the mean follows
         self.changing = {*(moved - self.tangents.carriers), *changing, *flowing}
         self.fields = Fields(self.tangents.scope, values, self.changing, origin, flowing)
         self.types, cases = Types(linear, self.fields, clocks or {}), linear.cases

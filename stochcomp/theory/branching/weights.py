@@ -79,7 +79,7 @@ def batch_size(base: Process, names: Collection[str]) -> int:
     if not mean:
         n_kept = 1 if is_steady(base) else 200
         return 1 + 500_000 // (base.footprint + n_kept * base.types.n_nodes // 20)
-    n_counts = 0 if mean.used.isdisjoint(names) else len(mean.states) * base.types.size
+    n_counts = 0 if mean.used.isdisjoint(names) else len(mean.states) * mean.width
     return 1 + 20_000 // (base.footprint + 10 * n_counts)
 
 

@@ -29,6 +29,8 @@ def r0(model: Model, at: Any = 0) -> float:
     vaccination, waning), or "equilibrium" for where that mean settles. If the model has dates and
     `at` is left out, the rates are those before any dated change. In an epidemic, use `rt`.
 
+    A noise is at its mean, or for a random walk its start, and the answer has a note of that.
+
     Infection through a reservoir is one generation. Counted vectors are a generation of their own,
     so for a host and a vector the number of people infected by a person is the square of this.
     """
@@ -49,12 +51,13 @@ def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
             f"the next-generation matrix would have {n_born:,} rows, which is too many to hold. r0 "
             "and growth_rate do not need it."
         )
-    strata = [
-        f"[{', '.join(map(str, at))}]" * bool(at) for at in itertools.product(*model.dims.values())
-    ]
-    labels = np.array([state + stratum for state in means.types.first for stratum in strata])[
-        means.born
-    ]
+    labels = np.array(
+        [
+            state + f"[{', '.join(map(str, at))}]" * bool(at)
+            for state, axes in means.types.spans.axes.items()
+            for at in itertools.product(*(model.dims[dim] for dim in axes))
+        ]
+    )[means.born]
     matrix = means.offspring(np.arange(n_born))[means.born, :n_born].T
     labelled = xr.DataArray(
         matrix,

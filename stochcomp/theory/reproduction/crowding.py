@@ -12,9 +12,9 @@ from typing import Literal
 import numpy as np
 import xarray as xr
 
-from ...compiler.linear import linear_structure
-from ...compiler.lowering import over_axes
+from ...compiler.linear import is_idle, linear_structure
 from ...model.errors import ModelError, listed
+from ...model.inputs.calendar import Calendar
 from ...model.inputs.strata import Floats
 from ...model.model import Model
 from ...model.notation.evaluation import Setting
@@ -23,6 +23,7 @@ from ...model.notation.scope import Scope
 from ...model.shape import per_shape
 from ...model.structure import Structure
 from ..branching.starts import frozen_at
+from ..fields import starting_values, summed_over
 from .effective import LinearRules, NextGeneration
 from .frozen import FrozenRates, one_case
 from .means import MeanProcess
@@ -36,7 +37,7 @@ def means_in(
 ) -> MeanProcess:
     """The means of one case of the rates, with these counts of the carriers and of some others."""
     linear, types = LinearRules(scene), frozen.types
-    given = {given_count_name(s): carriers[:, k : k + types.size] for s, k in types.first.items()}
+    given = {given_count_name(s): carriers[:, span] for s, span in types.spans.slices.items()}
     given |= held or {}
     given |= {name: frozen.value(name) for name in linear.inputs if name not in given}
     effective = NextGeneration(
@@ -62,7 +63,7 @@ def crowding_notes(
         some = np.flatnonzero(cases := one_case(frozen.carriers, case)[0] * frozen.types.is_person)
         pairs.append([np.average(m.all_offspring()[0, some], weights=cases[some]) for m in both])
     answer, right = max(pairs, key=lambda pair: moved_by(*pair))
-    shift, infected = moved_by(answer, right), one_case(frozen.infected, case).sum()
+    shift, infected = moved_by(answer, right), one_case(frozen.n_infected, case).item()
     fault = (
         f"branching approximation leaves the {infected:,.6g} infected out of N, so that a case "
         f"infects {answer:.3g} where in fact it infects {right:.3g}"
@@ -81,7 +82,11 @@ def crowding_notes(
 # %% ../../../nbs/theory/reproduction/crowding.ipynb #992e4e3d
 def most_crowded(frozen: FrozenRates) -> int | None:
     """The case with the largest share infected, unless that is too small to matter."""
-    shares = (frozen.infected / frozen.least).max(1)
+    shares = np.zeros(1)
+    if frozen.n_infected.max() > frozen.least * NOTED_SHIFT / 2.5:
+        for state, counts in frozen.held.items():
+            own = frozen.infected_beside(state) / np.where(counts > 0, counts, np.inf)
+            shares = np.maximum(shares, own.max(1))
     return int(shares.argmax()) if shares.max() > NOTED_SHIFT / 2.5 else None
 
 
@@ -105,20 +110,24 @@ def recovers_to(state: str, structure: Structure) -> str | None:
     return min(ends, key=lambda end: end not in dict(steps), default=None)
 
 
-def all_recovered(model: Model) -> Model:
-    scope, dims = model.structure.scope, tuple(model.dims)
-    counts = {state: over_axes(count, dims, scope) for state, count in model.states.items()}
+def all_recovered(model: Model, origin: Calendar | None) -> Model:
+    scope, counts = model.structure.scope, starting_values(model, {}, 0.0, origin)
     for state in model.structure.infected:
         if end := recovers_to(state, model.structure):
-            counts[end], counts[state] = counts[end] + counts[state], 0 * counts[state]
-    tables = {s: xr.DataArray(n.reshape(scope.shape(dims)), dims=dims) for s, n in counts.items()}
-    return model.replace(**{s: n if dims else n.item() for s, n in tables.items()})
+            recovered = summed_over(scope.axes[end], {state: counts[state]}, scope, divided=True)
+            counts[end], counts[state] = counts[end] + recovered, 0 * counts[state]
+    tables = {
+        s: xr.DataArray(n.reshape(scope.shape(scope.axes[s])), dims=scope.axes[s])
+        for s, n in counts.items()
+    }
+    return model.replace(**{s: n if n.dims else n.item() for s, n in tables.items()})
 
 
 def equilibrium_notes(frozen: FrozenRates, asked: Question) -> list[str]:
     if most_crowded(frozen) is None:
         return []
-    whole = FrozenRates(*frozen_at(all_recovered(frozen.process.model), "equilibrium"))
+    recovered = all_recovered(frozen.process.model, frozen.process.fields.origin)
+    whole = FrozenRates(*frozen_at(recovered, "equilibrium"))
     return crowding_notes(frozen, 0, (frozen.means, whole.means), asked)
 
 # %% ../../../nbs/theory/reproduction/crowding.ipynb #991035d2
@@ -139,7 +148,7 @@ def bending_names(
             bends = [is_bent, True]
         case Apply("*"):
             n_counts = sum(
-                any(s not in sources for s in scope.inputs_of(p) & {*scope.states}) for p in parts
+                any(s not in sources for s in scope.inputs_of(p) & scope.counts) for p in parts
             )
             bends = [is_bent or n_counts > 1] * len(parts)
         case Apply(operation) if operation not in ("+", "neg"):
@@ -158,13 +167,18 @@ def bending_states(model: Model) -> dict[str, int]:
         for name, rule in rules.items():
             if linear.rules[name].rate != ZERO or any(signs.get(s.name) == 1 for s in rule.drained):
                 signs = {s.name: 1 if n > 0 else -1 for s, n in rule.change.items()} | signs
+    signs |= {
+        n: 1
+        for n, flow in structure.scope.cumulatives.items()
+        if flow in rules and not is_idle(linear, flow)
+    }
     rates = [rules[name].rate for name, rule in linear.rules.items() if rule.change]
     bent = set[str]().union(*(bending_names(r, structure.scope, sources, False) for r in rates))
     return {state: sign for state, sign in signs.items() if state in bent - sources}
 
 # %% ../../../nbs/theory/reproduction/crowding.ipynb #22e6b94f
 def deciding_size(frozen: FrozenRates) -> float:
-    r0, infected = frozen.alone(0).reproduction, frozen.infected[0].sum()
+    r0, infected = frozen.alone(0).reproduction, frozen.n_infected[0]
     size = np.divide(3 * (3 + infected * (r0 < 1)), abs(r0 - 1))
     return float(max(min(size, frozen.process.n_people[0] ** (2 / 3)), A_FEW))
 
@@ -172,16 +186,19 @@ def deciding_size(frozen: FrozenRates) -> float:
 def bending_notes(frozen: FrozenRates) -> list[str]:
     if not (signs := bending_states(frozen.process.model)) or frozen.is_shares:
         return []
-    shares = frozen.infected / np.maximum(frozen.infected.sum(1, keepdims=True), 1e-300)
-    few = A_FEW * np.tile(shares, len(frozen.types.first)) * frozen.types.is_person
+    shares = {state: frozen.infected_beside(state) for state in (*frozen.types.first, *signs)}
+    shares = {s: n / np.maximum(n.sum(1, keepdims=True), 1e-300) for s, n in shares.items()}
+    few = (
+        A_FEW * np.hstack([shares[state] for state in frozen.types.first]) * frozen.types.is_person
+    )
     carriers, size = np.maximum(frozen.carriers, few), deciding_size(frozen)
     others = [state for state in signs if state not in frozen.types.first]
-    held = {s: np.maximum(frozen.value(s) + signs[s] * size * shares, 0) for s in others}
+    held = {s: np.maximum(frozen.value(s) + signs[s] * size * shares[s], 0) for s in others}
     straight = means_in(HeadCounts(frozen.structure), frozen, carriers, 0).reproduction
     bent = means_in(PerCase(frozen.structure), frozen, carriers, 0, held).reproduction
     note = (
         f"The branching approximation takes each case to infect {straight:.3g}, but among "
-        f"{max(A_FEW, frozen.infected[0].sum()):,.6g} cases"
+        f"{max(A_FEW, frozen.n_infected[0]):,.6g} cases"
         + (f", once {size:,.0f} have changed {listed(others)}," if others else "")
         + f" the model's rates make that {bent:.3g}; full runs, from ensemble, follow them."
     )

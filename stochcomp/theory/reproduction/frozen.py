@@ -12,6 +12,7 @@ from ...model.inputs.strata import Floats
 from ...model.notation.evaluation import Array, Setting, adder, read
 from ..branching.process import Process
 from ..epochs import Arrival
+from ..fields import summed_over
 from .means import MeanProcess
 
 # %% ../../../nbs/theory/reproduction/frozen.ipynb #5b3cbe00
@@ -38,16 +39,30 @@ class FrozenRates:
             for state in self.structure.population.people
             if state not in self.types.first
         }
-        self.carriers, self.least = carriers_by(process, self.time), np.array(np.inf)
-        people = self.carriers[:, : len(self.structure.infected) * self.types.size]
-        self.infected = people.reshape(len(people), -1, self.types.size).sum(1)
-        for counts in self.held.values():
-            self.least = np.minimum(self.least, np.where(counts > 0, counts, np.inf))
+        self.carriers = carriers_by(process, self.time)
+        self.carried = {s: self.carriers[:, span] for s, span in self.types.spans.slices.items()}
+        self.infected = {state: self.carried[state] for state in self.structure.infected}
+        self.n_infected = self.carriers[:, self.types.is_person].sum(1)
+        self.least = min(
+            (n.min(where=n > 0, initial=np.inf) for n in self.held.values()), default=np.inf
+        )
 
     @functools.cached_property
     def is_shares(self) -> bool:
-        most = np.max(sum(self.held.values(), self.infected))
-        return bool(most <= 1 + 1e-9 and self.infected.max() < 1)
+        scope, everyone = self.structure.scope, self.held | self.infected
+
+        def most(counts: Setting, axes: tuple[str, ...]) -> float:
+            alike = {s: n for s, n in counts.items() if scope.axes[s] == axes}
+            return float(summed_over(axes, alike, scope).max())
+
+        kinds = {scope.axes[state] for state in everyone}
+        return all(
+            most(everyone, axes) <= 1 + 1e-9 and most(self.infected, axes) < 1 for axes in kinds
+        )
+
+    def infected_beside(self, state: str) -> Floats:
+        """By case, the infected in each of a state's strata."""
+        return summed_over(self.structure.scope.axes[state], self.infected, self.structure.scope)
 
     @functools.cached_property
     def means(self) -> MeanProcess:
@@ -68,13 +83,13 @@ class FrozenRates:
 # %% ../../../nbs/theory/reproduction/frozen.ipynb #b93c1bd6
 def goes_in_order(process: Process) -> bool:
     """Whether each way out of a state leads to a later one, and makes no new case."""
-    channels, children, size = process.rows.channels, process.rows.children, process.types.size
+    channels, children, owners = process.rows.channels, process.rows.children, process.types.owners
     sources = channels["drains"].copy()
     if process.types.stays:
         is_stay = np.isin(process.rows.names, list(process.types.stays))[process.rows.terms.points]
         sources[process.rows.terms.points[is_stay]] = process.rows.terms.drivers[is_stay]
     left = sources[children["channel"]]
-    is_onward = (children["new"] == 0) & (children["type"] // size > left // size)
+    is_onward = (children["new"] == 0) & (owners[children["type"]] > owners[left])
     return not process.linear.reservoirs and bool(((left < 0) | is_onward).all())
 
 
@@ -83,8 +98,8 @@ def longest_stays(frozen: FrozenRates) -> Floats:
     types, found = frozen.types, np.full(len(frozen.types.first), np.nan)
     for stay in types.stays.values():
         assert stay.rule.dwell
-        state = types.first[stay.rule.left[0][0].name] // types.size
-        means = read(types.fields.of(stay.rule.dwell.mean, types.strata), frozen.setting)
+        state = types.owners[types.of_node[stay.first_node]]
+        means = read(types.fields.of(stay.rule.dwell.mean, stay.strata), frozen.setting)
         found[state] = np.fmax(found[state], means.max())
     return np.where(np.isnan(found), np.inf, found)
 
@@ -98,11 +113,11 @@ def most_offspring(frozen: FrozenRates) -> float:
     )
     if not goes_in_order(process):
         return np.inf
-    rates, shape = read(terms.coefficients, frozen.setting), (-1, frozen.types.size)
+    rates, firsts = read(terms.coefficients, frozen.setting), [*frozen.types.first.values()]
     leaves = (channels["drains"] >= 0) & (channels["moves_to"] < 0)
     births, exits = (
         np.bincount(terms.drivers, each * factor[terms.points], len(frozen.types.is_person))
         for each, factor in [(rates.max(0), channels["gain"]), (rates.min(0), leaves)]
     )
-    longest = np.minimum(1 / exits.reshape(shape).min(1), longest_stays(frozen))
-    return float(births.reshape(shape).max(1) @ longest)
+    longest = np.minimum(1 / np.minimum.reduceat(exits, firsts), longest_stays(frozen))
+    return float(np.maximum.reduceat(births, firsts) @ longest)

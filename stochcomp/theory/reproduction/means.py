@@ -27,9 +27,9 @@ def bisect(fades: Callable[[float], bool], low: float, high: float) -> float:
 
 # %% ../../../nbs/theory/reproduction/means.ipynb #b42fc527
 def born_types(rows: Rows) -> Integers:
-    size = rows.types.size
-    states = np.unique(rows.children["type"][rows.children["new"] > 0] // size)
-    return np.ravel(np.add.outer(states * size, np.arange(size)))
+    owners = rows.types.owners
+    is_born = np.bincount(owners[rows.children["type"]], rows.children["new"], owners[-1] + 1) > 0
+    return np.flatnonzero(is_born[owners])
 
 
 def infinite_if_endless(totals: Floats) -> Floats:

@@ -7,6 +7,7 @@ __all__ = ['given_count_name', 'AtCounts', 'HeadCounts', 'is_falling', 'driven_p
 from dataclasses import replace
 
 from ...compiler.linear import Tangents, linear_rule
+from ...compiler.staging.stages import add_name
 from ...model.notation.calculus import over
 from stochcomp.model.notation.expressions import (
     COMPARISONS,
@@ -38,11 +39,8 @@ class AtCounts(Tangents):
     def __init__(self, structure: Structure) -> None:
         super().__init__(structure)
         self.structure = structure
-        for name in map(given_count_name, self.carriers):
-            self.scope.axes[name], self.scope.inputs[name] = (
-                self.scope.strata.dims,
-                frozenset([name]),
-            )
+        for state in self.carriers:
+            add_name(self.scope, given_count_name(state), axes=self.scope.axes[state])
 
     def there(self, node: Expression, present: tuple[str, ...] = ()) -> Expression:
         """The expression at the given counts."""
