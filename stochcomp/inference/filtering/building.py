@@ -12,6 +12,7 @@ import numpy as np
 
 from ...compiler.graph import EXCESS, WIDTH, WINDOW_START, Kind
 from ...compiler.program import Program
+from ...engine.noise import parting_hook
 from ...engine.solver import Solver
 from ..data.table import Data
 from .swarm import Evidence, Findings, Luggage, Swarm
@@ -63,6 +64,7 @@ def luggage_of(program: Program, solver: Solver, varied: tuple[int, ...], n_rows
         reset=reset,
         reset_to=np.pad(start, (0, n_rows - len(start)))[reset],
         noise_key=layout.noise_key,
+        part_ways=parting_hook(program, program.observing.arguments.ravel()),
     )
 
 # %% ../../../nbs/inference/filtering/building.ipynb #06d1a669

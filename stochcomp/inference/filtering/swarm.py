@@ -28,6 +28,7 @@ class Luggage(Struct):
     reset: SlotVector
     reset_to: Vector
     noise_key: int  # a slot, or NOTHING
+    part_ways: int  # a hook that draws each copy's own gamma noise, or 0
 
 # %% ../../../nbs/inference/filtering/swarm.ipynb #42181301
 class Evidence(Struct):
