@@ -331,3 +331,11 @@ def test_a_past_that_cannot_be_shared_gets_a_note():
     model = LOCKED.extend(params={"gamma": "0.1 * (1 + (t > day))"})
     runs = runs_of(model, "gillespie", scenarios={"early": {}, "late": {"day": 30}})
     assert "agree in law" in runs.attrs["notes"]
+
+
+def test_rt_has_each_scenarios_rates():
+    runs = runs_of(SIR, "tau", scenarios=PLANS, draws={"beta": stats.uniform(0.2, 0.2)})
+    factor = xr.ones_like(runs.counts.sel(state="S", drop=True))
+    factor.loc["less"], factor.loc["late", :, 20:] = 0.7, 0.3
+    susceptible = runs.counts.sel(state="S", drop=True) / runs.counts.sum("state")
+    xr.testing.assert_allclose(sc.theory.rt(runs), factor * susceptible * runs.beta / 0.1)

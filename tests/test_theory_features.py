@@ -1,4 +1,4 @@
-"""Theory, branching runs and rt under own dimensions, noise, campaigns, scenarios and time units."""
+"""Theory, branching runs and rt with own dimensions, noise, campaigns, scenarios and units."""
 
 import numpy as np
 import pandas as pd
@@ -76,7 +76,11 @@ def test_hosts_by_age_and_vectors_by_patch():
 def test_one_reservoir_fed_by_every_age():
     model = sir(
         {"beta": [1e-6, 3e-6], "N": "S + I + R"},
-        {"infection": "S -> I @ beta * S * W", "shed": "-> W @ 2 * total(I)", "decay": "W -> @ 4 * W"},
+        {
+            "infection": "S -> I @ beta * S * W",
+            "shed": "-> W @ 2 * total(I)",
+            "decay": "W -> @ 4 * W",
+        },
         {"I": [1, 0], "W": 0},
         dims=AGES,
         state_dims={"W": []},
@@ -215,6 +219,28 @@ def test_a_campaign_by_priority_with_cases_of_no_age():
     check_share_extinct(model, theory.p_extinct(model))
 
 
+@lenient
+@pytest.mark.parametrize("kind, given", [("rate", 10), ("count", 1)])
+def test_each_swept_value_keeps_its_own_path_past_an_intervention(kind, given):
+    timing = {"rate": None, "lasts": None} if kind == "count" else {"lasts": 10}
+    model = sir({"n": 1}, {"waning": "V -> S @ 1e-9 * V"}, **campaign(**timing | {kind: "n"}))
+    sweep = {"n": np.array([0, 70_000, 90_000]) / given}
+    runs = sc.ensemble(model, [0, 13], 20, solver="gillespie", seed=1, branching=True, sweep=sweep)
+    doses = runs.counts.sel(state="V", time=13)
+    assert doses.min("run").values == pytest.approx([0, 70_000, 90_000], rel=1e-3)
+    assert doses.max("run").values == pytest.approx([0, 70_000, 90_000], rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [{"until": "cumulative(doses) > 5"}],
+)
+def test_a_branching_run_refuses_a_count_that_it_does_not_keep(asked):
+    model = sir(observations={"seen": "Poisson(cumulative(doses))"}, **campaign())
+    with pytest.raises(sc.ModelError, match=r"cumulative\(doses\)"):
+        sc.ensemble(model, 5, 2, solver="gillespie", branching=True, **asked)
+
+
 @pytest.mark.parametrize("move", ["I -> V", "S -> I"])
 def test_a_campaign_that_moves_the_infected_is_refused(move):
     model = sir(**campaign(move=move, rate=1))
@@ -290,8 +316,12 @@ def test_rt_has_each_runs_noise_draws_and_scenario(solver):
     model = sir(NOISY, states={"I": 50, "S": 2000})
     call = {"solver": solver, "seed": 1, "draws": {"R0": [2.0, 3.0, 4.0]}}
     runs = sc.ensemble(
-        model, 10, 3, record=["counts", "shock", "drift"],
-        scenarios={"base": {}, "less": {"R0": "0.5 * R0"}}, **call,
+        model,
+        10,
+        3,
+        record=["counts", "shock", "drift"],
+        scenarios={"base": {}, "less": {"R0": "0.5 * R0"}},
+        **call,
     )
     r0 = xr.DataArray([[2, 3, 4], [1, 1.5, 2]], dims=["scenario", "run"])
     check_same(theory.rt(runs), noisy_rt(runs, r0))
@@ -308,7 +338,9 @@ def test_rt_with_draws_and_noise_by_strain():
         params={"shock": sc.gamma_noise(0.3, 1, over="strain")},
         transitions={"infection": "S -> I @ beta * shock * S * I / N"},
     )
-    beta = xr.DataArray([[0.2, 0.3], [0.5, 0.1]], {"strain": ["resident", "variant"]}, ["run", "strain"])
+    beta = xr.DataArray(
+        [[0.2, 0.3], [0.5, 0.1]], {"strain": ["resident", "variant"]}, ["run", "strain"]
+    )
     runs = sc.ensemble(
         model, 10, 2, solver="gillespie", seed=1, draws={"beta": beta}, record=["counts", "shock"]
     )
@@ -321,7 +353,9 @@ def test_rt_with_draws_and_noise_by_strain():
 @lenient
 @pytest.mark.parametrize("label", [np.arange(1, 9), pd.date_range("2024-01-02", periods=8)])
 def test_rt_of_a_filters_paths(label, tmp_path):
-    model = sir(NOISY, states={"I": 20}, observations={"cases": "Poisson(0.5 * flow(infection) + 0.1)"})
+    model = sir(
+        NOISY, states={"I": 20}, observations={"cases": "Poisson(0.5 * flow(infection) + 0.1)"}
+    )
     data = pd.DataFrame({"cases": [3, 4, 4, 6, 5, 9, 10, 12]}, index=label)
     paths = sc.particle_filter(model, data, 200, solver="binomial", seed=1, n_paths=20)
     check_same(theory.rt(paths), noisy_rt(paths, 3))

@@ -270,7 +270,7 @@ def check_counted(linear: Structure, recorded: Iterable[str]) -> None:
         read = scope.inputs.get(scope.renamed.get(name, name), frozenset())
         for flow in (f for n, f in scope.cumulatives.items() if n in read and is_idle(linear, f)):
             raise ModelError(
-                f"record has {name!r}, and a branching run does not count the events of {flow!r}. "
+                f"the record needs {name!r}, and a branching run does not count {flow!r}. "
                 "Record 'flows', which has their mean, or leave out branching=True."
             )
 

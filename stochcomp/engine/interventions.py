@@ -197,10 +197,10 @@ def piece_at(w: Workspace, schedule: int, earliest: int, time: float) -> int:
         starts[schedule] + earliest,
         starts[schedule + 1] if schedule + 1 < starts.size else knots.size,
     )
-    middle = low + 1
+    middle, is_sorted = low + 1, knots[high - 2] > -np.inf
     while high - low > 1:
         low, high = (middle, high) if knots[middle] <= time else (low, middle)
-        middle = (low + high) // 2
+        middle = (low + high) // 2 if is_sorted else low + 1
     return int(low - starts[schedule])
 
 # %% ../../nbs/engine/interventions.ipynb #b4758b60

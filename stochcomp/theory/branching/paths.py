@@ -37,9 +37,8 @@ def joined(kind: str, stretches: list[Stretch]) -> tuple[Schedule, Floats]:
     """One schedule, and the cursor at which each stretch begins."""
     times = np.concatenate([np.r_[-np.inf, times, np.inf] for times, _ in stretches])
     values = np.concatenate([np.vstack([v[:1], v, v[-1:]]) for _, v in stretches])
-    return Schedule(kind, times[1:-1], tuple(values[1:-1])), np.flatnonzero(
-        times == -np.inf
-    ).astype(float)
+    cursors = np.flatnonzero(times == -np.inf).astype(float)
+    return Schedule(kind, np.r_[times[1:], -np.inf], (*values[1:], values[-1])), cursors
 
 
 def count_stretches(mean: UninfectedMean, end: float) -> Iterator[tuple[str, Stretch]]:
