@@ -107,9 +107,8 @@ def spread_columns(unknowns: Unknowns, name: str) -> Integers:
     own = xr.Variable(
         unknowns.axes[name], np.r_[unknowns.columns[name]].reshape(unknowns.shape(name))
     )
-    return own.set_dims(
-        dict(zip(scope.axes[name], scope.shape(scope.axes[name]), strict=True))
-    ).values.ravel()
+    sizes = dict(zip(scope.axes[name], scope.shape(scope.axes[name]), strict=True))
+    return np.ravel(own.set_dims(sizes).values)
 
 
 def names_behind_start(watched: Watched) -> set[str]:
@@ -191,7 +190,7 @@ class ByForward(Estimator):
             parts = np.array_split(np.arange(n), min(n, 1 + n * route.widest // MOST_AT_ONCE))
             verdicts = np.vstack([(self.tick(), fine_enough(job.only(part)))[1] for part in parts])
         if route.is_cut and not max(verdicts[:, BOUND].tolist()) < NEGLIGIBLE:
-            is_far = route.cap > 200 + 4 * np.nanmax(abs(self.inquiry.data.values))
+            is_far = route.cap > 200 + 4 * float(np.nanmax(abs(self.inquiry.data.values)))
             if len(some := is_too_narrow(verdicts, narrower, is_far)):
                 wider = job.only(some).values, len(some), level + 1, verdicts[some, TOTAL]
                 verdicts[some], route = self.solve(outset, *wider)

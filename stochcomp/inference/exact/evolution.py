@@ -40,7 +40,7 @@ def segments_of(targets: Integers) -> tuple[Integers, Integers]:
     is_first[::BLOCK] = is_first[n] = True
     starts = np.flatnonzero(is_first)
     segments = np.ascontiguousarray(np.vstack([starts, sources[:, starts]]).T)
-    return segments, starts.searchsorted(np.r_[0:n:BLOCK, n])
+    return segments, np.asarray(starts.searchsorted(np.r_[0:n:BLOCK, n]))
 
 # %% ../../../nbs/inference/exact/evolution.ipynb #dff51096
 NOW, NEXT, SUM, LEAVING, LOSING, RATES = range(6)  # the rows of `work`
@@ -135,7 +135,7 @@ def tick(
     return lost / speed, fastest
 
 # %% ../../../nbs/inference/exact/evolution.ipynb #b264aac5
-MOST_QUICK_STEPS, MOST_SLOW_STEPS, MOST_TICKS = 2e10, 3e8, 3e7
+MOST_QUICK_STEPS, MOST_SLOW_STEPS, MOST_TICKS = 2e10, 1e8, 3e7
 
 
 @inline

@@ -111,8 +111,10 @@ def judge(findings: Floats, renews: Array, verdicts: Floats) -> None:
     for j, verdict in enumerate(verdicts):
         verdict[:] = 0
         verdict[BOUND] = verdict[NEAR] = verdict[LOST] = -math.inf
+        since_renewal = -math.inf
         for k in range(len(findings)):
             found = findings[k, j]
+            since_renewal = log_add(since_renewal, found[CUT])
             verdict[TOTAL] += found[CONDITIONAL]
             verdict[LOST] = log_add(verdict[LOST], found[CUT])
             for flag in range(3):
@@ -120,11 +122,12 @@ def judge(findings: Floats, renews: Array, verdicts: Floats) -> None:
                     verdict[N_BAD_RATES + flag], found[BAD_RATES + flag] > 0
                 )
             if verdict[TOTAL] == -math.inf:
-                verdict[FAILING] = k + 0.5 * found[HAD_CHANCE]
+                verdict[FAILING], verdict[LOST] = k + 0.5 * found[HAD_CHANCE], since_renewal
                 is_in_doubt = verdict[LOST] > -math.inf and not math.isnan(found[CEILING])
                 verdict[BOUND] = verdict[NEAR] = math.inf if is_in_doubt else -math.inf
                 verdict[NEEDED] = math.inf if is_in_doubt or found[CEILING] > -math.inf else 0
                 break
+            since_renewal = -math.inf if renews[k] else since_renewal
         if verdict[TOTAL] > -math.inf:
             bound_shares(findings[:, j], renews, verdict)
         if verdict[LOST] > NEGLIGIBLE:  # the cap is too low, whatever the depth

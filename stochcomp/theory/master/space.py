@@ -30,7 +30,7 @@ from ...model.notation.expressions import ONE, cumulative_name, total
 from ...model.notation.points import Points
 from ...model.observations.cells import end_to_end
 from ..branching.starts import check_model
-from ..epochs import Epoch, epochs_of
+from ..epochs import epochs_of
 from ..fields import Fields, side_by_side
 
 # %% ../../../nbs/theory/master/space.ipynb #de2424b8
@@ -93,7 +93,9 @@ class Chain:
         self.used = frozenset[str]().union(*map(self.staged.scope.inputs_of, self.expressions))
         self._add_channels({*map(cumulative_name, counted), *self.used})
         self.all_rates, self.drains = self.rates_by(self.fields), np.argwhere(self.changes < 0)
-        self.people = structure.population.people
+        self.people, self.start = structure.population.people, self.start_with({})
+        held = {state: self.start[state][None] for state in model.not_people}
+        self.epochs = [] if varied else epochs_of(structure, self.fields, held, self.used, begin)
 
     def _lay_out(self) -> None:
         scope, parts, structure = self.staged.scope, self.staged.parts, self.model.structure
@@ -157,15 +159,6 @@ class Chain:
         """Each state's initial counts by cell, with `given` in place of some values."""
         counts = initial_counts(self.model.structure.scope, self.begin, self.origin, given)
         return {state: count[:, 0] for state, count in counts.items()}
-
-    @functools.cached_property
-    def start(self) -> Setting:
-        return self.start_with({})
-
-    @functools.cached_property
-    def epochs(self) -> list[Epoch]:
-        held = {state: self.start[state][None] for state in self.model.not_people}
-        return epochs_of(self.model.structure, self.fields, held, self.used, self.begin)
 
     def drop_tallies(self) -> None:
         """Stop the tallies that no rate reads, which would only multiply the configurations."""
