@@ -40,7 +40,7 @@ from stochcomp.run.continuing.snapshot import (
 from .continuing.taking import contents_of
 from .draws import drawn_coordinates
 from .edits import FORMAT
-from .observed.drawing import observation_attrs
+from .observed.drawing import SINCE_PREVIOUS, observation_attrs, window_of_rows
 from stochcomp.run.results.series import (
     LABEL_DIMS,
     placed_series,
@@ -96,6 +96,7 @@ def attributes(call: Call, is_exact: bool, notes: Sequence[str]) -> dict[str, An
         "sweep": json.dumps(sweep, default=encode) if sweep else "{}",
         "draws": json.dumps(list(call.draws)),
         **({"start": call.start.to_json()} if call.start else {}),
+        **({"rows": call.rows.to_json()} if call.rows and call.rows.wanted else {}),
         "stochcomp_version": __version__,
         "format": FORMAT,
     }
@@ -284,5 +285,8 @@ def labelled(
     )
     result = with_own_names(filled(empty, data, attrs), own_names(call))
     for name in data.keys() & call.observed:
-        result.variables[name].attrs = observation_attrs(call.model, name)
+        result.variables[name].attrs = own = observation_attrs(call.model, name)
+        if (rows := call.rows) and name in rows.wanted and own.get("window") == SINCE_PREVIOUS:
+            window = window_of_rows(rows.opens[None], call.timeline.t, rows.wanted[name])
+            result.variables[name].attrs["window"] = window
     return with_zone(result, call.times) if zone_of(call.times) else result

@@ -46,6 +46,7 @@ from stochcomp.run.edits import (
 from .event_log import log_of
 from .execution import execute
 from .line_list import cases_of
+from .observed.needs import Rows
 from .scenarios.calls import in_scenario
 from .scenarios.changes import SCENARIO
 from stochcomp.run.scenarios.results import (
@@ -169,6 +170,7 @@ def stored_call(result: xr.Dataset) -> Call:
         read_attr(result, "record", lambda text: read_record(json.loads(text), model)),
         read_attr(result, "sweep", lambda text: stored_swept(result, model, text)),
         stored_draws(result, model, runs),
+        rows=read_attr(result, "rows", Rows.from_json) if "rows" in result.attrs else None,
     )
     call = as_in_format_1(call, result.attrs["model"]) if result.attrs["format"] == 1 else call
     return with_stored_start(call, result) if "start" in result.attrs else call

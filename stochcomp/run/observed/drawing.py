@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['AT_ONCE', 'SINCE_PREVIOUS', 'MIXED', 'moving_names', 'observation_streams', 'arguments_of', 'first_fault', 'drawn',
-           'fault_note', 'observation_attrs']
+           'fault_note', 'observation_attrs', 'window_of_rows']
 
 # %% ../../../nbs/run/observed/drawing.ipynb #3e6ea3ce
 import math
@@ -121,3 +121,11 @@ def observation_attrs(model: Model, name: str) -> dict[str, Any]:
     if not (windows := model.structure.observations[name].windows):
         return attrs | {"of": "counts"}
     return attrs | {"of": "flows", "window": MIXED if windows[1:] else windows[0] or SINCE_PREVIOUS}
+
+
+def window_of_rows(opens: Floats, t: Floats, is_wanted: Any) -> float | str:
+    """That of a flow with none stated, whose draws need not reach back to the previous time."""
+    lengths, gaps = (t[1:] - opens)[is_wanted], np.diff(t)[is_wanted]
+    if np.allclose(lengths, gaps, 1e-9, 0):
+        return SINCE_PREVIOUS
+    return float(lengths[0]) if np.allclose(lengths, lengths[0], 1e-9, 0) else MIXED

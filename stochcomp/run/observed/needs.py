@@ -5,10 +5,11 @@ __all__ = ['BEGAN', 'LOOKS', 'SINCE_LOOK', 'Rows', 'ObservedNeeds', 'past_times'
            'check_recordable', 'observed_needs']
 
 # %% ../../../nbs/run/observed/needs.ipynb #0665d12f
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,10 +27,18 @@ BEGAN, LOOKS, SINCE_LOOK = "start of all legs", "time of look", "events since lo
 
 
 class Rows(NamedTuple):
-    """What data say of the times after the first, for paths that were fitted to them."""
+    """What data say of the times after the first, for paths fitted to them or for a forecast."""
 
     opens: Mapping[float | None, Floats]  # by window
     columns: Mapping[str, Floats]  # as `Cells.columns`, each [time, cell]
+    wanted: Mapping[str, Any] = {}  # by observation, whether each time has a draw; by default all
+
+    def to_json(self) -> str:
+        return json.dumps([[(key, v.tolist()) for key, v in each.items()] for each in self])
+
+    @classmethod
+    def from_json(cls, text: str) -> "Rows":
+        return cls(*({key: np.array(v) for key, v in each} for each in json.loads(text)))
 
 
 @dataclass(frozen=True)

@@ -119,15 +119,16 @@ def draw_observations(call: Call, reports: Reports) -> tuple[Floats, list[str]]:
     is_running, notes = ~(reports["stop_time"][:, None] < t[1:]), []
     out = np.full((len(is_running), len(t), cells.size), np.nan)
     for name, each in cells.observations.items():
+        is_wanted = is_running & (call.rows.wanted.get(name, True) if call.rows else True)
         is_known = np.ones_like(is_running)
         for flow in each.flows if call.start else ():
-            is_known &= ~np.isnan(values[flow][..., 0]) | ~is_running
+            is_known &= ~np.isnan(values[flow][..., 0]) | ~is_wanted
         notes += [] if is_known.all() else [unknown_past_note(call, name, is_known)]
         own = np.tile(
             observation_streams(call.seed, name, t[0], call.runs), (math.prod(call.cases), 1)
         )
         out[:, 1:, cells.slices[name]], faults = drawn(
-            call.study.model, name, values, own, is_running & is_known
+            call.study.model, name, values, own, is_wanted & is_known
         )
         notes += faults
     return out, notes
