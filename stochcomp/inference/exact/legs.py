@@ -152,7 +152,7 @@ class Cone(NamedTuple):
 
 
 def equations_at(watched: Watched, row: int) -> tuple[Floats, Floats, Array]:
-    """Weights by column and cell, what the weighted counts must come to, and where that is known."""
+    """Weights by column and cell, what the weighted counts must come to, and where both hold."""
     values = watched.sure_values(np.eye(watched.width + 1, watched.width, -1), row)
     weights, remaining = values[1:] - values[0], watched.data.values[row] - values[0]
     return (
