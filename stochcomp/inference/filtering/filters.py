@@ -74,24 +74,26 @@ def batch_for(setting: Setting, values: Floats, counts: bool = False) -> Batch:
     return new_batch(setting.program, state, times, counts)
 
 # %% ../../../nbs/inference/filtering/filters.ipynb #a91fbfdf
-def new_worker(setting: Setting, batch: Batch, lanes: int) -> Worker:
+def new_worker(setting: Setting, batch: Batch, lanes: int, kind: type[Worker]) -> Worker:
     own = {name: getattr(batch, name).copy() for name in ("streams", "control")}
     w = setting.solver.workspace(setting.program, replaced(batch, **own), lanes)
     write_constants(w)
     lanes = w.lanes.most_active  # a solver may take fewer
     code = setting.program.unrolled(setting.program.observing.plan, lanes) if lanes > 1 else 0
-    return Worker(w=w, ticket=NO_TICKET, agenda=lane_array(LANES), observing_code=code)
+    return kind(w=w, ticket=NO_TICKET, agenda=lane_array(LANES), observing_code=code)
 
 # %% ../../../nbs/inference/filtering/filters.ipynb #dbe090cb
 LEAST_WORK_FOR_A_THREAD = 10_000  # particles times legs
 
 
-def new_workers(setting: Setting, batch: Batch, n_jobs: int, threads: int | None) -> list[Worker]:
+def new_workers(
+    setting: Setting, batch: Batch, n_jobs: int, threads: int | None, kind: type[Worker]
+) -> list[Worker]:
     lanes = setting.solver.lanes(setting.program)
     work = n_jobs * len(setting.stops.times) * max(setting.program.n_events // 8, 1)
     most = min(n_jobs // lanes, work // LEAST_WORK_FOR_A_THREAD)
     n_threads = max(min(threads or usable_cores(), most), 1)
-    return [new_worker(setting, batch, min(lanes, n_jobs)) for _ in range(n_threads)]
+    return [new_worker(setting, batch, min(lanes, n_jobs), kind) for _ in range(n_threads)]
 
 # %% ../../../nbs/inference/filtering/filters.ipynb #676bf498
 STEPS_AT_A_TIME = 200
@@ -145,6 +147,8 @@ NEVER_HALTED = threading.Event()
 class Filters:
     """Room for so many filters of `n` particles. `values` has a row for each, to be filled in."""
 
+    kind_of_worker: type[Worker] = Worker
+
     def __init__(
         self,
         setting: Setting,
@@ -156,7 +160,7 @@ class Filters:
         self.setting, program, times = setting, setting.program, setting.stops.times
         self.batch = batch or batch_for(setting, np.zeros((n_filters, len(setting.varied))))
         self.values = self.batch.case_values
-        self.workers = new_workers(setting, self.batch, n_filters * n, threads)
+        self.workers = new_workers(setting, self.batch, n_filters * n, threads, self.kind_of_worker)
         n_rows = len(self.workers[0].w.values)
         luggage = luggage_of(program, setting.solver, tuple(setting.varied.tolist()), n_rows)
         evidence = evidence_of(program, luggage, setting.data, setting.stops)
