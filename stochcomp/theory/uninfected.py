@@ -184,7 +184,7 @@ class UninfectedMean:
 
     def counts(self, times: Floats) -> Array:
         """At increasing times from `begin` on, as (times, cases, states, cells)."""
-        batch, found = self.solved(np.union1d(self.begin, times)), {}
+        batch, found = self.solved(np.union1d(self.begin, times)), Setting()
         spans = count_spans(self.structure), spans_of(self.structure, self.counted)
         for rows, each in zip((batch.counts, batch.expressions), spans, strict=True):
             found |= {name: rows[:, -len(times) :, span] for name, span in each.slices.items()}
