@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['SAME_HEIGHT', 'BEND_OF_THE_WINDOW', 'LOOSE', 'TIED', 'level_with', 'start_notes', 'are_at_bounds', 'bound_notes',
-           'tied_and_idle', 'are_scattered', 'listed', 'stay_level', 'shape_notes', 'impossible_note', 'summit_notes']
+           'tied_and_idle', 'are_scattered', 'listed', 'stay_level', 'bend_of', 'shape_notes', 'impossible_note',
+           'summit_notes']
 
 # %% ../../../nbs/inference/maximizing/doubts.ipynb #1c4cdd19
 from collections.abc import Sequence
@@ -16,6 +17,7 @@ from ..inquiry import key_of
 from .bounds import Box
 from .climbs import Climb, Surface, filters_for, is_lower
 from .exact import bend_at
+from .plateaus import are_stepped
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats
 
@@ -114,9 +116,15 @@ def stay_level(surface: Surface, best: Climb, is_idle: Any) -> Any:
     return found
 
 
+def bend_of(surface: Surface, best: Climb) -> Floats:
+    if not surface.inquiry.is_exact:
+        return np.zeros((len(best.z),) * 2) if best.bend is None else best.bend
+    is_smooth = ~are_stepped(surface, best, np.random.default_rng(0))
+    return bend_at(surface, best.z) * np.outer(is_smooth, is_smooth)
+
+# %% ../../../nbs/inference/maximizing/doubts.ipynb #d8d581d0
 def shape_notes(surface: Surface, best: Climb, climbs: list[Climb]) -> list[str]:
-    box, bend = surface.box, bend_at(surface, best.z) if surface.inquiry.is_exact else best.bend
-    bend = np.zeros((len(best.z),) * 2) if bend is None else bend
+    box, bend = surface.box, bend_of(surface, best)
     is_tied, is_idle = tied_and_idle(bend)
     is_tied |= are_scattered(best, climbs, bend)
     is_idle, notes = stay_level(surface, best, is_idle & ~is_tied), []
@@ -124,6 +132,11 @@ def shape_notes(surface: Surface, best: Climb, climbs: list[Climb]) -> list[str]
         notes.append(
             f"The data cannot tell {listed(box.labels, is_tied)} apart: quite different values of "
             "them fit as well as the estimates; fix one, or add data that separate them."
+        )
+    elif is_tied.any():
+        notes.append(
+            f"Quite different values of {listed(box.labels, is_tied)} fit equally well; see "
+            "where the starts ended, and narrow the bounds to choose."
         )
     if is_idle.any():
         notes.append(

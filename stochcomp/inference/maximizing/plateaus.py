@@ -95,7 +95,7 @@ def walk(
     for column in columns:
         z = tidied(surface, z, column, rng)
     climb = again(climb, z)
-    for _ in range(MOST_STRIDES if len(columns) > 1 else 1):
+    for _ in range(MOST_STRIDES):
         before = climb
         for way in ((column, sign) for column in columns for sign in (1, -1)):
             climb = walk_one_way(surface, climb, way, again, rng)
