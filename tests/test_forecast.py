@@ -13,7 +13,7 @@ from scipy import stats
 import stochcomp as sc
 
 pytestmark = pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
-RANDOM = ["gillespie", sc.solvers.tau(dt=0.002), "binomial"]
+RANDOM = ["gillespie", "tau", "binomial"]
 PRIOR = {"rate": stats.gamma(2)}
 
 

@@ -1,0 +1,1 @@
+"""Figures of fits, forecasts, maxima and profiles."""
