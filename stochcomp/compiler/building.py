@@ -161,6 +161,8 @@ def lower_reports(program: Lowered, counters: Integers) -> Reports:
         Values.joined([program.everywhere(name) for name in names]).slots
         for names in (count_spans(structure).axes, program.call_needs.expressions)
     )
+    gauges = (lowering.slots(each, ONE_POINT).slots for each in program.call_needs.gauges)
+    expressions = np.concatenate([expressions, *gauges])
     needed = plan(lowering.graph.needed_by(counts, expressions), bool)
     reports = Reports(counts=counts, counters=counters, expressions=expressions, plan=needed)
     if structure.infected and program.call_needs.outbreak:

@@ -57,6 +57,7 @@ class CallNeeds:
     observed: tuple[str, ...] = ()  # observations to compute; the flows that they read are reported
     kept_flows: bool = False  # the flows that are not reported are counted too, and never emptied
     outbreak: bool = True  # each run keeps its peak and its fade-outs
+    gauges: tuple[Expression, ...] = ()  # resolved as conditions are, and reported last
 
 # %% ../../nbs/compiler/program.ipynb #74389fbc
 class Program:
@@ -79,7 +80,7 @@ class Program:
         initial = {**initial, **rough_counts(structure.scope)}
         structure = in_row_order(structure)
         structure = with_cumulatives(
-            structure, call_needs.until, [*map(Name, call_needs.expressions)]
+            structure, call_needs.until, call_needs.gauges, [*map(Name, call_needs.expressions)]
         )
         self.structure, self.solver_needs, self.call_needs = structure, solver_needs, call_needs
         self.staged = stage(structure, solver_needs.stages, solver_needs.step)
