@@ -26,6 +26,8 @@ from ..model.errors import ModelError, listed, unknown
 from ..model.inputs.strata import Floats
 from ..model.notes import warn
 from .comparison import plot_comparison
+from .fits.choosing import inference_figure
+from .fits.plot_fit import fitted_paths
 from .groups import Group, run_facts, sort_runs
 from stochcomp.plotting.labels import (
     DIED_OUT,
@@ -40,7 +42,6 @@ from stochcomp.plotting.labels import (
     time_name,
 )
 from .marks import FEWEST_FOR_BANDS, MOST_LINES, draw_bands, draw_lines
-from .plot_filter import filter_names, plot_filter
 from .plot_tree import plot_tree
 from .points import draw_points, interval_notes, names_with_data, read_points
 from ..run.continuing.snapshot import SNAPSHOT_NAMES
@@ -325,7 +326,7 @@ def draw_panel(chart: Chart, ax: Axes, panel: dict[str, int], lines: bool) -> di
 
 # %% ../../nbs/plotting/plot.ipynb #d09cb3c2
 def plot(
-    ds: xr.Dataset,
+    ds: xr.Dataset | xr.DataTree,
     states: str | Iterable[str] | None = None,
     lines: bool = False,
     ax: Any = None,
@@ -352,16 +353,18 @@ def plot(
     observation, or else for a state or a transition. With `label="start"` a row opens its period.
     The result of `particle_filter` is drawn with its own data, over its effective sample size.
 
+    A fit is drawn as its data over the posterior predictive, with each prior and posterior; a
+    forecast after its fitted past; a maximum as its traces; and a profile with its interval.
     A line list is drawn by `plot_tree`.
     """
     if isinstance(ds, xr.Dataset) and "line_list" in ds.attrs:
         return plot_tree(ds, ax=ax)
     if isinstance(ds, xr.Dataset) and "reference" in ds.attrs:
         return plot_comparison(ds, ax)
-    if data is None and (observed := filter_names(ds, states)):
-        return plot_filter(ds, observed, lines, ax, facet)
+    if (axes := inference_figure(ds, states, lines, ax, facet, data, label)) is not None:
+        return axes
     check_major(major)
-    result = Selection(ds)
+    result = Selection(ds := fitted_paths(ds) if isinstance(ds, xr.DataTree) else ds)
     warn(interval_notes(result, points := read_points(result, data, label)))
     states = names_with_data(result, points, states)
     chart = Chart(result, states, choose_facets(result, facet, ax), major)
