@@ -64,7 +64,7 @@ def colour(normals: Floats, roots: Floats, components: Integers, out: Floats) ->
 @dataclasses.dataclass(frozen=True)
 class Proposal:
     mixture: Mixture  # its last component is the wide one
-    step: float  # the usual size; each step's is from a third of it to three times
+    step: float  # the usual size; each step's is from a tenth of it to three times
     share_of_jumps: float
 
     @functools.cached_property
@@ -86,7 +86,7 @@ class Proposal:
         return chance.uniforms[..., KIND] <= self.share_of_jumps
 
     def sizes(self, chance: Chance) -> Floats:
-        steps = self.step * np.exp(np.log(9) * (chance.uniforms[:, SIZE] - 0.5))
+        steps = self.step * 3 * np.exp(-np.log(30) * chance.uniforms[:, SIZE] ** 2)
         return np.where(self.is_jump(chance), 1, np.minimum(steps, 1))
 
 # %% ../../../nbs/inference/fitting/proposal.ipynb #325fa24d
