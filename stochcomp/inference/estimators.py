@@ -191,6 +191,10 @@ def estimator_for(
         return ByRuns(inquiry, unknowns, 1)
     if not unknowns.axes.keys().isdisjoint(names_to_stage(inquiry.model)):
         return ByModels(inquiry, unknowns, n_particles)
+    if inquiry.by_master:
+        from stochcomp.inference.forward import ByForward  # which builds on `Estimator`
+
+        return ByForward(inquiry, unknowns)
     if least is not None and (least < 0).any() and not inquiry.solver.is_random:
         with contextlib.suppress(ModelError):  # the model may not allow it
             example = np.where(least < 0, least, unknowns.own_point)
