@@ -83,7 +83,8 @@ def draw_one(ax: Axes, draws: Floats, prior_draws: Floats, prior: Prior | None) 
     else:
         x = np.linspace(edges[0], edges[-1], 202)[1:-1]
         ax.plot(x, np.exp(prior.log_density(x)), **PRIOR)
-    top = max(heights(draws, edges).max(), heights(prior_draws, edges[::4]).max(initial=0))
+    top = heights(draws, edges).max()
+    top = np.clip(heights(prior_draws, edges).max(), top, 3 * top)  # a density may be unbounded
     ax.set(yticks=[], ylim=(0, 1.15 * top))
     ax.xaxis.set_major_locator(MaxNLocator(4, integer=not (prior_draws % 1).any()))
     ax.spines[["left", "top", "right"]].set_visible(False)
