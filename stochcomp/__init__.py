@@ -8,6 +8,8 @@ from stochcomp.analysis.compare import compare
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
 from stochcomp.inference.fit import fit
+from stochcomp.inference.forecasting.forecast import forecast
+from stochcomp.inference.forecasting.score import score
 from stochcomp.inference.likelihood import log_likelihood
 from stochcomp.inference.particle_filter import particle_filter
 from stochcomp.model.errors import ModelError, ValidityWarning
@@ -46,6 +48,7 @@ __all__ = [
     "explore",
     "extinction",
     "fit",
+    "forecast",
     "galton_watson_path",
     "gamma_noise",
     "line_list",
@@ -61,6 +64,7 @@ __all__ = [
     "random_walk",
     "read_sbml",
     "rerun",
+    "score",
     "simulate",
     "sliders",
     "solvers",

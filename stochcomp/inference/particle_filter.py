@@ -9,6 +9,7 @@ from typing import Any
 
 import xarray as xr
 
+from .data.storing import data_to_json
 from stochcomp.inference.filtering.collapse import (
     collapse_notes,
     lost_notes,
@@ -155,4 +156,5 @@ def particle_filter(
     warn(later_notes)
     is_exact = call.solver.is_exact(call.program) and not approximations
     attrs = attributes(call, is_exact, notes + later_notes) | {"n_particles": n_particles}
+    attrs |= {"data": data_to_json(inquiry.data)} if call.record else {}
     return filter_result(call, inquiry.data, found, paths, attrs)
