@@ -11,6 +11,8 @@ from stochcomp.inference.fit import fit
 from stochcomp.inference.forecasting.forecast import forecast
 from stochcomp.inference.forecasting.score import score
 from stochcomp.inference.likelihood import log_likelihood
+from stochcomp.inference.maximizing.maximize import maximize
+from stochcomp.inference.maximizing.profile import profile
 from stochcomp.inference.particle_filter import particle_filter
 from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
@@ -55,12 +57,14 @@ __all__ = [
     "linear",
     "log_likelihood",
     "master",
+    "maximize",
     "models",
     "outbreaks",
     "particle_filter",
     "plot",
     "plot_tree",
     "poisson",
+    "profile",
     "random_walk",
     "read_sbml",
     "rerun",
