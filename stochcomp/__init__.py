@@ -7,6 +7,7 @@ from stochcomp import master, models, poisson, solvers, theory
 from stochcomp.analysis.compare import compare
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
+from stochcomp.inference.chance import chance
 from stochcomp.inference.fit import fit
 from stochcomp.inference.forecasting.forecast import forecast
 from stochcomp.inference.forecasting.score import score
@@ -43,6 +44,7 @@ __all__ = [
     "ModelError",
     "ValidityWarning",
     "__version__",
+    "chance",
     "check",
     "compare",
     "ensemble",
