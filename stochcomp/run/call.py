@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..compiler.linear import linear_structure, stop_condition
+from ..compiler.linear import check_counted, linear_structure, stop_condition
 from ..compiler.program import CallNeeds, Program
 from ..compiler.staging.stages import stage_notes
 from ..engine.solver import Solver, Study
@@ -168,6 +168,8 @@ def check_call(call: Call) -> None:
         check_people(study.model, study.given)
     check_initial(study.model, call.timeline, study.given, call.solver.is_random and not call.start)
     check_redraws(study.model.structure.scope, study.times, study.given)
+    if call.branching and call.solver.is_random:
+        check_counted(linear_structure(study.model), study.call_needs.expressions)
     if call.branching and (noises := study.model.structure.noises):
         raise ModelError(
             f"branching=True stops a run by a theory that has no noise, and {listed(noises)} is "
