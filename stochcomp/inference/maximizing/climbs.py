@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['FIRST_NOISE', 'VARIANCE_OF_A_FILTER', 'FEWEST_PARTICLES', 'MOST_PARTICLES', 'MOST_IN_A_TURN', 'Surface', 'unpacked',
-           'Climb', 'filters_for', 'height_and_error', 'measured', 'is_lower']
+           'Climb', 'filters_for', 'cheapness', 'height_and_error', 'measured', 'is_lower']
 
 # %% ../../../nbs/inference/maximizing/climbs.ipynb #066c9cc2
 import dataclasses
@@ -114,6 +114,10 @@ def filters_for(surface: Surface, climb: Climb, information: float, fewest: int)
     n = surface.n_particles or 2 ** round(np.log2(wanted))
     in_all = min(information * climb.noise, max(MOST_IN_A_TURN, 50 * n))
     return max(int(in_all / n), fewest), n
+
+# %% ../../../nbs/inference/maximizing/climbs.ipynb #cc5c596b
+def cheapness(surface: Surface, noise: float) -> float:
+    return float(np.clip(200 / max(noise * len(surface.inquiry.data.times), 1), 1, 25))
 
 # %% ../../../nbs/inference/maximizing/climbs.ipynb #02b00e58
 def height_and_error(estimates: Floats) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..fitting.posterior import Placing
-from .climbs import Climb, Surface, is_lower
+from .climbs import Climb, Surface, cheapness, is_lower
 from stochcomp.inference.maximizing.search import (
     new_climb,
     race,
@@ -49,7 +49,8 @@ class Row:
         name = self.column, 0, self.n_begun, 0, 0
         if like is None:
             return new_climb(self.surface, name, z, is_free)
-        return resumed(like, name, z, is_free, stages_near_a_summit(self.surface))
+        climb = resumed(like, name, z, is_free, stages_near_a_summit(self.surface))
+        return climb.but(effort=cheapness(self.surface, climb.noise) ** 0.5)
 
     def add(self, climbs: list[Climb]) -> None:
         """Of two with one value, the higher is kept."""

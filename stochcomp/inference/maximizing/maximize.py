@@ -16,7 +16,7 @@ from ...engine.threads import late_bar
 from ..fitting.posterior import Placing
 from ..inquiry import Inquiry, read_inquiry, settled
 from .bounds import read_box
-from .climbs import Climb, Surface
+from .climbs import Climb, Surface, cheapness
 from .doubts import summit_notes
 from .result import dataset_of
 from .search import highest, new_climb, race
@@ -48,8 +48,8 @@ def search(
     if surface.inquiry.is_exact or best.height == -np.inf:
         return best
     stages = "settle", "step", "measure"
-    cheapness = np.clip(200 / (best.noise * len(surface.inquiry.data.times)), 1, 25)
-    winner = [best.but(stages=stages, effort=float(np.clip(len(climbs) / 2, 2, 4) * cheapness))]
+    effort = float(np.clip(len(climbs) / 2, 2, 4)) * cheapness(surface, best.noise)
+    winner = [best.but(stages=stages, effort=effort)]
     race(surface, winner, placing, tick)
     return winner[0]
 

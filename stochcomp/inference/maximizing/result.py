@@ -66,8 +66,10 @@ def traces(box: Box, climbs: list[Climb], dims: tuple[str, str]) -> xr.Dataset:
 
 
 def point_of(box: Box, climb: Climb) -> Floats:
-    """A place where the data are impossible is no estimate."""
-    return np.where(climb.height > -np.inf, box.points(climb.z), np.nan)
+    """3, and not 3 less a rounding. A place where the data are impossible is no estimate."""
+    point = box.points(climb.z)
+    point = np.where(np.isclose(point, point.round(3), 1e-13, 0), point.round(3), point)
+    return np.where(climb.height > -np.inf, point, np.nan)
 
 # %% ../../../nbs/inference/maximizing/result.ipynb #8c6628cd
 def dataset_of(surface: Surface, best: Climb, climbs: list[Climb]) -> xr.Dataset:

@@ -51,7 +51,15 @@ def resumed(
         kept = is_free[climb.is_free]
         sizes, axes = np.linalg.eigh(precision[np.ix_(kept, kept)])
         shape = axes / np.sqrt(sizes.clip(1))
-    return Climb(name, z, is_free, ("look", *stages), noise=climb.noise, shape=shape)
+    return Climb(
+        name,
+        z,
+        is_free,
+        ("look", *stages),
+        noise=climb.noise,
+        shape=shape,
+        effort=min(climb.effort, 8),
+    )
 
 # %% ../../../nbs/inference/maximizing/search.ipynb #dd470f6b
 N_PLACES, MOST_SCREENS = 8, 4
