@@ -199,7 +199,7 @@ def test_starts_that_disagree_are_noted():
 
 
 def test_a_summit_that_is_nearly_as_high_is_noted():
-    model = arrivals("ode", "20 + 2.3 * (x > 0) - (abs(x) - 4) ** 2 / 4", x=4)
+    model = arrivals("ode", "20 + 2.3 * (x > 0) - (abs(x) - 4) ** 2 * (0.25 + (x > 0))", x=4)
     best = maximize(model, table(cases=COUNTS), {"x": (-8, 8)}, 12, solver="ode", seed=1)
     assert "The starts disagree: one ended with 'x' at -4" in best.notes
 

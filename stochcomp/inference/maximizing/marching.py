@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['FIRST_STRIDE', 'STRIDE_IN_DEPTH', 'WIDEST_GAP', 'FRESH_STARTS', 'MOST_ROUNDS', 'MOST_SUMMITS', 'Row', 'beyond',
-           'share_to_split', 'between', 'first_outside', 'finds_better', 'climb_all', 'march']
+           'share_to_split', 'between', 'shows_jumps', 'next_climbs', 'first_outside', 'finds_better', 'climb_all',
+           'march']
 
 # %% ../../../nbs/inference/maximizing/marching.ipynb #60310fc2
 import dataclasses
@@ -14,6 +15,7 @@ import numpy as np
 
 from ..fitting.posterior import Placing
 from .climbs import Climb, Surface, cheapness, is_lower
+from .plateaus import are_level
 from stochcomp.inference.maximizing.search import (
     new_climb,
     race,
@@ -31,6 +33,7 @@ class Row:
     limit: float  # the depth of the interval's ends
     climbs: list[Climb] = dataclasses.field(default_factory=list)  # finished, by pinned value
     n_begun: int = 0
+    has_jumps: bool = False  # as far as is known
 
     places = property(lambda self: np.array([climb.z[self.column] for climb in self.climbs]))
     heights = property(lambda self: np.array([climb.height for climb in self.climbs]))
@@ -84,7 +87,7 @@ def share_to_split(row: Row, near: float, far: float, gap: float, error: float) 
     """How far from the shallower neighbour to put a climb, as a share of the gap; or 0."""
     inside = row.places[row.depths <= row.limit]
     span, is_exact = max(np.ptp(inside), 1e-7), row.surface.inquiry.is_exact
-    if near <= row.limit < far and (is_exact or row.is_whole):
+    if near <= row.limit < far and (is_exact or row.is_whole or row.has_jumps):
         is_known = min(row.limit - near, far - row.limit) < 2e-3 or gap < 1e-4 * span
         if row.is_whole or not is_known:
             share = (row.limit - near) / (far - near) if far < np.inf else 0.3
@@ -104,6 +107,21 @@ def between(row: Row) -> Iterator[Climb]:
         z = first.z + share * (second.z - first.z)
         if row.value(z) not in (row.value(first.z), row.value(second.z)):
             yield row.begin(z, first)
+
+# %% ../../../nbs/inference/maximizing/marching.ipynb #8b47bd4a
+def shows_jumps(row: Row) -> bool:
+    top, inside = row.climbs[row.heights.argmax()].z, row.places[row.depths <= row.limit]
+    away = np.outer([-1, 1], np.arange(len(top)) == row.column) * np.ptp(inside) / 50
+    others = row.surface.box.within(top + away)
+    is_level = are_level(row.surface, top, others, np.random.default_rng(row.surface.inquiry.seed))
+    return bool((is_level & (others != top).any(axis=1)).any())
+
+
+def next_climbs(row: Row) -> list[Climb]:
+    if climbs := [*beyond(row, -1), *between(row), *beyond(row, 1)]:
+        return climbs
+    row.has_jumps = row.has_jumps or shows_jumps(row)
+    return list(between(row))
 
 # %% ../../../nbs/inference/maximizing/marching.ipynb #d80fc5d1
 FRESH_STARTS = 2
@@ -141,7 +159,7 @@ def march(row: Row, placing: Placing, tick: Callable[[], Any]) -> bool:
     """Whether the row was completed."""
     for _ in range(MOST_SUMMITS):
         for _ in range(MOST_ROUNDS):
-            if not (climbs := [*beyond(row, -1), *between(row), *beyond(row, 1)]):
+            if not (climbs := next_climbs(row)):
                 break
             climb_all(row, climbs, placing, tick)
         if len(row.surface.box.by_column) == 1 or not finds_better(row, placing, tick):
