@@ -27,14 +27,20 @@ def timed_fit(model, data, priors, **options):
 
 def least_ess(chains):
     """Of the boarding school's two rates, whose means are checked."""
-    for values, ess, mean, sd in zip(chains, both := array_stats.ess(chains), MEANS, SDS, strict=True):
+    for values, ess, mean, sd in zip(
+        chains, both := array_stats.ess(chains), MEANS, SDS, strict=True
+    ):
         check("a posterior mean", values.mean(), mean, 4 * sd / ess**0.5)
     return both.min()
 
 
 def random_walk(log_likelihood, spread, n_draws):
     """On the logarithms, with the best step for the posterior's own covariance."""
-    rng, middle, step = np.random.default_rng(1), np.log([2, 0.5]), 2.38 / 2**0.5 * np.linalg.cholesky(spread)
+    rng, middle, step = (
+        np.random.default_rng(1),
+        np.log([2, 0.5]),
+        2.38 / 2**0.5 * np.linalg.cholesky(spread),
+    )
 
     def height(z):
         return -2 * (z - middle) @ (z - middle) + log_likelihood(*np.exp(z))
@@ -55,13 +61,23 @@ def posterior():
     seconds, chains, fit = timed_fit(model, data, RATES, solver=solver, n_draws=10_000)
     ours, spread, paces = least_ess(chains) / seconds, np.cov(np.log(chains).reshape(2, -1)), []
     small = sc.log_likelihood(model, data, 25, solver=solver, seed=1, threads=1)
-    for estimate, n in [(lambda *rates: numpy_filter(200, rng, *rates), 4000), (lambda b, g: small(beta=b, gamma=g), 20_000)]:
+    for estimate, n in [
+        (lambda *rates: numpy_filter(200, rng, *rates), 4000),
+        (lambda b, g: small(beta=b, gamma=g), 20_000),
+    ]:
         began = time.process_time()
         draws = random_walk(estimate, spread, n)
         spent = time.process_time() - began
         paces.append(least_ess(draws) / spent)
-    measured = f"{ours:,.0f} a second, with {fit.attrs['n_particles']} particles; NumPy {paces[0]:.0f}"
-    yield Row("`posterior`, the least bulk ESS", f"{measured}; {ours / paces[0]:.0f}×", "50×", ours > 50 * paces[0])
+    measured = (
+        f"{ours:,.0f} a second, with {fit.attrs['n_particles']} particles; NumPy {paces[0]:.0f}"
+    )
+    yield Row(
+        "`posterior`, the least bulk ESS",
+        f"{measured}; {ours / paces[0]:.0f}×",
+        "50×",
+        ours > 50 * paces[0],
+    )
     yield Row("the same by a tuned random walk on our filter", f"{paces[1]:,.0f} a second")
 
 
@@ -70,7 +86,10 @@ def whole_fit(what, model, data, priors, truth, solver):
     for values, true in zip(chains, truth, strict=True):
         check(f"a fitted value of {what}", values.mean(), true, 4 * values.std())
     assert "chains" not in fit.attrs["notes"], fit.attrs["notes"]
-    return Row(f"a fit of {what}, to an ESS of 400", f"{duration(seconds)}; {fit.attrs['n_evaluations']:,} evaluations")
+    return Row(
+        f"a fit of {what}, to an ESS of 400",
+        f"{duration(seconds)}; {fit.attrs['n_evaluations']:,} evaluations",
+    )
 
 
 @benchmark
@@ -81,9 +100,15 @@ def fit_ridge():
         params={"R0": 3, "first": 100, "rho": 0.4, "beta": "R0 * gamma"},
         observations={"cases": "NegativeBinomial(rho * flow(onset), 10)"},
     )
-    priors = {"R0": stats.lognorm(1, scale=1.5), "first": stats.lognorm(2, scale=10), "rho": stats.uniform()}
+    priors = {
+        "R0": stats.lognorm(1, scale=1.5),
+        "first": stats.lognorm(2, scale=10),
+        "rho": stats.uniform(),
+    }
     for solver in ("ode", sc.solvers.binomial(dt)):
-        what = f"R0, the first cases and the reporting share under `{getattr(solver, 'name', solver)}`"
+        what = (
+            f"R0, the first cases and the reporting share under `{getattr(solver, 'name', solver)}`"
+        )
         yield whole_fit(what, model, data, priors, [3, 100, 0.4], solver)
 
 
@@ -93,7 +118,8 @@ def fit_ages():
     truth = {"beta": 0.5, "sigma": 0.25, "gamma": 0.2, "rho": 0.3, **scales}
     model = sc.Model(
         {"S": 100_000, "E": 0, "I": 5, "R": 0},
-        truth | {"band": np.arange(16) // 2, "C": 0.3 * np.eye(16) + 0.7 / 16}
+        truth
+        | {"band": np.arange(16) // 2, "C": 0.3 * np.eye(16) + 0.7 / 16}
         | {"u": "(band > 5) + " + " + ".join(f"u{k} * (band == {k})" for k in range(6))},
         {
             "infection": "S -> E @ beta * u * S * sum(C[age, j] * I[j] / N[j] for j in age)",
@@ -104,5 +130,9 @@ def fit_ages():
         observations={"cases": "NegativeBinomial(rho * flow(onset), 20)"},
     )
     data = sc.simulate(model, range(0, 141, 7), solver="ode", seed=2, record=["cases"])["cases"][1:]
-    priors = {name: stats.lognorm(0.5, scale=1.3 * value) for name, value in truth.items()} | {"rho": stats.beta(2, 2)}
-    yield whole_fit("ten values of an ODE with 16 ages", model, data.to_dataset(), priors, truth.values(), "ode")
+    priors = {name: stats.lognorm(0.5, scale=1.3 * value) for name, value in truth.items()} | {
+        "rho": stats.beta(2, 2)
+    }
+    yield whole_fit(
+        "ten values of an ODE with 16 ages", model, data.to_dataset(), priors, truth.values(), "ode"
+    )

@@ -38,14 +38,22 @@ def maximum_long():
         params={"beta": 1, "gamma": 0.5, "I0": 10, "rho": 0.8, "size": 3},
         observations={"cases": "NegativeBinomial(rho * flow(onset), size)"},
     )
-    bounds = {"beta": (0.05, 2), "gamma": (0.02, 0.5), "I0": (1, 2000), "rho": (0, 1), "size": (1, 99)}
+    bounds = {
+        "beta": (0.05, 2),
+        "gamma": (0.02, 0.5),
+        "I0": (1, 2000),
+        "rho": (0, 1),
+        "size": (1, 99),
+    }
     seconds, best = best_of(
         lambda: sc.maximize(model, workload.data, bounds, 4, solver=QUARTERS, **QUIET), 1
     )
     most = stats.chi2.isf(1e-4, len(bounds)) / 2  # that it may gain over the true values
     check("the gain", float(best.log_likelihood) - workload.log_likelihood, most / 2, most / 2)
     spread = np.ptp(best.end_log_likelihood.values)
-    yield Row("`filter_long`, five values, each start", f"{duration(seconds / 4)}; within {spread:.2f}")
+    yield Row(
+        "`filter_long`, five values, each start", f"{duration(seconds / 4)}; within {spread:.2f}"
+    )
 
 
 @benchmark
@@ -74,4 +82,6 @@ def maximum_ode():
     most = stats.chi2.isf(1e-4, len(bounds)) / 2
     gain = float(best.log_likelihood) - sc.log_likelihood(model, data, solver="ode")()
     check("the gain", gain, most / 2, most / 2)
-    yield Row("the ODE of 16 ages, ten values, 8 starts", duration(seconds), "seconds", seconds < 10)
+    yield Row(
+        "the ODE of 16 ages, ten values, 8 starts", duration(seconds), "seconds", seconds < 10
+    )

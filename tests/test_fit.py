@@ -45,14 +45,20 @@ def given_directly(params, observed, value, sd):
     ("solver", "n_particles"), [("gillespie", None), ("binomial", None), ("gillespie", 2)]
 )
 def test_the_posterior_is_exact_with_any_number_of_particles(solver, n_particles):
-    options = {"n_draws": 25_000 if n_particles else 2000, "n_particles": n_particles, "n_paths": 40}
+    options = {
+        "n_draws": 25_000 if n_particles else 2000,
+        "n_particles": n_particles,
+        "n_paths": 40,
+    }
     found = sc.fit(COUNTED, ONE_AND_THREE, GAMMA, solver=solver, seed=1, **options)
     assert_posterior(found.posterior["rate"], stats.gamma(6, scale=1 / 3))
     assert (found.paths["flows"].isel(transition=0) == [0, 1, 3]).all()
 
 
 def test_a_whole_numbered_parameter():
-    model = sc.Model({"X": "n"}, {"n": 4}, ["X -> @ 0 * X"], observations={"seen": "Binomial(X, 0.5)"})
+    model = sc.Model(
+        {"X": "n"}, {"n": 4}, ["X -> @ 0 * X"], observations={"seen": "Binomial(X, 0.5)"}
+    )
     found = sc.fit(model, table([1], seen=[2]), {"n": stats.randint(1, 5)}, solver="tau", seed=1)
     assert not (found.posterior["n"] == 1).any() and not found.attrs["notes"]
     for n, chance in {2: 1 / 4, 3: 3 / 8, 4: 3 / 8}.items():
@@ -95,9 +101,19 @@ def test_a_narrow_curved_ridge():
 
 
 def test_twelve_correlated_parameters():
-    names, design = [f"p{k}" for k in range(12)], np.random.default_rng(1).normal(size=(10, 12)).round(2)
-    rows = [" + ".join(f"({c}) * {name}" for c, name in zip(row, names, strict=True)) for row in design]
-    found = sc.fit(*given_directly(names, rows, 1, 0.05), dict.fromkeys(names, stats.norm()), solver="ode", seed=1)
+    names, design = (
+        [f"p{k}" for k in range(12)],
+        np.random.default_rng(1).normal(size=(10, 12)).round(2),
+    )
+    rows = [
+        " + ".join(f"({c}) * {name}" for c, name in zip(row, names, strict=True)) for row in design
+    ]
+    found = sc.fit(
+        *given_directly(names, rows, 1, 0.05),
+        dict.fromkeys(names, stats.norm()),
+        solver="ode",
+        seed=1,
+    )
     spread = np.linalg.inv(np.eye(12) + design.T @ design / 0.05**2)
     means = spread @ design.sum(axis=0) / 0.05**2
     for name, mean, variance in zip(names, means, np.diag(spread), strict=True):
@@ -124,12 +140,16 @@ def test_a_second_mode_gets_its_weight_and_a_note():
     ],
 )
 def test_notes_on_what_the_data_can_tell(observed, priors, note):
-    notes = sc.fit(*given_directly(priors, observed, 2, 0.05), priors, solver="ode", seed=1).attrs["notes"]
+    notes = sc.fit(*given_directly(priors, observed, 2, 0.05), priors, solver="ode", seed=1).attrs[
+        "notes"
+    ]
     assert note in notes if note else not notes
 
 
 def test_priors_by_stratum():
-    model = ARRIVALS.extend(dims={"age": ["young", "old"]}, observations={"cases": "Poisson(flow(arrival))"})
+    model = ARRIVALS.extend(
+        dims={"age": ["young", "old"]}, observations={"cases": "Poisson(flow(arrival))"}
+    )
     data = table(1, age=["young", "old"], cases=[1, 20])
     priors = {"rate": {"old": stats.gamma(5), "young": stats.gamma(2)}}
     found = sc.fit(model, data, priors, n_draws=1000, solver="ode", seed=1)
@@ -149,7 +169,9 @@ def assert_same_fit(one, other):
 
 
 @pytest.mark.parametrize("share_of_jumps", [None, 0.3])
-def test_the_same_on_any_threads_in_any_pieces_and_from_a_file(tmp_path, monkeypatch, share_of_jumps):
+def test_the_same_on_any_threads_in_any_pieces_and_from_a_file(
+    tmp_path, monkeypatch, share_of_jumps
+):
     first = short_fit(80, threads=1)
     if share_of_jumps:
         first["sampler"]["share_of_jumps"] = share_of_jumps
@@ -157,7 +179,9 @@ def test_the_same_on_any_threads_in_any_pieces_and_from_a_file(tmp_path, monkeyp
     whole = sc.fit(start=first, n_draws=80, n_paths=8) if share_of_jumps else short_fit(threads=2)
     monkeypatch.setattr(sampler, "LONGEST_PIECE", 7)
     with futures.ThreadPoolExecutor(2) as pool:
-        assert_same_fit(short_fit(80, start=xr.load_datatree(tmp_path / "fit.nc"), executor=pool), whole)
+        assert_same_fit(
+            short_fit(80, start=xr.load_datatree(tmp_path / "fit.nc"), executor=pool), whole
+        )
     assert not whole.posterior.equals(short_fit(seed=2).posterior)
 
 
@@ -189,14 +213,21 @@ def test_a_killed_worker_of_a_dask_cluster_loses_nothing(monkeypatch):
     from distributed import Client, LocalCluster
 
     real, killed = sampler.draw_piece, threading.Event()
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
     with LocalCluster(**options) as cluster, Client(cluster) as client:
         victim = next(iter(client.run(os.getpid).values()))
 
         def with_a_death(*arguments):
             if not killed.is_set():
                 killed.set()
-                threading.Timer(0.005, os.kill, (victim, getattr(signal, "SIGKILL", signal.SIGTERM))).start()
+                threading.Timer(
+                    0.005, os.kill, (victim, getattr(signal, "SIGKILL", signal.SIGTERM))
+                ).start()
             real(*arguments)
 
         monkeypatch.setattr(sampler, "draw_piece", with_a_death)
@@ -241,7 +272,9 @@ def test_emcee_runs_on_the_likelihood():
         return likelihood(rate=x[:, 0]) + GAMMA["rate"].logpdf(x[:, 0])
 
     walkers = emcee.EnsembleSampler(16, 1, log_posterior, vectorize=True)
-    start = emcee.State(np.linspace(1, 3, 16)[:, None], random_state=np.random.RandomState(1).get_state())
+    start = emcee.State(
+        np.linspace(1, 3, 16)[:, None], random_state=np.random.RandomState(1).get_state()
+    )
     walkers.run_mcmc(start, 1200)
     assert_chain_mean(walkers.get_chain(discard=100)[..., 0].T, 2)
 
@@ -271,7 +304,13 @@ def test_an_initial_expression_must_be_rounded():
 
 def test_impossible_data_name_the_row():
     with pytest.raises(sc.ModelError, match="past the row at 2"):
-        sc.fit(TWO, table([1, 2], seen=[1, 3]), {"mu": stats.expon()}, n_particles=8, solver="gillespie")
+        sc.fit(
+            TWO,
+            table([1, 2], seen=[1, 3]),
+            {"mu": stats.expon()},
+            n_particles=8,
+            solver="gillespie",
+        )
 
 
 def test_a_fit_goes_on_only_as_it_was():

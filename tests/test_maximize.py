@@ -49,7 +49,9 @@ def poisson_interval(counts):
     mean = np.mean(counts)
     threshold = poisson(counts, mean) - FALL
     ends = (1e-9, 1e4)
-    return np.array([optimize.brentq(lambda m: poisson(counts, m) - threshold, mean, e) for e in ends])
+    return np.array(
+        [optimize.brentq(lambda m: poisson(counts, m) - threshold, mean, e) for e in ends]
+    )
 
 
 def assert_summit(best, true_there, true_top):
@@ -66,7 +68,9 @@ def assert_ends(found, expected):
 
 @pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", DAILY, "ode"], ids=str)
 def test_the_estimate_and_its_unperturbed_likelihood(solver):
-    best = maximize(arrivals(solver), table(cases=[1, 3]), {"rate": (0.1, 20)}, 2, solver=solver, seed=1)
+    best = maximize(
+        arrivals(solver), table(cases=[1, 3]), {"rate": (0.1, 20)}, 2, solver=solver, seed=1
+    )
     assert_summit(best, poisson([1, 3], best.rate / 2), -3.01917)
     assert (solver == "tau" or not best.notes) and best.trace_rate.dims == ("start", "iteration")
     assert_ends(profile(best, "rate"), 2 * poisson_interval([1, 3]))
@@ -123,6 +127,18 @@ def test_a_perturbed_filter_follows_its_values_through_what_is_worked_out_from_t
     assert_mean(weights * [cloud.mean() - joint @ grid / joint.sum() for cloud, _ in found], 0)
 
 
+@every_random_solver
+def test_a_perturbed_filter_is_the_same_on_two_threads(solver):
+    inquiry = read_inquiry(arrivals(solver), table(cases=COUNTS), solver, 0, "end", 1, 1)
+    surface, z, found = surface_of(inquiry, {"rate": (1, 99)}, None), np.full((4000, 1), 0.7), []
+    box, estimator = surface.box, surface.estimator(32)
+    for n in (1, 2):
+        filters = PerturbedFilter(estimator.setting, 4000, n, Scales(**box.scales), estimator.columns)
+        filters.step_sizes[:] = 0.05
+        found.append(filters.evolve(z, box.points(z), np.uint64(1), int)[0])
+    assert len(filters.workers) == 2 and (found[0] == found[1]).all() and found[0].std() > 0.02
+
+
 def test_a_value_that_only_sets_a_count_steps_only_at_the_start():
     model = sc.Model(
         {"X": "round(x0)"},
@@ -140,7 +156,9 @@ def test_no_value_outside_the_bounds_is_tried_and_an_estimate_at_one_is_noted(so
     tried, points = [], Box.points
     monkeypatch.setattr(Box, "points", lambda *given: tried.append(points(*given)) or tried[-1])
     with pytest.warns(sc.ValidityWarning, match="'rate' is at its upper bound of 15"):
-        best = maximize(arrivals(solver), table(cases=COUNTS), {"rate": (3, 15)}, 2, solver=solver, seed=1)
+        best = maximize(
+            arrivals(solver), table(cases=COUNTS), {"rate": (3, 15)}, 2, solver=solver, seed=1
+        )
     assert best.rate == 15 and all(((each >= 3) & (each <= 15)).all() for each in tried)
     with pytest.warns(sc.ValidityWarning, match="one-sided: high is only the bound of 15"):
         found = profile(best, "rate")
@@ -149,7 +167,9 @@ def test_no_value_outside_the_bounds_is_tried_and_an_estimate_at_one_is_noted(so
 
 @both_kinds
 def test_a_rate_of_zero_can_be_the_estimate(solver):
-    best = maximize(arrivals(solver), table(cases=[0, 0]), {"rate": (0, None)}, 2, solver=solver, seed=1)
+    best = maximize(
+        arrivals(solver), table(cases=[0, 0]), {"rate": (0, None)}, 2, solver=solver, seed=1
+    )
     assert best.rate == 0 and best.log_likelihood == 0
     found = profile(best, "rate")  # whose slope is -1
     assert found.low == 0 and abs(found.high - FALL) < Z * found.log_likelihood_error.max() + 2e-3
@@ -233,7 +253,10 @@ def test_bounds_by_stratum(solver):
 )
 def test_a_whole_initial_count(solver, count, bounds):
     model = sc.Model(
-        {"X": count}, {"n": 1}, {"death": "X -> @ 0.1 * X"}, observations={"seen": "Binomial(X, 0.9)"}
+        {"X": count},
+        {"n": 1},
+        {"death": "X -> @ 0.1 * X"},
+        observations={"seen": "Binomial(X, 0.9)"},
     )
     best = maximize(model, table(seen=[7]), bounds, 2, solver=solver, t0=0, seed=1)
     heights = stats.binom.logpmf(7, np.arange(61), 0.9 * np.exp(-0.1))
@@ -252,9 +275,13 @@ def test_a_rounded_count_on_a_ridge_under_the_ode():
         observations={"seen": "Poisson(X)"},
     )
     seen, t = [212, 160, 141, 99], np.arange(1, 5)
-    best = maximize(model, table(seen=seen), {"n": (1, 5000), "mu": (0, 3)}, 2, solver="ode", seed=1)
+    best = maximize(
+        model, table(seen=seen), {"n": (1, 5000), "mu": (0, 3)}, 2, solver="ode", seed=1
+    )
     depths = [
-        optimize.minimize_scalar(lambda mu, n=n: -poisson(seen, n * np.exp(-mu * t)), bounds=(0, 1)).fun
+        optimize.minimize_scalar(
+            lambda mu, n=n: -poisson(seen, n * np.exp(-mu * t)), bounds=(0, 1)
+        ).fun
         for n in range(260, 280)
     ]
     assert best.n == 260 + np.argmin(depths) and abs(best.log_likelihood + min(depths)) < 1e-4
@@ -278,7 +305,9 @@ def test_the_date_of_an_intervention(solver):
         interventions={"cut": sc.Intervention(at="day", set={"rate": 4})},
         origin="2031-01-01",
     )
-    data = pd.DataFrame({"date": pd.date_range("2031-01-02", periods=5), "cases": [21, 19, 20, 2, 2]})
+    data = pd.DataFrame(
+        {"date": pd.date_range("2031-01-02", periods=5), "cases": [21, 19, 20, 2, 2]}
+    )
     best = maximize(model, data, {"day": (0.5, 4.5)}, 2, solver=solver, seed=1)
     assert abs(best.day - 3) < (0.02 if solver == "ode" else 0.51)
     assert abs(best.log_likelihood - poisson(data.cases, [20, 20, 20, 2, 2])) < 0.05
@@ -303,7 +332,9 @@ def test_particles_that_are_lost_at_the_estimate_are_counted():
 
 def two_rates(solver, **options):
     model = arrivals(solver, "a + b * t", a=1, b=1)
-    data = pd.DataFrame({"date": pd.date_range("2031-01-01", periods=6), "cases": [4, 9, 8, 14, 15, 21]})
+    data = pd.DataFrame(
+        {"date": pd.date_range("2031-01-01", periods=6), "cases": [4, 9, 8, 14, 15, 21]}
+    )
     bounds = {"a": (0.1, 30), "b": (0.1, None)}
     return maximize(model, data, bounds, 2, solver=solver, label="start", **{"seed": 1} | options)
 
@@ -323,7 +354,12 @@ def test_the_numbers_are_the_same_on_any_threads_or_executor_and_from_a_file(sol
 
 def test_a_search_can_be_sent_to_another_process():
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 1, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "dashboard_address": None,
+        "host": "127.0.0.1",
+    }
     with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
         assert two_rates(DAILY, executor=client.get_executor()).identical(two_rates(DAILY))
 

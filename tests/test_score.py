@@ -50,7 +50,8 @@ def test_one_run_scores_its_absolute_error():
 
 
 @pytest.mark.parametrize(
-    ("past", "later"), [([7, 14], range(15, 29)), ([1, 2], [9, 16]), ([7, 14], [15, 16]), ([7, 14], [21, 22])]
+    ("past", "later"),
+    [([7, 14], range(15, 29)), ([1, 2], [9, 16]), ([7, 14], [15, 16]), ([7, 14], [21, 22])],
 )
 def test_other_windows_are_refused(past, later):
     with pytest.raises(sc.ModelError, match="Give rows like the forecast's"):
@@ -83,11 +84,22 @@ def test_a_survey_of_another_size_is_refused():
 def test_scenarios_strata_streams_and_missing_values():
     laws = {"cases": "Poisson(flow(arrival))", "beds": "Poisson(X)", "all": "Poisson(total(X))"}
     model = sc.Model(
-        {"X": 0}, {"rate": [1, 50]}, {"arrival": "-> X @ rate"}, dims={"age": ["y", "o"]}, observations=laws
+        {"X": 0},
+        {"rate": [1, 50]},
+        {"arrival": "-> X @ rate"},
+        dims={"age": ["y", "o"]},
+        observations=laws,
     )
     runs = runs_of(model, 2, scenarios={"a": {}, "b": {"rate": 1}})
     data = pd.DataFrame(
-        {"time": [1, 2], "cases_y": [1, np.nan], "cases_o": 50, "beds_y": 1, "beds_o": [50, 100], "all": [np.nan, 102]}
+        {
+            "time": [1, 2],
+            "cases_y": [1, np.nan],
+            "cases_o": 50,
+            "beds_y": 1,
+            "beds_o": [50, 100],
+            "all": [np.nan, 102],
+        }
     )
     scores = sc.score(runs, data)
     assert scores.crps.dims == ("observation", "scenario", "time", "age")
