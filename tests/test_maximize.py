@@ -133,7 +133,9 @@ def test_a_perturbed_filter_is_the_same_on_two_threads(solver):
     surface, z, found = surface_of(inquiry, {"rate": (1, 99)}, None), np.full((4000, 1), 0.7), []
     box, estimator = surface.box, surface.estimator(32)
     for n in (1, 2):
-        filters = PerturbedFilter(estimator.setting, 4000, n, Scales(**box.scales), estimator.columns)
+        filters = PerturbedFilter(
+            estimator.setting, 4000, n, Scales(**box.scales), estimator.columns
+        )
         filters.step_sizes[:] = 0.05
         found.append(filters.evolve(z, box.points(z), np.uint64(1), int)[0])
     assert len(filters.workers) == 2 and (found[0] == found[1]).all() and found[0].std() > 0.02
@@ -401,6 +403,13 @@ def test_what_is_refused(bounds, message):
     model = arrivals(DAILY, rate=1, n=1).extend(states={"X": "n"})
     with pytest.raises(sc.ModelError, match=message):
         maximize(model, table(cases=[1, 3]), bounds, solver=DAILY)
+
+
+def test_a_value_may_have_the_name_of_a_profiles_own_variable():
+    model, bounds = arrivals("ode", "threshold", threshold=1), {"threshold": (0.1, 20)}
+    found = profile(maximize(model, table(cases=[1, 3]), bounds, 1, solver="ode"), "threshold")
+    assert found.smoothed.dims == ("threshold_",)
+    assert_ends(found, 2 * poisson_interval([1, 3]))
 
 
 def test_what_a_profile_refuses():

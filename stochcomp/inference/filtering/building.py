@@ -6,11 +6,11 @@ __all__ = ['Stops', 'stops_of', 'sorted_slots', 'luggage_of', 'by_stop', 'rows_r
 
 # %% ../../../nbs/inference/filtering/building.ipynb #99eb5d2c
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...compiler.graph import EXCESS, WIDTH, WINDOW_START, Kind
+from ...compiler.graph import EXCESS, WIDTH, WINDOW_START, Kind, Slots
 from ...compiler.program import Program
 from ...engine.noise import parting_hook
 from ...engine.solver import Solver
@@ -41,8 +41,9 @@ def sorted_slots(program: Program, own: Integers, n_rows: int) -> tuple[Integers
     for slots in (*program.layout.inputs.values(), *(node.result.rows for node in nodes)):
         is_carried[slots] = False
     scratch = tape.entries[program.tables.choice.plan + 1]
-    for slots in (*program.counters.values(), observing.flow_inputs, observing.column_inputs):
-        is_carried[slots], is_reset[slots] = False, True
+    inputs: list[Any] = [*program.counters.values(), observing.flow_inputs, observing.column_inputs]
+    written = np.concatenate(inputs, dtype=int)
+    is_carried[written], is_reset[written] = False, True
     is_carried[scratch], is_carried[own] = False, True
     for node in nodes:
         if not node.result.kind:
@@ -74,7 +75,7 @@ def by_stop(rows: Floats, stops: Stops) -> Floats:
     return spread
 
 
-def rows_read(program: Program, carried: Integers) -> Integers:
+def rows_read(program: Program, carried: Slots) -> Integers:
     arguments = program.observing.arguments
     reads = [node.exact.reads for node in program.layout.graph.needed_by(arguments)]
     return np.flatnonzero(np.isin(carried, np.concatenate([arguments.ravel(), *reads])))

@@ -72,7 +72,7 @@ def replay(setting: Setting, lines: Lines, counts: bool, threads: int | None) ->
     filters = Filters(setting, len(lines.keys), 1, threads, batch)
     swarm, turns = filters.swarm, filters.turns
     swarm.is_replayed, swarm.starts_by_chance, swarm.n_seeded = 1, 1, lines.n_particles
-    swarm.keys[:], swarm.findings.lineage = lines.keys, lines.positions
+    swarm.keys[:], swarm.findings.lineage = lines.keys, lines.positions.astype(np.uint32)
     swarm.seeds[:] = lines.keys + (WORDS * lines.positions[0]).astype(np.uint64) * STRIDE
     turns.weigh, turns.resample = 0, take_next_positions.address
     filters.run(len(lines.keys))

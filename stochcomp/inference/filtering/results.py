@@ -44,7 +44,8 @@ def by_time(filters: Filters) -> dict[str, Any]:
 def keep_means(filters: Filters) -> None:
     program, swarm = filters.setting.program, filters.swarm
     stocks = [slots for stages in program.layout.stocks.values() for slots in stages.values()]
-    swarm.findings.mean_rows = rows = swarm.luggage.carried.searchsorted(np.concatenate(stocks))
+    rows = swarm.luggage.carried.searchsorted(np.concatenate(stocks))
+    swarm.findings.mean_rows = rows.astype(np.uint32)
     swarm.findings.means = np.full((len(swarm.times), len(rows)), np.nan)
 
 

@@ -146,7 +146,7 @@ def bend_of(surface: Surface, best: Climb) -> Floats:
     if not surface.inquiry.is_exact:
         return np.zeros((len(best.z),) * 2) if best.bend is None else best.bend
     is_smooth = ~are_stepped(surface, best, np.random.default_rng(0))
-    return bend_at(surface, best.z) * np.outer(is_smooth, is_smooth)
+    return np.where(np.outer(is_smooth, is_smooth), bend_at(surface, best.z), 0)
 
 # %% ../../../nbs/inference/maximizing/doubts.ipynb #d8d581d0
 def shape_notes(surface: Surface, best: Climb, climbs: list[Climb]) -> list[str]:

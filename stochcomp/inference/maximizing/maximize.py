@@ -154,8 +154,10 @@ def maximize(
     climbs = first_climbs(surface, n_starts)
     dataset_of(surface, climbs[0], climbs[:1])  # so that a clash of names is refused now
     warn(inquiry.data.notes)
-    n_stages = len(climbs[0].stages)
-    bar = late_bar(100, "% of the search", lambda: 95 * share_done(climbs, n_stages), progress)
+    n = len(climbs[0].stages)
+    bar = late_bar(
+        100, "% of the search", lambda: 100 if best else 90 * share_done(climbs, n), progress
+    )
     with contextlib.suppress(KeyboardInterrupt), bar as tick:
         best = search(surface, climbs, placing, tick)
     return result_of(surface, best, climbs, placing.notes)

@@ -56,7 +56,7 @@ def survey(
     z = climb.moved(climb.z[climb.is_free] + away)
     heights = surface.heights(z, new_keys(rng, len(z)), n)
     kept, information = heights > -np.inf, len(z) * n / max(climb.noise, 1e-9)
-    return Survey(np.linalg.solve(shape, away[kept].T).T, heights[kept], kept.mean(), information)
+    return Survey(away[kept] @ np.linalg.inv(shape).T, heights[kept], kept.mean(), information)
 
 # %% ../../../nbs/inference/maximizing/polish.ipynb #84d22c6c
 def regression(terms: Floats, values: Floats, heights: Floats) -> Floats:

@@ -144,23 +144,15 @@ def row_notes(row: Row, interval: Interval, best: xr.Dataset) -> list[str]:
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #3111317f
 def dataset_of(row: Row, name: str, interval: Interval, scalars: Mapping[str, Any]) -> xr.Dataset:
-    box = row.surface.box
-    points = np.array([point_of(box, climb) for climb in row.climbs])
-    found = by_name(box.unknowns, "best_", (name,), points)
+    box, scalars = row.surface.box, {**scalars, "threshold": interval.threshold}
+    dim = unused(name, [*scalars, "smoothed"])
+    found = by_name(box.unknowns, "best_", (dim,), np.array([point_of(box, c) for c in row.climbs]))
     found = found if box.unknowns.axes[name] else found.drop_vars(f"best_{name}")
-    found.update(heights_and_errors("", (name,), row.heights, row.errors))
-    found["smoothed"] = name, interval.smoothed, {"long_name": "profile log-likelihood"}
-    found.update({**scalars, "threshold": interval.threshold})
-    own = unused(name, found.data_vars)
-    return (
-        found.rename_dims({name: own} if own != name else {})
-        .assign_coords({own: [row.value(climb.z) for climb in row.climbs]})
-        .assign_attrs(
-            inquiry_attrs(row.surface.inquiry, "profile"),
-            name=own,
-            label=box.labels[row.column].replace("'", ""),
-        )
-    )
+    found.update(heights_and_errors("", (dim,), row.heights, row.errors) | scalars)
+    found["smoothed"] = dim, interval.smoothed, {"long_name": "profile log-likelihood"}
+    found.coords[dim] = [row.value(climb.z) for climb in row.climbs]
+    label = box.labels[row.column].replace("'", "")
+    return found.assign_attrs(inquiry_attrs(row.surface.inquiry, "profile"), name=dim, label=label)
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #105fafb3
 def row_of(
@@ -238,7 +230,10 @@ def profile(
     """
     best, placing, is_complete = checked_best(best), Placing(executor, 2), False
     row, estimate = row_of(best, name, stratum, level, seed, threads)
-    with late_bar(100, "% of the profile", lambda: 100 * share_done(row), progress) as tick:
+    bar = late_bar(
+        100, "% of the profile", lambda: 100 * (is_complete or share_done(row)), progress
+    )
+    with bar as tick:
         climb_all(row, first_climbs(row, best, estimate), placing, tick)
         if row.heights.max() == -np.inf:
             raise ModelError("the data are impossible at the estimate in best. Maximize again.")

@@ -77,7 +77,7 @@ def dataset_of(surface: Surface, best: Climb, climbs: list[Climb]) -> xr.Dataset
     taken = {*box.unknowns.axes, *inquiry.model.dims}
     start, iteration = unused("start", taken), unused("iteration", taken)
     ends = [[getattr(climb, name) for climb in climbs] for name in ("height", "error")]
-    parts = [
+    parts: list[Any] = [
         by_name(box.unknowns, "", (), point_of(box, best)),
         heights_and_errors("", (), best.height, best.error),
         by_name(box.unknowns, "end_", (start,), np.array([point_of(box, each) for each in climbs])),
