@@ -17,8 +17,7 @@ from stochcomp.inference.inquiry import read_inquiry
 from stochcomp.inference.maximizing import search
 from stochcomp.inference.maximizing.bounds import Box
 from stochcomp.inference.maximizing.iterated import are_read_on_the_way
-from stochcomp.inference.maximizing.maximize import maximize, surface_of
-from stochcomp.inference.maximizing.profile import profile
+from stochcomp.inference.maximizing.maximize import surface_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
 DAILY, FALL = sc.solvers.binomial(dt=1), stats.chi2.ppf(0.95, 1) / 2
@@ -68,12 +67,12 @@ def assert_ends(found, expected):
 
 @pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", DAILY, "ode"], ids=str)
 def test_the_estimate_and_its_unperturbed_likelihood(solver):
-    best = maximize(
+    best = sc.maximize(
         arrivals(solver), table(cases=[1, 3]), {"rate": (0.1, 20)}, 2, solver=solver, seed=1
     )
     assert_summit(best, poisson([1, 3], best.rate / 2), -3.01917)
     assert (solver == "tau" or not best.notes) and best.trace_rate.dims == ("start", "iteration")
-    assert_ends(profile(best, "rate"), 2 * poisson_interval([1, 3]))
+    assert_ends(sc.profile(best, "rate"), 2 * poisson_interval([1, 3]))
 
 
 def test_the_master_equation_gives_the_exact_maximum():
@@ -87,10 +86,10 @@ def test_the_master_equation_gives_the_exact_maximum():
         return np.log(step[2] * seen @ step @ seen)
 
     data = table(seen=[1, 1])
-    best = maximize(two, data, {"mu": (0, 5)}, 2, solver="master", seed=1)
+    best = sc.maximize(two, data, {"mu": (0, 5)}, 2, solver="master", seed=1)
     top = optimize.minimize_scalar(lambda mu: -exact(mu), bounds=(0, 5))
     assert abs(best.mu - top.x) < 1e-3 and abs(best.log_likelihood + top.fun) < 1e-6
-    found = profile(best, "mu")
+    found = sc.profile(best, "mu")
     assert found.low_is_open and not found.log_likelihood_error.any()
     assert abs(exact(float(found.high)) + top.fun + FALL) < 0.005
 
@@ -104,7 +103,7 @@ def test_every_start_finds_the_boarding_schools_maximum():
         observations={"in_bed": "NegativeBinomial(I, 20)"},
     )
     bounds = {"beta": (0.2, 10), "gamma": (0.05, 5)}
-    best = maximize(model, data, bounds, solver=sc.solvers.binomial(dt=0.25), seed=1)
+    best = sc.maximize(model, data, bounds, solver=sc.solvers.binomial(dt=0.25), seed=1)
     assert abs(best.log_likelihood + 59.1737) < Z * best.log_likelihood_error
     distances = ((best.end_beta - 1.966) / 0.177) ** 2 + ((best.end_gamma - 0.532) / 0.0393) ** 2
     assert (distances / 2 < SHORTFALL).all()
@@ -158,22 +157,22 @@ def test_no_value_outside_the_bounds_is_tried_and_an_estimate_at_one_is_noted(so
     tried, points = [], Box.points
     monkeypatch.setattr(Box, "points", lambda *given: tried.append(points(*given)) or tried[-1])
     with pytest.warns(sc.ValidityWarning, match="'rate' is at its upper bound of 15"):
-        best = maximize(
+        best = sc.maximize(
             arrivals(solver), table(cases=COUNTS), {"rate": (3, 15)}, 2, solver=solver, seed=1
         )
     assert best.rate == 15 and all(((each >= 3) & (each <= 15)).all() for each in tried)
     with pytest.warns(sc.ValidityWarning, match="one-sided: high is only the bound of 15"):
-        found = profile(best, "rate")
+        found = sc.profile(best, "rate")
     assert found.high == 15 and found.high_is_open and not found.low_is_open
 
 
 @both_kinds
 def test_a_rate_of_zero_can_be_the_estimate(solver):
-    best = maximize(
+    best = sc.maximize(
         arrivals(solver), table(cases=[0, 0]), {"rate": (0, None)}, 2, solver=solver, seed=1
     )
     assert best.rate == 0 and best.log_likelihood == 0
-    found = profile(best, "rate")  # whose slope is -1
+    found = sc.profile(best, "rate")  # whose slope is -1
     assert found.low == 0 and abs(found.high - FALL) < Z * found.log_likelihood_error.max() + 2e-3
 
 
@@ -181,7 +180,7 @@ def test_a_rate_of_zero_can_be_the_estimate(solver):
 def test_an_infinite_bound_is_followed_far_from_the_models_value(solver):
     model = arrivals(solver, "rate / 1000")
     model = model if solver == "ode" else model.replace(rate=3000)
-    best = maximize(model, table(cases=COUNTS), {"rate": (0, np.inf)}, 2, solver=solver, seed=1)
+    best = sc.maximize(model, table(cases=COUNTS), {"rate": (0, np.inf)}, 2, solver=solver, seed=1)
     assert_summit(best, poisson(COUNTS, best.rate / 2000), poisson(COUNTS, np.mean(COUNTS)))
 
 
@@ -189,17 +188,19 @@ def test_an_infinite_bound_is_followed_far_from_the_models_value(solver):
 def test_a_ridge_and_an_idle_value_are_noted_even_from_one_start(solver):
     model = arrivals(solver, "a * b", a=1, b=1, idle=1)
     bounds = {"a": (0.5, 50), "b": (0.5, 50), "idle": (0, 3)}
-    best = maximize(model, table(cases=COUNTS), bounds, 1, solver=solver, seed=1)
+    best = sc.maximize(model, table(cases=COUNTS), bounds, 1, solver=solver, seed=1)
     assert_summit(best, poisson(COUNTS, best.a * best.b / 2), poisson(COUNTS, np.mean(COUNTS)))
     assert "cannot tell 'a' and 'b' apart" in best.notes and "say little of 'idle'" in best.notes
-    found = profile(best, "idle")
+    found = sc.profile(best, "idle")
     assert found.low_is_open and found.high_is_open and "open at both ends" in found.notes
 
 
 @both_kinds
 def test_a_profile_follows_a_ridge_until_another_bound_stops_it(solver):
     model, bounds = arrivals(solver, "a * b", a=1, b=1), {"a": (0.1, 500), "b": (1, 4)}
-    found = profile(maximize(model, table(cases=COUNTS), bounds, 2, solver=solver, seed=1), "a")
+    found = sc.profile(
+        sc.maximize(model, table(cases=COUNTS), bounds, 2, solver=solver, seed=1), "a"
+    )
     assert_ends(found, 2 * poisson_interval(COUNTS) / [4, 1])
     assert "'b' is held by its bound of 4" in found.notes and "gap" not in found.notes
 
@@ -207,22 +208,22 @@ def test_a_profile_follows_a_ridge_until_another_bound_stops_it(solver):
 @both_kinds
 def test_a_profile_covers_a_second_summit(solver):
     model = arrivals(solver, "2 + x ** 2", x=4)
-    best = maximize(model, table(cases=COUNTS), {"x": (-8, 8)}, solver=solver, seed=1)
+    best = sc.maximize(model, table(cases=COUNTS), {"x": (-8, 8)}, solver=solver, seed=1)
     assert "equally well" in best.notes
-    found = profile(best, "x")
+    found = sc.profile(best, "x")
     assert_ends(found, np.sqrt(2 * poisson_interval(COUNTS)[1] - 2) * np.array([-1, 1]))
     assert "has a gap" in found.notes
 
 
 def test_starts_that_disagree_are_noted():
     model = arrivals("ode", "x * (1.1 + sin(40 * x))", x=1)
-    best = maximize(model, table(cases=COUNTS), {"x": (0.1, 9.1)}, 6, solver="ode", seed=1)
+    best = sc.maximize(model, table(cases=COUNTS), {"x": (0.1, 9.1)}, 6, solver="ode", seed=1)
     assert "The starts disagree" in best.notes
 
 
 def test_a_summit_that_is_nearly_as_high_is_noted():
     model = arrivals("ode", "20 + 2.3 * (x > 0) - (abs(x) - 4) ** 2 * (0.25 + (x > 0))", x=4)
-    best = maximize(model, table(cases=COUNTS), {"x": (-8, 8)}, 12, solver="ode", seed=1)
+    best = sc.maximize(model, table(cases=COUNTS), {"x": (-8, 8)}, 12, solver="ode", seed=1)
     assert "The starts disagree: one ended with 'x' at -4" in best.notes
 
 
@@ -238,13 +239,13 @@ def test_bounds_by_stratum(solver):
     )
     data = table(cases_young=[1, 3, 2], cases_old=[11, 13, 9])
     bounds = {"start": {"old": (5, 90), "young": (0.1, 9)}}
-    best = maximize(model, data, bounds, 2, solver=solver, seed=1)
+    best = sc.maximize(model, data, bounds, 2, solver=solver, seed=1)
     seen = data.values[:, :2]
     assert_summit(best, poisson(seen, best.start.values / 2), poisson(seen, seen.mean(axis=0)))
     assert best.trace_start.dims == ("start_", "iteration", "age")
-    assert_ends(profile(best, "start", "old"), 2 * poisson_interval([11, 13, 9]))
+    assert_ends(sc.profile(best, "start", "old"), 2 * poisson_interval([11, 13, 9]))
     with pytest.raises(sc.ModelError, match="stratum={'age': 'young'}"):
-        profile(best, "start")
+        sc.profile(best, "start")
 
 
 @pytest.mark.parametrize("solver", ["gillespie", DAILY], ids=str)
@@ -260,11 +261,11 @@ def test_a_whole_initial_count(solver, count, bounds):
         {"death": "X -> @ 0.1 * X"},
         observations={"seen": "Binomial(X, 0.9)"},
     )
-    best = maximize(model, table(seen=[7]), bounds, 2, solver=solver, t0=0, seed=1)
+    best = sc.maximize(model, table(seen=[7]), bounds, 2, solver=solver, t0=0, seed=1)
     heights = stats.binom.logpmf(7, np.arange(61), 0.9 * np.exp(-0.1))
     (name,) = bounds
     assert best[name] == heights.argmax() == 8
-    inside, found = np.flatnonzero(heights > heights.max() - FALL), profile(best, name)
+    inside, found = np.flatnonzero(heights > heights.max() - FALL), sc.profile(best, name)
     slack = 0.5 * (count == "round(n)")
     assert np.allclose([found.low, found.high], inside[[0, -1]] + [-slack, slack], 0, slack / 3)
 
@@ -277,7 +278,7 @@ def test_a_rounded_count_on_a_ridge_under_the_ode():
         observations={"seen": "Poisson(X)"},
     )
     seen, t = [212, 160, 141, 99], np.arange(1, 5)
-    best = maximize(
+    best = sc.maximize(
         model, table(seen=seen), {"n": (1, 5000), "mu": (0, 3)}, 2, solver="ode", seed=1
     )
     depths = [
@@ -297,7 +298,7 @@ def test_the_size_of_a_noise_under_the_ode():
     def exact(sd):
         return stats.nbinom.logpmf(counts, sd**-2, 1 / (1 + 10 * sd**2)).sum()
 
-    best = maximize(model, table(cases=counts), {"sd": (0.05, 3)}, 2, solver="ode", seed=1)
+    best = sc.maximize(model, table(cases=counts), {"sd": (0.05, 3)}, 2, solver="ode", seed=1)
     assert_summit(best, exact(float(best.sd)), max(map(exact, np.linspace(0.3, 1, 200))))
 
 
@@ -310,7 +311,7 @@ def test_the_date_of_an_intervention(solver):
     data = pd.DataFrame(
         {"date": pd.date_range("2031-01-02", periods=5), "cases": [21, 19, 20, 2, 2]}
     )
-    best = maximize(model, data, {"day": (0.5, 4.5)}, 2, solver=solver, seed=1)
+    best = sc.maximize(model, data, {"day": (0.5, 4.5)}, 2, solver=solver, seed=1)
     assert abs(best.day - 3) < (0.02 if solver == "ode" else 0.51)
     assert abs(best.log_likelihood - poisson(data.cases, [20, 20, 20, 2, 2])) < 0.05
 
@@ -320,15 +321,15 @@ def test_impossible_data_give_minus_infinity_and_name_the_row(solver):
     law = "Poisson(X * (t < 1.5))" if solver == "ode" else "Binomial(X, 0.5)"
     model = sc.Model({"X": 2}, {"mu": 1}, {"death": "X -> @ mu * X"}, observations={"seen": law})
     with pytest.warns(sc.ValidityWarning, match="-inf at every value tried.* at 2"):
-        best = maximize(model, table(seen=[1, 3]), {"mu": (0.1, 2)}, 2, solver=solver, seed=1)
+        best = sc.maximize(model, table(seen=[1, 3]), {"mu": (0.1, 2)}, 2, solver=solver, seed=1)
     assert best.log_likelihood == -np.inf and best.mu.isnull()
     with pytest.raises(sc.ModelError, match="no estimate"):
-        profile(best, "mu")
+        sc.profile(best, "mu")
 
 
 def test_particles_that_are_lost_at_the_estimate_are_counted():
     model = arrivals(DAILY).extend(observations={"cases": "Poisson(flow(arrival) - 2)"})
-    best = maximize(model, table(cases=[1, 3]), {"rate": (0.1, 20)}, 1, solver=DAILY, seed=1)
+    best = sc.maximize(model, table(cases=[1, 3]), {"rate": (0.1, 20)}, 1, solver=DAILY, seed=1)
     assert "particles had an observation with an argument out of its range" in best.notes
 
 
@@ -338,7 +339,9 @@ def two_rates(solver, **options):
         {"date": pd.date_range("2031-01-01", periods=6), "cases": [4, 9, 8, 14, 15, 21]}
     )
     bounds = {"a": (0.1, 30), "b": (0.1, None)}
-    return maximize(model, data, bounds, 2, solver=solver, label="start", **{"seed": 1} | options)
+    return sc.maximize(
+        model, data, bounds, 2, solver=solver, label="start", **{"seed": 1} | options
+    )
 
 
 @both_kinds
@@ -347,8 +350,8 @@ def test_the_numbers_are_the_same_on_any_threads_or_executor_and_from_a_file(sol
     with futures.ThreadPoolExecutor(2) as pool:
         assert two_rates(solver, executor=pool).identical(best)
         best.to_netcdf(tmp_path / "best.nc")
-        found = profile(xr.load_dataset(tmp_path / "best.nc"), "b", executor=pool)
-    assert found.identical(profile(best, "b", threads=2))
+        found = sc.profile(xr.load_dataset(tmp_path / "best.nc"), "b", executor=pool)
+    assert found.identical(sc.profile(best, "b", threads=2))
     found.to_netcdf(tmp_path / "profile.nc")
     assert xr.load_dataset(tmp_path / "profile.nc").identical(found)
     assert not two_rates(solver, seed=2).trace_a.equals(best.trace_a)
@@ -381,7 +384,7 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch, n_turns):
     assert np.isfinite(early.log_likelihood) == np.isfinite(early.a) == bool(n_turns)
     left = iter(range(40))
     with pytest.warns(sc.ValidityWarning, match="cut short"):
-        found = profile(best, "b")
+        found = sc.profile(best, "b")
     assert found.high.isnull() and not found.high_is_open and found.sizes["b"] > 1
 
 
@@ -402,12 +405,14 @@ def test_ctrl_c_returns_the_best_so_far(monkeypatch, n_turns):
 def test_what_is_refused(bounds, message):
     model = arrivals(DAILY, rate=1, n=1).extend(states={"X": "n"})
     with pytest.raises(sc.ModelError, match=message):
-        maximize(model, table(cases=[1, 3]), bounds, solver=DAILY)
+        sc.maximize(model, table(cases=[1, 3]), bounds, solver=DAILY)
 
 
 def test_a_value_may_have_the_name_of_a_profiles_own_variable():
     model, bounds = arrivals("ode", "threshold", threshold=1), {"threshold": (0.1, 20)}
-    found = profile(maximize(model, table(cases=[1, 3]), bounds, 1, solver="ode"), "threshold")
+    found = sc.profile(
+        sc.maximize(model, table(cases=[1, 3]), bounds, 1, solver="ode"), "threshold"
+    )
     assert found.smoothed.dims == ("threshold_",)
     assert_ends(found, 2 * poisson_interval([1, 3]))
 
@@ -424,4 +429,4 @@ def test_what_a_profile_refuses():
         ((xr.Dataset(), "a"), {}, "not a result of sc.maximize"),
     ]:
         with pytest.raises(sc.ModelError, match=message):
-            profile(*given, **options)
+            sc.profile(*given, **options)
