@@ -135,8 +135,14 @@ def test_another_model_may_add_an_intervention_but_not_ignore_the_fit():
         sc.forecast(fitted("ode"), 3, 50, model=arrivals().replace(rate=1))
 
 
-@pytest.mark.parametrize("solver", ["gillespie", sc.solvers.binomial(dt=0.01)])
-def test_stages_noise_and_pending_firings_go_on(solver):
+@pytest.mark.parametrize(
+    ("solver", "remaining"),  # in steps, a stage is left with the same chance at each of 240
+    [
+        ("gillespie", 242.39),
+        (sc.solvers.binomial(dt=0.05), 1000 * stats.binom.cdf(9, 240, -np.expm1(-0.05))),
+    ],
+)
+def test_stages_noise_and_pending_firings_go_on(solver, remaining):
     model = sc.Model(
         {"E": 1000, "I": 0, "X": 0, "V": 0},
         {"rate": 10, "walk": sc.random_walk(0.5, 1)},
@@ -147,7 +153,7 @@ def test_stages_noise_and_pending_firings_go_on(solver):
     )
     found = filtered(model, pd.DataFrame({"time": [4, 8], "gauge": 0.0}), solver, 200)
     ahead = sc.forecast(found, [12, 20], 200, seed=1)
-    assert_mean(ahead.counts.sel(time=12, state="E"), 242.39)
+    assert_mean(ahead.counts.sel(time=12, state="E"), remaining)
     assert_mean(ahead.counts.sel(time=20, state="X"), 100)
     assert (ahead.walk.sel(time=8) == found.walk.sel(time=8)).all()
 

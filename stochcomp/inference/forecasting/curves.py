@@ -19,13 +19,13 @@ from .origins import Origin
 from ...model.errors import ModelError, listed, within
 from ...model.inputs.times import Moments, date_to_text
 from ...model.model import Model
-from ...run.call import Call
+from ...run.call import Call, checked
 from ...run.continuing.carried import check_model, for_runs
 from ...run.continuing.legs import inputs_of
 from ...run.continuing.reading import with_origin
 from ...run.edits import read_attr
 from ...run.ensemble import read_calls
-from ...run.execution import Ready, checked, finished
+from ...run.execution import Ready, finished
 from ...run.observed.needs import Rows
 from ...run.results.series import own_variables
 from ...run.scenarios.changes import is_text, read_scenarios

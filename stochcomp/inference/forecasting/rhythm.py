@@ -5,6 +5,7 @@ __all__ = ['LONGEST_CYCLE', 'FEWEST_REPEATS', 'is_same', 'repeats_at_end', 'cycl
 
 # %% ../../../nbs/inference/forecasting/rhythm.ipynb #ee1fc458
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from ...model.inputs.timeline import Timeline
 LONGEST_CYCLE, FEWEST_REPEATS = 31, 4
 
 
-def is_same(first: Floats, second: Floats | float) -> Floats:
+def is_same(first: Floats, second: Floats | float) -> Any:
     return np.isclose(first, second, 1e-6, 0)
 
 
@@ -42,7 +43,7 @@ def by_cycle(last: float, cycle: Floats, end: float) -> Floats:
     if n_cycles * len(cycle) > MAX_TIMES:
         raise ModelError(f"the forecast would have over {MAX_TIMES:,} rows. End it sooner.")
     starts = cycle.sum() * np.arange(n_cycles)[:, None]
-    return last + np.append(0.0, starts + cycle.cumsum())
+    return np.append(last, last + (starts + cycle.cumsum()))
 
 
 def by_calendar(line: Timeline, end: float) -> Floats | None:

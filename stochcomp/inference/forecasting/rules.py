@@ -27,7 +27,7 @@ def quantiles_of(ordered: Floats, chances: Floats) -> Floats:
     return np.asarray(low + part * (high - low))
 
 # %% ../../../nbs/inference/forecasting/rules.ipynb #6e3e0d2d
-def scores_of(draws: Floats, y: Floats, levels: Floats) -> tuple[Floats, Floats, Floats, Any]:
+def scores_of(draws: Floats, y: Floats, levels: Floats) -> tuple[Floats, Floats, Any, Any]:
     """The CRPS, the WIS, whether each interval holds `y`, and the share of draws that are NaN.
 
     The draws lie along the last axis. If any is NaN, or `y` is, so are the scores.

@@ -6,7 +6,7 @@ __all__ = ['SAME_ROWS', 'LONG_NAMES', 'Issued', 'read_issued', 'read_later', 'lo
 
 # %% ../../../nbs/inference/forecasting/score.ipynb #1e3c7a4d
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -201,7 +201,7 @@ def scored(draws: xr.DataArray, y: xr.Variable, levels: Floats) -> tuple[xr.Data
 
 # %% ../../../nbs/inference/forecasting/score.ipynb #922f907e
 def gathered(by_name: dict[str, xr.Dataset]) -> xr.Dataset:
-    widest = set(max((each["crps"].dims for each in by_name.values()), key=len))
+    widest = set(max(by_name.values(), key=lambda each: each["crps"].ndim)["crps"].dims)
     alike = {n: each for n, each in by_name.items() if set(each["crps"].dims) == widest}
     parts = [each.assign_coords(observation=name) for name, each in alike.items()]
     main = (
@@ -260,7 +260,7 @@ def score(
     data: Any,
     names: str | Iterable[str] | None = None,
     *,
-    level: float | Iterable[float] = 0.9,
+    level: float | Sequence[float] = 0.9,
     label: str | None = None,
 ) -> xr.Dataset:
     """How well a forecast's observations foretold the data. Lower scores are better.

@@ -38,7 +38,7 @@ def stored_prior(tree: xr.DataTree, name: str) -> Prior | None:
     with contextlib.suppress(ModelError):
         priors = priors_from_json(tree.attrs["priors"], stored_model(tree.attrs["model"]))
         if not priors.unknowns.axes[name]:
-            return priors.by_column[priors.unknowns.columns[name].start]
+            return priors.by_column[priors.unknowns.columns[name]][0]
     return None
 
 # %% ../../../nbs/plotting/fits/parameters.ipynb #4520bb2c

@@ -105,8 +105,9 @@ def draw_later(
     if name not in points or (y := in_panel(result, name, points[name], cell)) is None:
         return {}
     x, before = time_axis(points[name]["time"].values), time_axis(past[0]["time"].values)
-    is_later = x > before[-1]
-    ax.plot(x[is_later], y[is_later], **dot_style(len(before), "white") | {"markeredgewidth": 0.8})
+    is_later, style = x > before[-1], dot_style(len(before), "white")
+    style["markeredgewidth"] = 0.8
+    ax.plot(x[is_later], y[is_later], **style)
     return {"later data": Line2D([], [], **dot_style(1, "white"))} if is_later.any() else {}
 
 
