@@ -286,4 +286,8 @@ def fit(
         )
         notes.append(f"The fit was interrupted {when}; {GO_ON}.")
         n_paths = min(n_paths, 5 * sampler.n_chains)
+    except ModelError as error:
+        if not sampler.pieces:
+            raise
+        notes.append(f"The fit stopped after {sampler.n_draws:,} draws in each chain: {error}")
     return result_of(sampler, placing.notes + notes, n_paths, progress)

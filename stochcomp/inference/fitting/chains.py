@@ -10,7 +10,7 @@ import numpy as np
 
 from .posterior import Draws, Posterior
 from .proposal import ACCEPT, Chance, Proposal, new_chance, proposed
-from ...model.inputs.strata import Floats, Integers
+from ...model.inputs.strata import Integers
 
 # %% ../../../nbs/inference/fitting/chains.ipynb #519bb164
 BLOCK, OF_CHAINS = 512, 1
@@ -39,23 +39,23 @@ class Stretch:
         self.posterior, self.n_particles, self.proposal = posterior, n_particles, proposal
         self.chance, (n_chains, self.length) = chance, chance.keys.shape
         self.tried = Draws(*(part[:, None].repeat(self.length + 1, axis=1) for part in start))
-        self.log_w = self.log_weights(start)[:, None].repeat(self.length + 1, axis=1)
+        self.log_w = proposal.log_weights(start)[:, None].repeat(self.length + 1, axis=1)
         self.is_step, self.bars = ~proposal.is_jump(chance), np.log(chance.uniforms[..., ACCEPT])
         self.held = np.full((n_chains, self.length + 1), -1)  # after each iteration
         self.done = np.zeros(n_chains, int)
-
-    def log_weights(self, draws: Draws) -> Floats:
-        return draws.log_prior + draws.log_likelihood - self.proposal.log_density(draws.z)
 
     def evaluate(self, chains: Integers, iterations: Integers) -> None:
         """The proposals of these iterations, from where their chains are now."""
         here = self.tried.z[chains, self.held[chains, self.done[chains] - 1]]
         chance = Chance(*(part[chains, iterations] for part in self.chance))
         draws = self.posterior.at(
-            proposed(self.proposal, here, chance), chance.keys, self.n_particles
+            proposed(self.proposal, here, chance),
+            chance.keys,
+            self.n_particles,
+            self.proposal.reach,
         )
         self.tried.put((chains, iterations), draws)
-        self.log_w[chains, iterations] = self.log_weights(draws)
+        self.log_w[chains, iterations] = self.proposal.log_weights(draws)
 
     def decide(self, chain: int, last_evaluated: int) -> None:
         """Go on until the chain needs a step that has not been evaluated from where it is."""

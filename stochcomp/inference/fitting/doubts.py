@@ -124,14 +124,13 @@ def ridge_notes(priors: Priors, points: Floats) -> list[str]:
         return []
     variances, directions = np.linalg.eigh(spread[np.ix_(tied, tied)])
     names = [
-        priors.labels[k] for k in tied[(directions[:, variances > 0.3] ** 2).sum(axis=1) > 0.05]
+        priors.labels[k] for k in tied[(directions[:, variances > 0.6] ** 2).sum(axis=1) > 0.05]
     ]
     if len(names) < 2:
         return []
     return [
         f"The data cannot tell {', '.join(names[:-1])} and {names[-1]} apart: they fix a "
-        "combination, and each one's spread comes largely from the priors; fix one, or add data "
-        "that separate them."
+        "combination, and along it only the priors speak; fix one, or add data that separate them."
     ]
 
 # %% ../../../nbs/inference/fitting/doubts.ipynb #353aebb8

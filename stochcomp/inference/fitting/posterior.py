@@ -61,8 +61,10 @@ class Posterior:
         estimator: Estimator = self.own.estimator
         return estimator
 
-    def at(self, z: Floats, keys: Words, n_particles: int) -> Draws:
+    def at(self, z: Floats, keys: Words, n_particles: int, reach: Floats | None = None) -> Draws:
         points, log_prior = self.priors.points(z)
+        if reach is not None:
+            log_prior[~((reach[0] <= z) & (z <= reach[1])).all(axis=1)] = -np.inf
         log_likelihood, allowed = np.full(len(z), -np.inf), log_prior > -np.inf
         log_likelihood[allowed] = self.estimator(n_particles)(points[allowed], keys[allowed])
         return Draws(z, log_prior, log_likelihood, keys)
@@ -123,6 +125,9 @@ def results_of(
             each.cancel()
 
 
-def evaluated(posterior: Posterior, placing: Placing, z: Floats, keys: Words, n: int) -> Draws:
-    tasks = [(posterior, z[piece], keys[piece], n) for piece in placing.pieces(len(z))]
+def evaluated(
+    posterior: Posterior, placing: Placing, z: Floats, keys: Words, *others: Any
+) -> Draws:
+    """`Posterior.at`, in pieces."""
+    tasks = [(posterior, z[piece], keys[piece], *others) for piece in placing.pieces(len(z))]
     return joined(placing.map(Posterior.at, tasks))

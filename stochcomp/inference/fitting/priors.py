@@ -101,6 +101,14 @@ class Priors:
         """As [chance, column]."""
         return np.column_stack([prior.quantile(chances) for prior in self.by_column])
 
+    def free_range(self, tail: float) -> Floats:
+        """As [lowest or highest, column]: the free numbers with so much of a prior beyond."""
+        ends = [
+            p.quantile([tail, 1 - tail]) + p.is_whole * np.array([-0.5, 0.5])
+            for p in self.by_column
+        ]
+        return np.column_stack([p.free(x) for p, x in zip(self.by_column, ends, strict=True)])
+
     @functools.cached_property
     def labels(self) -> list[str]:
         """Of the columns, for a message."""

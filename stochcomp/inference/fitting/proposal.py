@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['KIND', 'COMPONENT', 'SIZE', 'ACCEPT', 'WIDE_SHARE', 'Chance', 'degrees', 'new_chance', 'find_distances', 'colour',
-           'Proposal', 'proposed', 'wide_mixture', 'with_wide']
+           'Proposal', 'proposed', 'wide_proposal', 'with_wide', 'merit', 'refitted']
 
 # %% ../../../nbs/inference/fitting/proposal.ipynb #15e44b8d
 import dataclasses
@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .mixture import Mixture
-from .posterior import new_keys
+from .bend import Bend, bend_of, no_bend
+from .mixture import Mixture, mixture_of
+from .posterior import Draws, new_keys
+from .priors import Priors
 from ...model.inputs.strata import Floats, Integers
 from ...native.jit import kernel
 from ...sampling.streams import Words
@@ -66,6 +68,8 @@ class Proposal:
     mixture: Mixture  # its last component is the wide one
     step: float  # the usual size; each step's is from a tenth of it to three times
     share_of_jumps: float
+    bend: Bend  # the other components are for the straightened posterior
+    reach: Floats  # [lowest or highest, column]
 
     @functools.cached_property
     def whiteners(self) -> Floats:
@@ -75,12 +79,20 @@ class Proposal:
         """As [point, component]: the log of its part of q but for a constant, and the distance."""
         mixture, freedom = self.mixture, degrees(z.shape[1])
         distances = np.empty((len(z), len(mixture.weights)))
-        find_distances(np.ascontiguousarray(z), mixture.means, self.whiteners, distances)
+        z = np.ascontiguousarray(z)
+        find_distances(self.bend.straightened(z), mixture.means, self.whiteners, distances)
+        find_distances(z, mixture.means[-1:], self.whiteners[-1:], distances[:, -1:])
         tails = (freedom + z.shape[1]) / 2 * np.log1p(distances / freedom)
         return np.log(mixture.weights) - mixture.log_volumes - tails, distances
 
+    @np.errstate(all="ignore")
     def log_density(self, z: Floats) -> Floats:
         return np.asarray(np.logaddexp.reduce(self.parts(z)[0], axis=1))
+
+    def log_weights(self, draws: Draws, power: float = 1.0) -> Floats:
+        """Of w, with the likelihood raised to that power."""
+        heights = draws.log_prior + power * draws.log_likelihood
+        return heights - np.where(heights > -np.inf, self.log_density(draws.z), 0)
 
     def is_jump(self, chance: Chance) -> Floats:
         return chance.uniforms[..., KIND] <= self.share_of_jumps
@@ -90,6 +102,7 @@ class Proposal:
         return np.where(self.is_jump(chance), 1, np.minimum(steps, 1))
 
 # %% ../../../nbs/inference/fitting/proposal.ipynb #325fa24d
+@np.errstate(all="ignore")  # far out, a bend may overflow
 def proposed(proposal: Proposal, z: Floats, chance: Chance) -> Floats:
     """One for each row of `z`, which a jump ignores."""
     mixture, is_jump, freedom = proposal.mixture, proposal.is_jump(chance), degrees(z.shape[1])
@@ -105,18 +118,20 @@ def proposed(proposal: Proposal, z: Floats, chance: Chance) -> Floats:
     colour(
         np.ascontiguousarray(chance.normals), mixture.roots, components, spread := np.empty(z.shape)
     )
-    means, kept = mixture.means[components], np.sqrt(1 - sizes**2)
-    return np.asarray(
-        means + kept[:, None] * (z - means) + (sizes * np.sqrt(factors))[:, None] * spread
-    )
+    means, kept = mixture.means[components], np.sqrt(1 - sizes**2)[:, None]
+    is_wide = components[:, None] == len(mixture.weights) - 1
+    here = np.where(is_wide, z, proposal.bend.straightened(z))
+    there = means + kept * (here - means) + (sizes * np.sqrt(factors))[:, None] * spread
+    return np.where(is_wide, there, proposal.bend.bent(there))
 
-# %% ../../../nbs/inference/fitting/proposal.ipynb #823c7ef4
+# %% ../../../nbs/inference/fitting/proposal.ipynb #82467f40
 WIDE_SHARE = 0.02
 
 
-def wide_mixture(prior_sample: Floats) -> Mixture:
-    low, middle, high = np.quantile(prior_sample, [0.16, 0.5, 0.84], axis=0)
-    return Mixture(np.ones(1), middle[None], np.diag(np.maximum((high - low) / 2, 1e-9))[None])
+def wide_proposal(priors: Priors, sample: Floats) -> Proposal:
+    low, middle, high = np.quantile(sample, [0.16, 0.5, 0.84], axis=0)
+    wide = Mixture(np.ones(1), middle[None], np.diag(np.maximum((high - low) / 2, 1e-9))[None])
+    return Proposal(wide, 0.5, 0.5, no_bend(len(middle)), priors.free_range(1e-6))
 
 
 def with_wide(fitted: Mixture, earlier: Mixture) -> Mixture:
@@ -125,3 +140,26 @@ def with_wide(fitted: Mixture, earlier: Mixture) -> Mixture:
         np.concatenate([a, b[-1:]]) for a, b in zip(fitted[1:], earlier[1:], strict=True)
     )
     return Mixture(np.r_[(1 - WIDE_SHARE) * fitted.weights, WIDE_SHARE], means, roots)
+
+# %% ../../../nbs/inference/fitting/proposal.ipynb #d2a26b30
+def merit(mixture: Mixture, cloud: Floats) -> float:
+    """The mean log density, less the price of the components."""
+    (n, n_columns), fit = cloud.shape, np.logaddexp.reduce(mixture.log_parts(cloud), axis=0).mean()
+    return float(fit - len(mixture.weights) * (n_columns + 1) * (n_columns + 2) / 2 * np.log(n) / n)
+
+
+def refitted(proposal: Proposal, cloud: Floats, priors: Priors) -> Proposal:
+    if not (mixture := mixture_of(cloud)):
+        return proposal
+    straight = (bend := bend_of(cloud)).straightened(cloud)
+    other = mixture_of(straight) if len(bend.terms) else None
+    if other and merit(other, straight) > merit(mixture, cloud):
+        mixture = other
+    else:
+        bend = no_bend(cloud.shape[1])
+    width, (low, high) = np.ptp(cloud, axis=0), priors.free_range(1e-6)
+    reach = (
+        np.minimum(cloud.min(axis=0) - 2 * width, low),
+        np.maximum(cloud.max(axis=0) + 2 * width, high),
+    )
+    return Proposal(with_wide(mixture, proposal.mixture), proposal.step, 0.5, bend, np.array(reach))

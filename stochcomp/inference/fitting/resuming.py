@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from .bend import Bend
 from .mixture import Mixture
 from .posterior import Draws, Posterior
 from .proposal import Proposal
@@ -32,11 +33,17 @@ def draws_in(group: xr.Dataset, prefix: str) -> Draws:
 
 
 def warm_up_variables(state: WarmUp) -> dict[str, Any]:
-    mixture = state.proposal.mixture
+    mixture, bend = state.proposal.mixture, state.proposal.bend
     return draws_variables("population", ("member",), state.population) | {
         "weights": (("component",), mixture.weights),
         "means": (("component", "column"), mixture.means),
         "roots": (("component", "column", "other_column"), mixture.roots),
+        "centre": (("column",), bend.centre),
+        "to_axes": (("other_column", "column"), bend.to_axes),
+        "from_axes": (("column", "other_column"), bend.from_axes),
+        "terms": (("term", "factor"), bend.terms),
+        "coefficients": (("term",), bend.coefficients),
+        "reach": (("end", "column"), state.proposal.reach),
         "cloud": (("place", "column"), state.cloud),
         "step": ((), state.proposal.step),
         "share_of_jumps": ((), state.proposal.share_of_jumps),
@@ -54,7 +61,8 @@ def sampler_group(sampler: Sampler) -> xr.Dataset:
 
 def warm_up_in(group: xr.Dataset) -> WarmUp:
     mixture = Mixture(*(group[name].values for name in Mixture._fields))
-    proposal = Proposal(mixture, group["step"].item(), group["share_of_jumps"].item())
+    bend, reach = Bend(*(group[name].values for name in Bend._fields)), group["reach"].values
+    proposal = Proposal(mixture, group["step"].item(), group["share_of_jumps"].item(), bend, reach)
     numbers = {name: group[name].item() for name in NUMBERS}
     return WarmUp(draws_in(group, "population"), proposal, group["cloud"].values, **numbers)
 

@@ -77,7 +77,10 @@ def warm(sampler: Sampler, placing: Placing, budget: int, progress: bool | None)
     ) as tick:
         while not (sampler.warm_up and sampler.warm_up.is_done):
             if sampler.warm_up and sampler.evaluations >= most:
-                sampler.was_cut_short, sampler.warm_up = True, finished(sampler.warm_up)
+                sampler.was_cut_short, sampler.warm_up = (
+                    True,
+                    finished(sampler.warm_up, sampler.posterior.priors),
+                )
             else:
                 state, n_particles = sampler.warm_up, sampler.given_particles
                 sampler.warm_up = next_turn(sampler.posterior, placing, state, n_particles)

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .mixture import mixture_of
 from stochcomp.inference.fitting.particles import (
     BEST_VARIANCE,
     FIRST_PARTICLES,
@@ -28,13 +27,14 @@ from stochcomp.inference.fitting.posterior import (
     joined,
     new_keys,
 )
+from .priors import Priors
 from stochcomp.inference.fitting.proposal import (
     ACCEPT,
     Proposal,
     new_chance,
     proposed,
-    wide_mixture,
-    with_wide,
+    refitted,
+    wide_proposal,
 )
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats, Integers
@@ -66,8 +66,10 @@ class Turn(NamedTuple):
     rng: np.random.Generator
     tunes_particles: bool
 
-    def at(self, z: Floats, n_particles: int) -> Draws:
-        return evaluated(self.posterior, self.placing, z, new_keys(self.rng, len(z)), n_particles)
+    def at(self, z: Floats, n_particles: int, reach: Floats | None = None) -> Draws:
+        return evaluated(
+            self.posterior, self.placing, z, new_keys(self.rng, len(z)), n_particles, reach
+        )
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #990fe32c
 def population_size(n_columns: int) -> int:
@@ -83,7 +85,7 @@ def from_prior(turn: Turn, n_particles: int | None) -> WarmUp:
     everyone = joined(found)
     if not (is_possible := np.isfinite(everyone.log_likelihood)).any():
         raise impossible(turn.posterior, found[-1], n)
-    proposal = Proposal(wide_mixture(everyone.z), 0.5, 0.5)
+    proposal = wide_proposal(priors, everyone.z)
     return WarmUp(everyone.take(is_possible), proposal, everyone.z[:0], n, len(everyone.z))
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #df71bc45
@@ -127,11 +129,9 @@ def resampled(log_weights: Floats, n: int, rng: np.random.Generator) -> Integers
     return rng.permutation(ends.searchsorted((np.arange(n) + rng.random()) * (ends[-1] / n)))
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #2abf3716
-def ready_to_sweep(state: WarmUp, cloud: Floats) -> WarmUp:
-    earlier, fitted = state.proposal.mixture, mixture_of(cloud)
-    proposal = Proposal(with_wide(fitted, earlier) if fitted else earlier, state.proposal.step, 0.5)
-    fresh = dict.fromkeys(["by_jumps", "travelled"], 0.0)
-    return dataclasses.replace(state, proposal=proposal, sweeps=0, **fresh)
+def ready_to_sweep(turn: Turn, state: WarmUp, cloud: Floats) -> WarmUp:
+    proposal = refitted(state.proposal, cloud, turn.posterior.priors)
+    return dataclasses.replace(state, proposal=proposal, sweeps=0, by_jumps=0.0, travelled=0.0)
 
 
 def with_more_power(turn: Turn, state: WarmUp) -> WarmUp:
@@ -141,7 +141,7 @@ def with_more_power(turn: Turn, state: WarmUp) -> WarmUp:
     population = state.population.take(resampled(rise * log_likelihood, size, turn.rng))
     growth = power / state.power if state.power else state.growth
     state = dataclasses.replace(state, population=population, power=power, growth=growth)
-    return ready_to_sweep(with_enough_particles(turn, state, 0, 2.5), population.z)
+    return ready_to_sweep(turn, with_enough_particles(turn, state, 0, 2.5), population.z)
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #a97fd261
 POINTS, REPEATS = 12, 8
@@ -174,7 +174,9 @@ def with_enough_particles(turn: Turn, state: WarmUp, least: float, most: float) 
 def worth_of_moves(before: Floats, after: Floats, accepted: Floats) -> Floats:
     spread = np.atleast_2d(np.cov(before.T))
     ridge = np.diag(1e-9 * np.diag(spread) + 1e-24)
-    white = np.linalg.solve(np.linalg.cholesky(spread + ridge), (after - before).T)
+    white = np.linalg.solve(
+        np.linalg.cholesky(spread + ridge), np.where(accepted > 0, (after - before).T, 0)
+    )
     return np.asarray(accepted * np.minimum((white**2).mean(axis=0) / 2, 4))
 
 
@@ -188,11 +190,8 @@ def better_step(step: float, sizes: Floats, worth: Floats) -> float:
 def swept(turn: Turn, state: WarmUp) -> WarmUp:
     proposal, here = state.proposal, state.population
     chance = new_chance(turn.rng, *here.z.shape)
-    there = turn.at(proposed(proposal, here.z, chance), state.n_particles)
-    before, after = (
-        d.log_prior + state.power * d.log_likelihood - proposal.log_density(d.z)
-        for d in (here, there)
-    )
+    there = turn.at(proposed(proposal, here.z, chance), state.n_particles, proposal.reach)
+    before, after = (proposal.log_weights(draws, state.power) for draws in (here, there))
     accepted, is_jump = np.exp(np.minimum(after - before, 0)), proposal.is_jump(chance)
     worth, moves = worth_of_moves(here.z, there.z, accepted), chance.uniforms[:, ACCEPT] <= accepted
     population = joined([here, there]).take(np.arange(len(moves)) + len(moves) * moves)
@@ -230,18 +229,18 @@ def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
         calm_rounds >= CALM_ROUNDS * (1 if worth_of_a_jump(state) > 0.5 else 2)
         or rounds >= MOST_ROUNDS
     ):
-        return finished(state)
+        return finished(state, turn.posterior.priors)
     if calm_rounds < 2:
         slack = 1.5 + rounds / 8  # so that the noise of its own measurement cannot keep it going
         state = with_enough_particles(turn, state, BEST_VARIANCE / slack, BEST_VARIANCE * slack)
-    return ready_to_sweep(state, cloud)
+    return ready_to_sweep(turn, state, cloud)
 
 
-def finished(state: WarmUp) -> WarmUp:
+def finished(state: WarmUp, priors: Priors) -> WarmUp:
     worth = worth_of_a_jump(state)
     share = 1.0 if worth > 0.6 else 0.5 if worth > 0.05 else 0.2
-    fitted = ready_to_sweep(state, np.vstack([state.cloud, state.population.z])).proposal
-    proposal = Proposal(fitted.mixture, min(fitted.step, 0.5), share)
+    fitted = refitted(state.proposal, np.vstack([state.cloud, state.population.z]), priors)
+    proposal = dataclasses.replace(fitted, step=min(fitted.step, 0.5), share_of_jumps=share)
     return dataclasses.replace(state, proposal=proposal, cloud=state.cloud[:0], is_done=True)
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #583fb694
