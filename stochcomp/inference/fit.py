@@ -129,7 +129,9 @@ def tree_of(sampler: Sampler) -> xr.DataTree:
         "posterior": values_by_draw(priors.unknowns, points),
         "sample_stats": sample_stats(draws),
     }
-    groups |= common_groups(inquiry, priors, "fit") | {"sampler": sampler_group(sampler)}
+    groups |= common_groups(inquiry, priors, "fit", sampler.n_chains) | {
+        "sampler": sampler_group(sampler)
+    }
     n_particles = sampler.warm_up.n_particles if sampler.warm_up and not inquiry.is_exact else 0
     groups["/"].attrs |= {"n_particles": n_particles, "n_evaluations": sampler.evaluations}
     return xr.DataTree.from_dict(groups)

@@ -63,13 +63,15 @@ def inquiry_attrs(inquiry: Inquiry, made_by: str) -> dict[str, Any]:
     }
 
 
-def common_groups(inquiry: Inquiry, priors: Priors, made_by: str) -> dict[str, xr.Dataset]:
-    """The root, the data and the prior."""
-    sample = priors.points(priors.sample(1000, np.random.default_rng(0)))[0]
+def common_groups(
+    inquiry: Inquiry, priors: Priors, made_by: str, n_chains: int = 1
+) -> dict[str, xr.Dataset]:
+    """The root, the data and the prior, which has every chain so that the tree can select any."""
+    sample = priors.points(priors.sample(1000 * n_chains, np.random.default_rng(0)))[0]
     return {
         "/": xr.Dataset(attrs=inquiry_attrs(inquiry, made_by) | {"priors": priors_to_json(priors)}),
         "observed_data": inquiry.data.to_dataset(),
-        "prior": values_by_draw(priors.unknowns, sample[None]),
+        "prior": values_by_draw(priors.unknowns, sample.reshape(n_chains, 1000, -1)),
     }
 
 # %% ../../../nbs/inference/fitting/tree.ipynb #7c0afc1c
