@@ -8,6 +8,7 @@ from stochcomp.analysis.compare import compare
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
 from stochcomp.inference.chance import chance
+from stochcomp.inference.approximate.abc import abc
 from stochcomp.inference.fit import fit
 from stochcomp.inference.forecasting.forecast import forecast
 from stochcomp.inference.forecasting.score import score
@@ -44,6 +45,7 @@ __all__ = [
     "ModelError",
     "ValidityWarning",
     "__version__",
+    "abc",
     "chance",
     "check",
     "compare",

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['BY_DRAW', 'by_draw', 'values_by_draw', 'inquiry_attrs', 'common_groups', 'predictive', 'checked_tree', 'inquiry_in',
-           'points_in', 'accepted_in', 'paths_in']
+           'points_in', 'stats_in', 'paths_in']
 
 # %% ../../../nbs/inference/fitting/tree.ipynb #16e39891
 import json
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from ..approximate.accepted import accepted_paths
 from ..data.reader import read_data
 from ..data.table import Data
 from .priors import Priors, priors_to_json, stored_unknowns
@@ -131,16 +132,10 @@ def points_in(tree: xr.DataTree, unknowns: Unknowns) -> Floats:
     return np.concatenate(columns, axis=2)
 
 # %% ../../../nbs/inference/fitting/tree.ipynb #a62baca8
-def accepted_in(
-    tree: xr.DataTree, unknowns: Unknowns, chains: Integers, draws: Integers
-) -> Accepted:
+def stats_in(tree: xr.DataTree, chosen: tuple[Integers, Integers], *names: str) -> list[Any]:
     labels = {dim: tree["posterior"][dim].values for dim in BY_DRAW}
     stats = tree["sample_stats"].to_dataset().sel(labels).transpose(*BY_DRAW)
-    keys, estimates = (
-        stats[name].values[chains, draws] for name in ("key", "log_likelihood_estimate")
-    )
-    points = points_in(tree, unknowns)[chains, draws]
-    return Accepted(points, keys.astype(np.uint64), estimates, int(tree.attrs["n_particles"]))
+    return [stats[name].values[chosen] for name in names]
 
 
 def paths_in(
@@ -151,5 +146,10 @@ def paths_in(
     if not sizes.get("draw") or not sizes.get("chain"):
         raise ModelError("the fit has no draws. Go on with it first, by fit(start=...).")
     unknowns = stored_unknowns(tree.attrs["priors"], inquiry.model)
-    draws = accepted_in(tree, unknowns, *evenly(sizes["chain"], sizes["draw"], n_paths))
+    points = points_in(tree, unknowns)[chosen := evenly(sizes["chain"], sizes["draw"], n_paths)]
+    if tree.attrs["made_by"] == "abc":
+        numbers, checksums = stats_in(tree, chosen, "simulation", "checksum")
+        return accepted_paths(inquiry, unknowns, points, numbers, checksums)
+    keys, estimates = stats_in(tree, chosen, "key", "log_likelihood_estimate")
+    draws = Accepted(points, keys.astype(np.uint64), estimates, int(tree.attrs["n_particles"]))
     return paths_of(inquiry, unknowns, draws, progress)
