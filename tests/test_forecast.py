@@ -254,6 +254,18 @@ def test_a_table_gives_its_rows(label):
     assert_mean(ahead.cases[:, 1:], 28)
 
 
+def test_a_series_of_an_observation_is_a_table_and_not_times():
+    later = pd.Series([30, 40], pd.Index([21, 28], name="time"), name="cases")
+    assert drawn_at(sc.forecast(rows([7, 14]), later, 10)) == [21, 28]
+
+
+def test_a_campaign_goes_on_from_where_it_was():
+    campaign = sc.Intervention(at=1, move="S -> V", rate=40, lasts=5)
+    model = arrivals().extend(states={"S": 900, "V": 0}, interventions={"doses": campaign})
+    ahead = sc.forecast(filtered(model, pd.DataFrame({"time": [1, 2, 3], "cases": 4})), 9, seed=1)
+    assert abs(ahead.counts.sel(state="V", time=12).mean() - 200) <= Z * (200 / 300) ** 0.5
+
+
 def test_values_by_stratum():
     model = sc.Model(
         {"X": 0},
@@ -352,6 +364,7 @@ def test_bad_times_are_refused(times, text):
         (lambda: sc.ensemble(arrivals(), 2, 3, solver="tau"), "start="),
         (lambda: fitted().sel(time=slice(0, 1)), "left out"),
         (lambda: fitted().isel(draw=slice(0)), "no draws"),
+        (lambda: rows([1, 2]).isel(time=[0, 1]), "left out"),
         (lambda: rows([1, 2], record=[]), "record="),
         (lambda: filtered(SURVIVORS, SEEN * [1, 3]), "collapsed"),
     ],

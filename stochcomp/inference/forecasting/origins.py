@@ -29,7 +29,7 @@ from ...model.model import Model
 from ...run.choice import SOLVERS
 from ...run.continuing.snapshot import SNAPSHOT
 from ...run.dataset import attributes
-from ...run.edits import check_format, read_attr, stored_model, timeline_in
+from ...run.edits import check_format, read_attr, stored_model, time_labels, timeline_in
 
 # %% ../../../nbs/inference/forecasting/origins.ipynb #c6e61332
 @dataclasses.dataclass(frozen=True)
@@ -144,8 +144,8 @@ def origin_of_filter(
 ) -> Origin:
     inquiry, n_kept = inquiry_of_filter(found, threads), found.sizes.get("run", 1)
     n, is_whole = min(n, int(found.attrs["n_particles"])), n_kept == found.attrs["n_runs"]
-    if found.sizes.get("time", 1) < len(inquiry.data.times):
-        raise ModelError("some of its times were left out. Filter the earlier rows alone.")
+    if "time" in found.coords and inquiry.data.labels[-1] not in time_labels(found):
+        raise ModelError("its last times were left out. Filter the earlier rows alone.")
     if is_whole and (n > n_kept or SNAPSHOT not in found):
         found = filtered_again(found, inquiry, n, progress)
     elif SNAPSHOT not in found:

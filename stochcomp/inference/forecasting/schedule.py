@@ -119,8 +119,9 @@ def schedule_at(data: Data, times: Moments) -> Schedule:
     return Schedule(line, at > 0, np.where(at > 0, snapped(rows[at - 1], line.t), line.t[:-1]))
 
 # %% ../../../nbs/inference/forecasting/schedule.ipynb #690b33e0
-def is_table(times: Any) -> bool:
-    return isinstance(times, pd.DataFrame | xr.Dataset)
+def is_table(times: Any, data: Data) -> bool:
+    is_column = getattr(times, "name", None) in data.names
+    return is_column or isinstance(times, pd.DataFrame | xr.Dataset)
 
 
 def read_later(model: Model, data: Data, table: Any) -> Data:
@@ -180,7 +181,7 @@ def schedule_of_table(model: Model, data: Data, table: Any) -> Schedule:
 
 def read_schedule(model: Model, data: Data, times: Any) -> Schedule:
     with within("times"):
-        if is_table(times):
+        if is_table(times, data):
             return schedule_of_table(model, data, times)
         return schedule_at(data, times_ahead(data, times, model.time_unit))
 

@@ -115,7 +115,9 @@ def two_grids(n_wide: int, n_small: int, ax: Any) -> tuple[list[Axes], list[Axes
 
 def place_legend(axes: list[Axes], entries: dict[str, Artist], is_own_figure: bool) -> None:
     if is_own_figure:
-        add_legend(axes[0].figure, entries, loc="outside upper center", ncols=4)
+        add_legend(
+            axes[0].figure, entries, loc="outside upper center", ncols=3 if len(entries) > 4 else 4
+        )
     else:
         add_legend(axes[0], entries, loc="best")
 

@@ -48,7 +48,13 @@ def plot_maximum(ds: xr.Dataset, names: Any, ax: Any) -> Any:
     (top,), small = two_grids(1, len(names), ax)
     draw_traces(top, heights - ds["log_likelihood"], heights.dims, best)
     top.set_yscale("symlog", linthresh=1)
-    finish_axes(top, False, "iteration", f"log-likelihood, less {float(ds['log_likelihood']):,.1f}")
+    top.yaxis.set_major_formatter("{x:,g}")
+    finish_axes(
+        top,
+        False,
+        "iteration",
+        f"log-likelihood\nfrom the best, {float(ds['log_likelihood']):,.1f}",
+    )
     for each, name in zip(small, names, strict=True):
         draw_traces(each, ds[f"trace_{name}"], heights.dims, best)
         title = name if ds[name].ndim else f"{name}: {float(ds[name]):,.4g}"
