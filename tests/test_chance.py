@@ -186,7 +186,7 @@ def test_ctrl_c_ends_the_repeats(monkeypatch):
     plain, begun, before = estimating.some_repeats, [], threading.active_count()
 
     def interrupting(*arguments):
-        begun.append(len(begun) or _thread.interrupt_main())
+        begun.append(len(begun) == 1 and _thread.interrupt_main())
         return plain(*arguments)
 
     monkeypatch.setattr(estimating, "runs_for_a_root", lambda *_: 1000)

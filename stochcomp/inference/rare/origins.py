@@ -15,6 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from ...engine.state import Patch, State
+from ...model.errors import ModelError
 from ...model.inputs.strata import Floats, Integers
 from ...model.model import Model
 from ...run.call import Call, check_call, system_of
@@ -103,6 +104,8 @@ class Draws:
         return {n: self.given[n] for n, each in found.items() if each and not np.shape(each(0.5))}
 
     def for_runs(self, n: int) -> dict[str, Any]:
+        if not self.n_samples:
+            raise ModelError("draws has an empty array. Give it a value for each draw.")
         return dict(rows_of(self.given, np.arange(n) % self.n_samples, self.model))
 
 # %% ../../../nbs/inference/rare/origins.ipynb #9d168841
