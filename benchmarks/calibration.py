@@ -13,7 +13,6 @@ import numpy as np
 from scipy import stats
 
 import stochcomp as sc
-from stochcomp.inference.forecasting.forecast import forecast
 
 MODEL = sc.Model(
     {"S": "20_000 - round(first)", "I": "round(first)", "R": 0},
@@ -70,7 +69,7 @@ def trial(solver, number, method=sc.fit, **options):
         **options,
     )
     seconds = time.process_time() - began
-    ahead = forecast(fit, 14, N_DRAWS, seed=seeds[2], **quiet)
+    ahead = sc.forecast(fit, 14, N_DRAWS, seed=seeds[2], **quiet)
     draws = with_ridge({name: ahead[name].values for name in PRIORS})
     pairs = {name: (value, draws[name]) for name, value in with_ridge(truth).items()}
     pairs["I at the last row"] = [

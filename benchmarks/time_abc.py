@@ -10,7 +10,7 @@ import stochcomp as sc
 from benchmarks.filter_workloads import school
 from benchmarks.harness import Row, benchmark, best_of, check, duration
 from benchmarks.time_fits import MEANS, RATES, SDS
-from stochcomp.inference.approximate.abc import abc
+from stochcomp import abc
 
 QUIET = {"seed": 1, "threads": 1, "progress": False}
 

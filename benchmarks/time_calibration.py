@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.calibration import p_values, trials
 from benchmarks.harness import Row, benchmark, duration
-from stochcomp.inference.approximate.abc import abc
+from stochcomp import abc
 
 ALARM = 1e-4
 

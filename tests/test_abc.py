@@ -12,9 +12,8 @@ from sampling_error import Z
 from scipy import stats
 
 import stochcomp as sc
+from stochcomp import abc, forecast
 from stochcomp.inference.approximate import generations
-from stochcomp.inference.approximate.abc import abc
-from stochcomp.inference.forecasting.forecast import forecast
 
 pytestmark = pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
 RANDOM = ["gillespie", "tau", "binomial", "abm"]
@@ -134,7 +133,7 @@ def test_a_row_at_the_start_counts():
 def test_strata_and_streams_of_very_different_sizes():
     model = sc.Model(
         {"X": 0, "Y": 0},
-        {"rate": {"young": 1, "old": 2}, "rare": 1},
+        {"rate": 1, "rare": 1},
         {"arrival": "-> X @ rate", "death": "-> Y @ rare"},
         dims={"age": ["young", "old"]},
         observations={"cases": "Exact(flow(arrival))", "deaths": "Exact(total(flow(death)))"},
@@ -299,6 +298,47 @@ def test_a_forecast_from_a_file_goes_on_from_the_accepted_simulations(feature, t
     np.testing.assert_allclose(np.sort(starts, axis=0), np.sort(ends, axis=0), rtol=1e-3)
     assert sorted(found.paths["beta"].values) == sorted(found.posterior["beta"].values[0])
     assert found.posterior_predictive["cases"].notnull().all()
+
+
+def test_a_selection_of_draws_is_forecast_from_its_own_simulations():
+    found = abc(arrivals(), rows(1, 3), GAMMA, solver="tau", seed=1, n_draws=100, n_paths=0)
+    ahead = forecast(some := found.isel(draw=slice(10, 30)), 2, 20, seed=1)
+    assert sorted(ahead["rate"].values) == sorted(some.posterior["rate"].values[0])
+    assert (ahead["counts"].sel(time=2) == 4).all()
+    found["posterior"] = found.posterior.to_dataset() * 2
+    with pytest.raises(sc.ModelError, match="no longer give"):
+        forecast(found, 2)
+
+
+def test_two_modes_are_both_kept():
+    model = arrivals(rate="abs(rate - 10)")
+    found = abc(
+        model, rows(5, 6, 4, 5), {"rate": stats.uniform(0, 20)}, solver="tau", seed=1, budget=50_000
+    )
+    assert_posterior_mean(found, found.posterior["rate"] > 10, 0.5)
+    assert "2 separate modes" in found.attrs["notes"]
+
+
+def test_the_search_goes_on_closing_in_on_sharp_data():
+    model, priors = sir("Normal(I, 0.001)"), BETA | {"gamma": stats.lognorm(0.5, scale=0.2)}
+    data = sc.simulate(model, 12, solver="ode", seed=1, record=["cases"])
+    found = abc(model, data, priors, solver="ode", seed=1, budget=30_000)
+    assert abs(found.posterior["beta"] - 0.8).max() < 1e-3
+
+
+def test_priors_by_stratum_under_abm():
+    model = sc.Model(
+        {"X": 0},
+        {"rate": 1},
+        {"arrival": "-> X @ rate"},
+        dims={"age": ["young", "old"]},
+        observations={"cases": "Exact(flow(arrival))"},
+    )
+    data = pd.DataFrame({"time": 1, "age": ["old", "young"], "cases": [0, 3]})
+    priors = {"rate": {"young": stats.gamma(2), "old": stats.gamma(1)}}
+    found = abc(model, data, priors, solver="abm", t0=0, seed=1, n_draws=300)
+    for age, mean in {"young": 5 / 2, "old": 1 / 2}.items():
+        assert_posterior_mean(found, found.posterior["rate"].sel(age=age), mean)
 
 
 def test_the_shape_of_a_stay_can_be_fitted():

@@ -38,7 +38,13 @@ from stochcomp.inference.fitting.tree import (
     values_by_draw,
 )
 from ..fitting.warm_up import resampled
-from ..inquiry import Inquiry, check_whole_starts, read_inquiry, settled
+from stochcomp.inference.inquiry import (
+    Inquiry,
+    by_stratum,
+    check_whole_starts,
+    read_inquiry,
+    settled,
+)
 from ...model.errors import ModelError, whole_number
 from ...model.model import Model
 from ...model.notes import warn
@@ -68,7 +74,7 @@ def new_search(inquiry: Inquiry, given: Any, executor: futures.Executor | None) 
     inquiry = dataclasses.replace(inquiry, by_master=False, threads=threads)
     typical = priors.quantiles([0.41, 0.5, 0.613])
     if inquiry.solver.name == "abm":  # which has no options to settle
-        check_whole_starts(inquiry, priors.unknowns, typical)
+        check_whole_starts(by_stratum(inquiry, priors.unknowns), priors.unknowns, typical)
     else:
         inquiry = settled(inquiry, priors.unknowns, typical)
     simulator = Simulator(inquiry, priors.unknowns, record_of(inquiry))

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['FROM_PRIOR', 'WIDE_SHARE', 'PIECES_AT_ONCE', 'VALUES_AT_ONCE', 'SIMULATIONS_FOR_A_DRAW', 'MOST_LEARNING',
            'TIES_WHEN_STUCK', 'Source', 'widened', 'Pool', 'nearest', 'Generation', 'Search', 'joined', 'nothing_ran',
-           'measured', 'next_generation', 'is_stuck', 'run_search']
+           'measured', 'next_generation', 'is_stuck', 'is_closing_in', 'run_search']
 
 # %% ../../../nbs/inference/approximate/generations.ipynb #f0d4f3ff
 import dataclasses
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...compiler.binding import names_to_stage
 from .accepted import checksums_of
 from .distance import Compared, Distance, Given, learnt
 from .simulations import Simulator
@@ -152,7 +153,11 @@ def joined(pools: list[Pool]) -> Pool:
 
 
 def nothing_ran(search: Search) -> ModelError:
-    return ModelError(f"all {search.n_simulated:,} simulations were lost. In one, {search.cause}")
+    model, fitted = search.simulator.inquiry.model, search.priors.unknowns.axes.keys()
+    remedy = " Under solver='abm' any stay can be fitted." * bool(fitted & names_to_stage(model))
+    return ModelError(
+        f"all {search.n_simulated:,} simulations were lost. In one, {search.cause}{remedy}"
+    )
 
 
 def measured(search: Search, z: Floats, distance: Distance | None) -> tuple[Pool, Distance]:
@@ -207,21 +212,31 @@ def is_stuck(generation: Generation, n_ties: int) -> bool:
     return len(distances) >= n_ties and distances[0] > distances[-1] * (1 - 1e-9)
 
 
+def is_closing_in(before: Pool, after: Pool) -> bool:
+    """Whether some value's spread is still falling quickly, or its middle moving."""
+    (low, middle, high), (new_low, new_middle, new_high) = (
+        np.quantile(pool.z, [0.16, 0.5, 0.84], axis=0) for pool in (before, after)
+    )
+    return bool(
+        (new_high - new_low < 0.75 * (high - low)).any()
+        or (abs(new_middle - middle) > (high - low) / 2).any()
+    )
+
+# %% ../../../nbs/inference/approximate/generations.ipynb #f8100e6f
 def run_search(search: Search, given: Given | None, n_wanted: int, budget: int) -> None:
     """`search.last` is at all times the last full generation."""
-    size, is_pooled = min(SIMULATIONS_FOR_A_DRAW * n_wanted, budget), False
-    n_learning = 0 if given else int(np.clip(budget // (3 * size), 1, MOST_LEARNING))
+    size, is_pooled, is_learning = min(SIMULATIONS_FOR_A_DRAW * n_wanted, budget), False, not given
+    n_learning = min(budget // (3 * size), MOST_LEARNING)
     while (left := budget - search.n_simulated) > 0:
-        last = search.last
-        if last and not is_pooled and left < size:
+        if (last := search.last) and not is_pooled and left < size:
             return
-        is_learning = (len(last.history) if last else 0) < n_learning
         distance = None if is_learning else last.distance if last else given
         n = left if left < 1.5 * size else size
-        search.last = last = next_generation(search, n, n_wanted, distance, is_pooled)
-        if (last.tolerance == 0 and last.ess >= n_wanted) or is_stuck(
-            last, TIES_WHEN_STUCK * n_wanted
-        ):
+        search.last = new = next_generation(search, n, n_wanted, distance, is_pooled)
+        is_exact = new.tolerance == 0 and new.ess >= n_wanted
+        if is_exact or is_stuck(new, TIES_WHEN_STUCK * n_wanted):
             return
-        is_pooled = not is_learning
+        is_pooled, has_room = not is_learning, search.n_simulated + size <= 0.75 * budget
+        is_early = has_room and (not last or is_closing_in(last.pool, new.pool))
+        is_learning = is_learning and (len(new.history) < n_learning or is_early)
         size += size // 4 if is_pooled else 0
