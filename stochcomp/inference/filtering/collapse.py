@@ -118,10 +118,14 @@ LOST = {
 }
 
 
-def lost_notes(counts: Mapping[str, int]) -> dict[str, str]:
-    """By kind."""
+def lost_notes(counts: Mapping[str, int], is_exact: bool = False) -> dict[str, str]:
+    """By kind. An exact likelihood has no particles, and its counts are of points."""
+
+    def who(n: int) -> str:
+        return "Some paths" if is_exact else f"{n:,} particle{'s' * (n > 1)}"
+
     return {
-        kind: f"{n:,} particle{'s' * (n > 1)} had {LOST[kind]}, and got a weight of zero; "
+        kind: f"{who(n)} had {LOST[kind]}, and got a weight of zero; "
         "bound it, as in max(0, ...), if that is not meant."
         for kind, n in counts.items()
         if n

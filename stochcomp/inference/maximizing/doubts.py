@@ -188,7 +188,7 @@ def lost_at(surface: Surface, z: Floats) -> list[str]:
     """Particles that are lost elsewhere in the box are no concern."""
     before = surface.estimator(1024).counts().copy()
     surface.heights(z[None], np.array([key_of(surface.inquiry.seed)]), 1024)
-    notes = lost_notes(surface.estimator(1024).counts() - before).values()
+    notes = lost_notes(surface.estimator(1024).counts() - before, surface.inquiry.is_exact).values()
     return [f"At the fitted values: {note}" for note in notes]
 
 # %% ../../../nbs/inference/maximizing/doubts.ipynb #b615796c
