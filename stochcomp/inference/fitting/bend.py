@@ -52,7 +52,7 @@ def shifted(bend: Bend, z: Floats, is_undone: bool) -> Floats:
     return out
 
 # %% ../../../nbs/inference/fitting/bend.ipynb #384ac490
-MOST_TERMS, MOST_POINTS = 8, 3000
+MOST_TERMS, MOST_POINTS = 12, 3000
 
 
 def terms_for(target: Floats, earlier: Floats) -> tuple[Integers, Floats]:
@@ -63,7 +63,7 @@ def terms_for(target: Floats, earlier: Floats) -> tuple[Integers, Floats]:
     rest = rest - earlier @ (earlier.T @ rest) / n
     while len(chosen) < MOST_TERMS:
         shares = (left @ rest) ** 2 / ((rest**2).sum(axis=0) + 1e-9 * n) / (left @ left + 1e-300)
-        if shares[best := int(shares.argmax())] < max(0.02, 4 * np.log(n) / n):
+        if shares[best := int(shares.argmax())] < 3 * np.log(n) / n:
             break
         chosen.append(best)
         unit = rest[:, best] / np.linalg.norm(rest[:, best])

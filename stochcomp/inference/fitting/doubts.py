@@ -169,6 +169,7 @@ def at_fitted_values(
             call.program, workspaces
         )
         notes += collapse_notes(filters)
+    notes = [note.replace("an ensemble with solver=", "a fit with solver=") for note in notes]
     return [f"At the fitted values: {note}" for note in notes]
 
 # %% ../../../nbs/inference/fitting/doubts.ipynb #112e9d09

@@ -4,7 +4,7 @@
 __all__ = ['POINTS', 'REPEATS', 'CALM_ROUNDS', 'MOST_ROUNDS', 'MOST_IN_CLOUD', 'FAR_ENOUGH', 'OF_WARM_UP', 'WarmUp', 'Turn',
            'population_size', 'from_prior', 'impossible', 'effective_size', 'rise_in_power', 'resampled',
            'ready_to_sweep', 'with_more_power', 'with_enough_particles', 'worth_of_moves', 'better_step', 'swept',
-           'worth_of_a_jump', 'after_a_round', 'finished', 'next_turn', 'share_done']
+           'worth_of_a_jump', 'calm_rounds_needed', 'after_a_round', 'finished', 'next_turn', 'share_done']
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #cddbe5ef
 import dataclasses
@@ -216,6 +216,12 @@ def worth_of_a_jump(state: WarmUp) -> float:
     return state.by_jumps / max(state.sweeps, 1) / most_accepted(state.variance)
 
 
+def calm_rounds_needed(state: WarmUp) -> int:
+    """The tails fill slowly, and a bend in many columns needs many points."""
+    is_poor = state.power == 1 and worth_of_a_jump(state) < 0.5
+    return CALM_ROUNDS * (1 + is_poor) + max(state.cloud.shape[1] * 2 // 3 - 2, 0)
+
+
 def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
     levels = state.population.log_prior + state.population.log_likelihood
     is_calm = levels.mean() < state.level + 3 * levels.std() * np.sqrt(2 / len(levels))
@@ -225,10 +231,7 @@ def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
     state = dataclasses.replace(
         state, level=levels.mean(), calm_rounds=calm_rounds, rounds=rounds, cloud=cloud
     )
-    if (
-        calm_rounds >= CALM_ROUNDS * (1 if worth_of_a_jump(state) > 0.5 else 2)
-        or rounds >= MOST_ROUNDS
-    ):
+    if calm_rounds >= calm_rounds_needed(state) or rounds >= MOST_ROUNDS:
         return finished(state, turn.posterior.priors)
     if calm_rounds < 2:
         slack = 1.5 + rounds / 8  # so that the noise of its own measurement cannot keep it going
@@ -269,7 +272,7 @@ def share_done(state: WarmUp | None) -> float:
     if state is None or not state.power:
         return 0.0
     powers_left = -np.log(state.power) / np.log(max(state.growth, 1.1))
-    turns_left = (powers_left + max(CALM_ROUNDS + 1 - state.calm_rounds, 1)) * (
+    turns_left = (powers_left + max(calm_rounds_needed(state) + 1 - state.calm_rounds, 1)) * (
         max(state.sweeps, 3) + 1
     )
     return 1.0 if state.is_done else float(state.turn / (state.turn + turns_left))
