@@ -10,19 +10,19 @@ from scipy import stats
 import stochcomp as sc
 from benchmarks.harness import Row, benchmark, best_of, check, duration
 
-SIZES = {"small": (1, 14, 400, 10), "large": (16, 365, 4000, 1)}  # ages, days ahead, runs, repeats
+SIZES = {"small": (1, 14, 400, 10), "large": (16, 180, 2000, 1)}  # ages, days ahead, runs, repeats
 
 
 def fitted(n_ages):
-    """Arrivals in each age, whose rate has a gamma posterior."""
+    """Arrivals in each age, of which a tenth are reported."""
     model = sc.Model(
         {"X": 0},
         {"rate": 4},
         {"arrival": "-> X @ rate"},
         dims={"age": list(range(n_ages))},
-        observations={"cases": "Poisson(flow(arrival))"},
+        observations={"cases": "Poisson(0.1 * flow(arrival))"},
     )
-    later = np.random.default_rng(1).poisson(4, (400, n_ages))
+    later = np.random.default_rng(1).poisson(0.4, (400, n_ages))
     table = pd.DataFrame(later, pd.RangeIndex(1, 401, name="time")).add_prefix("cases_")
     fit = functools.partial(sc.fit, model, table[:5], {"rate": stats.gamma(2)}, n_draws=1000)
     return *best_of(lambda: fit(solver="tau", seed=1, threads=1), 1), table
@@ -35,7 +35,7 @@ def forecasts():
         fitting, fit, table = fitted(n_ages)
         go_on = functools.partial(sc.forecast, fit, horizon, n_runs, seed=1, threads=1)
         ours, ahead = best_of(go_on, repeats)
-        last, expected = ahead.cases[:, -1].mean("age"), float(fit.posterior["rate"].mean())
+        last, expected = ahead.cases[:, -1].mean("age"), 0.1 * float(fit.posterior["rate"].mean())
         check("the last day's mean", float(last.mean()), expected, 6 * float(last.std()) / n_runs**0.5)
         scoring, scores = best_of(functools.partial(sc.score, ahead, table), repeats)
         x, y = ahead.cases.values[:, -1, 0], table.iloc[4 + horizon, 0]

@@ -76,7 +76,7 @@ def test_a_forecast_follows_its_past(tmp_path):
     assert points(ax) == [[85, 29, 98], [101]]
     medians = ahead.cases.sel(time=[28, 35]).sum("age").median("run")
     assert np.allclose(curves(ax)[1:], medians)
-    past = by_age()["paths"]["cases"].sel(age="a").quantile(0.5, "run", method="inverted_cdf")[1:]
+    past = by_age()["paths"]["cases"].sel(age="a")[:, 1:].quantile(0.5, "run", method="inverted_cdf")
     for ax in (sc.plot(ahead, facet="age")[0], sc.plot(ahead.sel(age="a"))):
         assert points(ax) == [[5, 9, 8]] and np.allclose(curves(ax)[0], past)
     assert len(curves(sc.plot(ahead.sel(age=["a", "c"], scenario="half")))) == 1

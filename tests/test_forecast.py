@@ -80,6 +80,25 @@ def test_the_predictive_law_is_the_conjugate_one(solver):
     assert_law(ahead.cases.sel(time=3), stats.nbinom(6, 3 / 4).pmf(np.arange(30)))
 
 
+@pytest.mark.parametrize("kept", [slice(None), slice(None, None, 3)])
+def test_a_fit_by_abc_goes_on_from_its_own_simulations(kept):
+    model, data = arrivals(cases="Exact(flow(arrival))"), pd.DataFrame({"time": [1, 2], "cases": [1, 3]})
+    fit = sc.abc(model, data, PRIOR, solver="gillespie", budget=20_000, seed=1).sel(draw=kept)
+    ahead = sc.forecast(fit, 50, 300, seed=1)
+    assert np.isin(ahead.rate, fit.posterior["rate"]).all()
+    assert abs(ahead.counts.sel(time=2).mean() - 4) < 1
+    assert ahead.counts.sel(time=2).std() < 1.5  # under the prior it is 3.5
+    assert_mean((ahead.cases.sum("time") - 50 * ahead.rate) ** 2 / (50 * ahead.rate), 1)
+
+
+def test_a_fit_under_abm_is_refused():
+    model = sc.models.sir().replace(S=20).extend(observations={"ill": "Exact(I)"})
+    data = pd.DataFrame({"time": [1, 2], "ill": [1, 2]})
+    fit = sc.abc(model, data, {"beta": stats.uniform(0, 1)}, solver="abm", budget=3000, seed=1)
+    with pytest.raises(sc.ModelError, match="solver='abm'"):
+        sc.forecast(fit, 1)
+
+
 def test_each_draw_keeps_its_own_state():
     """The data say only that few were reported, so the count tells of the rate."""
     model = arrivals(cases="Poisson(1e-6 * flow(arrival) + 1)")
