@@ -89,9 +89,10 @@ class Sliders(widgets.VBox):  # type: ignore[misc]
 def sliders(draw: Callable[..., Any], /, *, live: bool | None = None, **controls: Any) -> Sliders:
     """Sliders over `draw(figure, **values)`, which draws on an empty Matplotlib figure.
 
+    >>> import stochcomp as sc
     >>> def draw(figure, sides=6):
     ...     sc.poisson.plot_survival(sc.poisson.dice(sides, 3, 1000), figure.subplots())
-    >>> sc.sliders(draw, sides=[6, 20, 100])
+    >>> panel = sc.sliders(draw, sides=[6, 20, 100])
 
     Each control is `(low, high)`, `(low, high, step)`, a list of choices or a widget. A notebook
     that is run by a program, as for a web page, shows a still; `live=` overrides that.

@@ -57,6 +57,9 @@ def core_document(path: str | os.PathLike[str]) -> Any:
             "that is its rate."
         )
     check_function_sizes(document.getModel())
+    if document.getLevel() == 1:  # the converter forgets that a volume is 1 by default
+        for compartment in document.getModel().compartments:
+            compartment.setVolume(compartment.getVolume())
     if document.getLevel() < 3 and not document.setLevelAndVersion(3, 2, False):
         check_errors(document)
     drop_empty_parts(document.getModel())

@@ -142,7 +142,19 @@ def read_sbml(
 
     Examples
     --------
-    >>> model = read_sbml("sir.xml", infected=["I"])  # doctest: +SKIP
+    >>> import pathlib, tempfile
+    >>> text = '''<sbml xmlns="http://www.sbml.org/sbml/level1" level="1" version="2"><model>
+    ...   <listOfCompartments><compartment name="town"/></listOfCompartments>
+    ...   <listOfSpecies><species name="I" compartment="town" initialAmount="9"/></listOfSpecies>
+    ...   <listOfReactions><reaction name="recovery" reversible="false">
+    ...     <listOfReactants><speciesReference species="I"/></listOfReactants>
+    ...     <kineticLaw formula="0.1 * I"/>
+    ...   </reaction></listOfReactions></model></sbml>'''
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = (path := pathlib.Path(folder, "decay.xml")).write_text(text)
+    ...     model = read_sbml(path, infected=["I"])
+    >>> list(model.transitions), model.infected
+    (['recovery'], ('I',))
     """
     max_pending = whole_number("max_pending", max_pending, 1)
     if not isinstance(path, str | os.PathLike):
