@@ -26,7 +26,8 @@ def died(runs):
 @pytest.mark.parametrize("name", [*LIBRARY, "galton_watson"])
 def test_a_million_runs_agree_with_theory(name):
     model = getattr(sc.models, name)(*([] if name in LIBRARY else [1, stats.poisson(2)]))
-    runs = branch(model, n_runs=1_000_000)
+    # A reservoir is followed to the end, at a cost for each day.
+    runs = branch(model, 250 if model.not_people else 2000, n_runs=1_000_000)
     assert (died(runs) != runs.stop_time.notnull()).all()
     assert_chance(died(runs), sc.theory.p_extinct(model))
     assert_chance(runs.extinction_time <= 8, sc.theory.p_extinct(model, by=8))

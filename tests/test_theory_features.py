@@ -233,7 +233,7 @@ def test_each_swept_value_keeps_its_own_path_past_an_intervention(kind, given):
 
 @pytest.mark.parametrize(
     "asked",
-    [{"until": "cumulative(doses) > 5"}],
+    [{"until": "cumulative(doses) > 5"}, {"record": ["cumulative(doses)"]}, {"record": ["seen"]}],
 )
 def test_a_branching_run_refuses_a_count_that_it_does_not_keep(asked):
     model = sir(observations={"seen": "Poisson(cumulative(doses))"}, **campaign())

@@ -88,6 +88,26 @@ def test_sweeps_draws_and_steps(unit, span):
     assert a.counts.equals(b.counts)
 
 
+def test_a_step_that_is_a_duration_in_every_call(unit, span):
+    model = sc.models.sir(I=20).extend(time_unit=unit, observations={"seen": "Poisson(I)"})
+    staying = model.extend(transitions={"recovery": "I -> R after Fixed(3)"})
+    data = pd.DataFrame({"time": [1, 2], "seen": [24, 30]})
+
+    def answers(step):
+        given = {"solver": sc.solvers.binomial(dt=step), "seed": 1}
+        first = sc.ensemble(model, [0, 1.2], 5, record=["counts", "snapshot"], **given)
+        later = sc.ensemble(model, [1.2, 3], 5, start=first, **given)
+        plans = sc.ensemble(model, 3, 5, scenarios={"a": {}, "b": {"beta": 0.1}}, **given)
+        ticked = sc.ensemble(staying, 5, 5, solver=sc.solvers.binomial(tick=step), seed=1)
+        return [
+            *(each.counts.values for each in (later, sc.rerun(first), plans, ticked)),
+            later.attrs["notes"],
+            sc.particle_filter(model, data, 50, **given).log_likelihood.values,
+        ]
+
+    np.testing.assert_equal(answers(span / 2), answers(0.5))
+
+
 def test_results_and_theory_are_dated_in_the_unit(unit, span):
     plain = sc.models.sir(I=10)
     model, dates = plain.extend(time_unit=unit, origin=START), [START + k * span for k in range(61)]
