@@ -355,3 +355,16 @@ def test_a_sample_of_the_deterministic_suite(sbml_cases):
         pytest.skip("the folder has no sbml-semantic.zip")
     assert not {n: why for n, (kind, why) in verdicts.items() if kind == "wrong"}
     assert 3 * sum(kind == "passed" for kind, _ in verdicts.values()) >= 2 * len(verdicts)
+
+
+@pytest.mark.parametrize("infected", [None, ["I"]])
+def test_questions_about_cases_name_the_rate_rules_as_the_obstacle(infected, tmp_path):
+    rates = {"S": "-0.003 * S * I", "I": "0.003 * S * I - 0.1 * I"}
+    path = written(document({"S": 99, "I": 1}, rates=rates), tmp_path / "rules.xml")
+    model = sc.read_sbml(path, infected=infected)
+    curve = sc.simulate(model, 5, solver="ode")
+    for ask, subject in [(sc.outbreaks, curve), (sc.theory.rt, curve), (sc.theory.r0, model)]:
+        with pytest.raises(sc.ModelError, match="rate rule.*as reactions") as refusal:
+            ask(subject)
+        assert "infected=" not in str(refusal.value)
+    assert "infected=" not in repr(model)

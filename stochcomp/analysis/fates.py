@@ -58,8 +58,8 @@ def check_major(major: float | None) -> None:
 
 def checked_result(ds: xr.Dataset, major: float | None) -> Result:
     check_major(major)
-    if not (selection := Selection(ds)).infected:
-        raise ModelError("the infected states are not known. Give the model infected=[...].")
+    selection = Selection(ds)
+    selection.model.structure.check_infected("a summary of outbreaks")
     if not {"extinction_time", "extinction_time_"} & set(selection.ds):
         raise ModelError(
             "there is no extinction_time. Give a result of simulate or ensemble with it."

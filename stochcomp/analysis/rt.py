@@ -321,10 +321,7 @@ class RtOfArrays:
 # %% ../../nbs/analysis/rt.ipynb #98eedfaf
 def check_has_rt(structure: Structure) -> None:
     structure.check_directions()
-    if not structure.infected:
-        raise ModelError(
-            "rt needs to know which states are infected. Give the model infected=[...]."
-        )
+    structure.check_infected("rt")
     if structure.network:
         raise ModelError(
             "on a network a case's offspring depend on its neighbours, which the counts do not "

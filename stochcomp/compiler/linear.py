@@ -238,11 +238,7 @@ def linear_structure(model: Model) -> Structure:
     """The model's structure with each rate replaced by its slope."""
     structure = model.structure
     structure.check_directions()
-    if not structure.infected:
-        raise ModelError(
-            "the branching approximation needs to know which states are infected. Give the model "
-            "infected=[...]."
-        )
+    structure.check_infected("the branching approximation")
     if model.network:
         raise ModelError(
             "cases on a network share their contacts, so the branching approximation does not "

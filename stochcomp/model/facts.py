@@ -129,6 +129,7 @@ def facts(model: Declaration) -> dict[str, str]:
     """What a reader needs beside the transitions."""
     structure = model.structure
     origin = model.origin is not None and date_to_text(model.origin).removesuffix(MIDNIGHT)
+    unknown = "unknown: give infected=[...]" if structure.population.people else "no people"
     lines = {
         **{f"{name} ~": text for name, text in model.observations.items()},
         "start": ", ".join(
@@ -139,7 +140,7 @@ def facts(model: Declaration) -> dict[str, str]:
         ),
         "steady rates": "; ".join(steady_rates(model)),
         "N": population_size(model),
-        "infected": ", ".join(structure.infected or ["unknown: give infected=[...]"]),
+        "infected": ", ".join(structure.infected or [unknown]),
         "also cases": other_cases(model),
         "vectors": ", ".join(s for s in structure.population.people if s not in structure.hosts),
         "tallies": ", ".join(structure.tallies),

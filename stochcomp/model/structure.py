@@ -140,6 +140,23 @@ class Structure:
             "intervention", self.actions, lambda _, a: check_action_values(a, self.scope, given)
         )
 
+    def check_infected(self, asker: str) -> None:
+        """Refuse a model with no infected people, for whatever counts cases."""
+        if self.infected:
+            return
+        people = self.population.people
+        others = self.reservoirs if people else self.not_people
+        if not others:
+            raise ModelError(
+                f"{asker} needs to know which states are infected. Give the model infected=[...]."
+            )
+        raise ModelError(
+            f"{asker} needs infected people, and not_people has {listed(others)}, as it has any "
+            "SBML species with a rate rule. Take the infected out of not_people, or in SBML "
+            "write their changes as reactions"
+            + ("; or give infected=[...] states that are people." if people else ".")
+        )
+
     def check_directions(self) -> None:
         """Refuse net rates, for whatever counts single events."""
         if self.net_rates:

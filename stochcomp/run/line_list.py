@@ -87,8 +87,7 @@ def time_columns(program: PeopleProgram, w: People, log: dict[str, Integers]) ->
 
 
 def cases_of(call: Call) -> xr.Dataset:
-    if not call.model.infected:
-        raise ModelError("it is not clear which states are cases. Give the model infected=[...].")
+    call.model.structure.check_infected("a line list")
     for dim in call.model.dims.keys() & {"case", *LONG_NAMES}:
         raise ModelError(f"a line list already has a {dim!r}. Rename that dimension.")
     call, _ = checked(dataclasses.replace(call, solver=Tracer()))

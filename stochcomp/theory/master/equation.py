@@ -273,10 +273,7 @@ def to_the_end(
     shows_counts: bool = False,
 ) -> tuple[Result, list[str]]:
     check_chain(model)
-    if not model.infected:
-        raise ModelError(
-            "this needs to know which states are infected. Give the model infected=[...]."
-        )
+    model.structure.check_infected("this")
     chain = Chain(model, tallies, 0.0, calendar_for(model, np.zeros(1), frozen=True))
     if not shows_counts:
         chain.drop_tallies()
