@@ -113,7 +113,8 @@ def noise_notes(ess: Floats, n_particles: int) -> list[str]:
 
 # %% ../../../nbs/inference/filtering/collapse.ipynb #7b69c511
 LOST = {
-    "bad_rates": "a rate, an amount or an initial count that was negative or undefined",
+    "bad_rates": "a rate, an amount or an initial count that was negative or undefined, or a "
+    "fraction of a person at the start",
     "bad_arguments": "an observation with an argument out of its range, such as a negative mean",
 }
 

@@ -102,15 +102,17 @@ FEW_ANCESTORS = 10
 
 
 def ancestor_notes(lines: Lines, setting: Setting) -> list[str]:
-    positions = np.sort(lines.positions[setting.stops.rows], axis=1)
+    skipped = int(setting.data.times[0] == setting.data.t0)  # there all particles are one
+    positions = np.sort(lines.positions[setting.stops.rows[skipped:]], axis=1)
     distinct = 1 + (np.diff(positions, axis=1) > 0).sum(axis=1)
     n_rows = int((distinct < min(FEW_ANCESTORS, math.isqrt(positions.shape[1]))).sum())
     if not n_rows:
         return []
+    last = setting.data.describe(skipped + n_rows - 1)
     first = f"{distinct[0]} particle{'s' * int(distinct[0] > 1)}"
     return [
         f"The {positions.shape[1]:,} paths descend from {first} at the first row, and under "
-        f"{FEW_ANCESTORS} up to the row {setting.data.describe(n_rows - 1)}, so their spread until "
+        f"{FEW_ANCESTORS} up to the row {last}, so their spread until "
         "then is too small; more particles would help. The likelihood is not affected."
     ]
 

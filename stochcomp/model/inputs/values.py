@@ -218,9 +218,10 @@ def aligned(value: Any, strata: Strata, counts: bool) -> Table:
         raise ModelError("two of its axes are the same dimension. Give one count for each stratum.")
     if len(ways) > 1:
         options = " or ".join(" × ".join(way) for way in ways[:4])
+        example = max(ways, key=lambda way: len(set(way)))
         raise ModelError(
             f"its dimension is ambiguous: it could run over {options}. Name it, as in "
-            f"xarray.DataArray(values, dims={list(ways[0])})."
+            f"xarray.DataArray(values, dims={list(example)})."
         )
     for axis, fit, dim in zip(axes, fits, ways[0], strict=True):
         check_numbering(axis, dim, fit[dim], strata)

@@ -68,6 +68,11 @@ def check_has_snapshot(ds: Any) -> None:
             "returned with record=['counts', 'snapshot'], or xarray.load_dataset of it."
         )
     check_format(ds)
+    if "ess" in ds and "log_likelihood" in ds and (ds["log_likelihood"] == -np.inf).all():
+        raise ModelError(
+            "start is a filter in which no particle could give the data, so it has no paths to go "
+            "on from. Its note says at which row; filter again with that put right."
+        )
     if not {SNAPSHOT, MEMORY} <= ds.variables.keys():
         raise ModelError(
             "start has no snapshot, and counts alone cannot be continued. Make it with "
