@@ -149,7 +149,7 @@ def trouble(
     estimator: Estimator, points: Floats, keys: Words, found: Floats, said: set[str]
 ) -> dict[str, str]:
     """By kind, the notes that have not been given yet."""
-    notes = lost_notes(estimator.counts())
+    notes = lost_notes(estimator.counts(), estimator.inquiry.is_exact)
     if "impossible" not in said and (found == -np.inf).any():
         k, inquiry = int(found.argmin()), estimator.inquiry
         row = estimator.failing_row(points[k], keys[k])

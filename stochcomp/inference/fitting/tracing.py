@@ -118,7 +118,8 @@ def paths_of(
     paths, notes = paths_result(call, estimator.setting, lines, inquiry.threads)
     is_exact = call.solver.is_exact(call.program) and not approximations
     attrs = attributes(call, is_exact, approximations + notes) | {"made_by": "fit"}
-    return paths.assign_attrs(attrs), [*notes, *lost_notes(estimator.counts()).values()]
+    lost = lost_notes(estimator.counts(), estimator.inquiry.is_exact)
+    return paths.assign_attrs(attrs), [*notes, *lost.values()]
 
 
 def checked_for_paths(
