@@ -31,6 +31,13 @@ website:
           - docs/notation.md
           - docs/results.md
           - docs/theory.md
+          - docs/data.md
+          - docs/fitting.md
+          - docs/maximizing.md
+          - docs/abc.md
+          - docs/forecasting.md
+          - docs/deciding.md
+          - docs/chance.md
           - docs/reference.qmd
           - docs/coming-from.md
           - docs/performance.md
@@ -46,6 +53,7 @@ website:
           - {section: The methods, contents: "nbs/methods/**"}
           - {section: Theory, contents: "nbs/theory/**"}
           - {section: Running, contents: "nbs/run/**"}
+          - {section: Inference, contents: "nbs/inference/**"}
           - {section: Analysis, contents: "nbs/analysis/**"}
           - {section: Plotting, contents: "nbs/plotting/**"}
           - {section: Teaching, contents: "nbs/teaching/**"}

@@ -172,5 +172,5 @@ def london() -> Workload | None:
             start[:, None].repeat(n, 1), advance, rounded_normal, data["cases"].to_numpy(), rng
         )
 
-    # With 1,000 particles the estimate has an sd of about 2.2, and is low by half its variance.
-    return Workload(model, data, DAY, 1000, -3804.9 - 2.5, 2.2 + 3 / 4, numpy_filter)
+    # So few particles fall well short of the published figure. This is NumPy's mean over ten seeds.
+    return Workload(model, data, DAY, 1000, -3809.7, 3.3, numpy_filter)
