@@ -295,9 +295,9 @@ def score(
     ...     observations={"cases": "Exact(flow(arrival))"},
     ... )
     >>> runs = sc.ensemble(model, 2, 10_000, solver="gillespie", seed=1, record=["cases"])
-    >>> scores = sc.score(runs, pd.DataFrame({"time": [1, 2], "cases": [4, 11]}))
+    >>> scores = sc.score(runs, pd.DataFrame({"time": [1, 2], "cases": [3, 11]}))
     >>> scores.crps.values.round(1).tolist(), scores.coverage.values.tolist()
-    ([0.5, 5.9], [1.0, 0.0])
+    ([0.6, 5.9], [1.0, 0.0])
     """
     issued, levels = read_issued(forecast), read_levels(level)
     if (label := forecast.attrs.get("label", "end") if label is None else label) not in (
