@@ -59,8 +59,12 @@ def new_sampler(
 # %% ../../nbs/inference/fit.ipynb #6e1c9179
 def differences(sampler: Sampler, given: dict[str, Any]) -> list[str]:
     inquiry, tuned = sampler.posterior.inquiry, sampler.warm_up and sampler.warm_up.n_particles
-    own = {"model": [inquiry.model], "seed": [inquiry.seed], "n_chains": [sampler.n_chains]}
-    own["n_particles"] = [sampler.given_particles, tuned]
+    own: dict[str, list[Any]] = {
+        "model": [inquiry.model],
+        "seed": [inquiry.seed],
+        "n_chains": [sampler.n_chains],
+        "n_particles": [sampler.given_particles, tuned],
+    }
     found = [name for name in own if given[name] not in (None, *own[name])]
     if given["data"] is not None and not found:
         data = read_data(inquiry.model, given["data"], given["t0"], given["label"]).to_dataset()
@@ -160,7 +164,7 @@ def result_of(
     with contextlib.suppress(KeyboardInterrupt):
         if sampler.pieces:
             notes += tuning_notes(sampler) + chain_notes(sampler)
-            z, n_particles = np.vstack(sampler.draws.z), int(tree.attrs["n_particles"])
+            z, n_particles = np.vstack([*sampler.draws.z]), int(tree.attrs["n_particles"])
             notes += posterior_notes(posterior.inquiry, posterior.priors, z, n_particles)
             notes += add_paths(tree, sampler, n_paths, progress) if n_paths else []
         is_whole = True

@@ -101,8 +101,8 @@ class LogLikelihood:
             raise ModelError("the values need their names, as in f(beta=x[0], gamma=x[1]).")
         values = {**values, **more} if values else more
         if all(isinstance(value, float) for value in values.values()):  # the usual case, in short
-            axes, points = dict.fromkeys(values, ()), np.array([[*values.values()]])
-            return float(self._evaluate(axes, points)[0])
+            point = np.array([[*values.values()]])
+            return float(self._evaluate(dict.fromkeys(values, ()), point)[0])
         axes, points, shape = read_points(values, self.inquiry.model)
         found = self._evaluate(axes, points).reshape(shape)
         return found if shape else float(found)

@@ -74,7 +74,10 @@ def filtered(
     if "counts" in call.record:
         keep_means(filters)
     with stops_bar(filters, progress) as tick:
-        tree = run_with_ancestry(filters, 1, tick) if call.record else filters.run(1, tick)
+        if call.record:
+            tree = run_with_ancestry(filters, 1, tick)
+        else:
+            filters.run(1, tick)
     found, notes = by_time(filters) | filtered_means(call, filters), notes_after(call, filters)
     if not (call.record and filters.swarm.n_live):
         return found, None, notes

@@ -32,7 +32,7 @@ def own_value(name: str, axes: tuple[str, ...], model: Model) -> Floats:
         cells = Evaluator(scope)(scope.here(name), scope.axes[name])
     every = xr.Variable(scope.axes[name], cells.reshape(scope.shape(scope.axes[name])))
     first = every.isel({dim: 0 for dim in every.dims if dim not in axes})
-    return first.set_dims(dict(zip(axes, scope.shape(axes), strict=True))).values.ravel()
+    return np.ravel(first.set_dims(dict(zip(axes, scope.shape(axes), strict=True))).values)
 
 # %% ../../nbs/inference/unknowns.ipynb #b1d33305
 @dataclasses.dataclass(frozen=True)

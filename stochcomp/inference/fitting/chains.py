@@ -38,7 +38,7 @@ class Stretch:
     ) -> None:
         self.posterior, self.n_particles, self.proposal = posterior, n_particles, proposal
         self.chance, (n_chains, self.length) = chance, chance.keys.shape
-        self.tried = Draws(*(part[:, None].repeat(self.length + 1, axis=1) for part in start))
+        self.tried = Draws._make(part[:, None].repeat(self.length + 1, axis=1) for part in start)
         self.log_w = proposal.log_weights(start)[:, None].repeat(self.length + 1, axis=1)
         self.is_step, self.bars = ~proposal.is_jump(chance), np.log(chance.uniforms[..., ACCEPT])
         self.held = np.full((n_chains, self.length + 1), -1)  # after each iteration
@@ -47,7 +47,7 @@ class Stretch:
     def evaluate(self, chains: Integers, iterations: Integers) -> None:
         """The proposals of these iterations, from where their chains are now."""
         here = self.tried.z[chains, self.held[chains, self.done[chains] - 1]]
-        chance = Chance(*(part[chains, iterations] for part in self.chance))
+        chance = Chance._make(part[chains, iterations] for part in self.chance)
         draws = self.posterior.at(
             proposed(self.proposal, here, chance),
             chance.keys,

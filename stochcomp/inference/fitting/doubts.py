@@ -10,6 +10,7 @@ import dataclasses
 import itertools
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..filtering.collapse import collapse_notes, watch_for_collapse
 from ..filtering.filters import Filters
@@ -110,7 +111,7 @@ def spread_of(values: Floats) -> Floats:
     return np.asarray(spread + np.diag(1e-9 * np.diag(spread) + 1e-300))
 
 
-def is_tied(values: Floats) -> Floats:
+def is_tied(values: Floats) -> NDArray[np.bool_]:
     """By column: whether a line through the others explains four fifths of its variance."""
     spread = spread_of(values)
     return np.asarray(np.diag(spread) * np.diag(np.linalg.inv(spread)) > 5)

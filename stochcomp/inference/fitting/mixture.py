@@ -7,6 +7,7 @@ __all__ = ['MOST_SPLITS', 'Mixture', 'refitted', 'improved', 'first_cut', 'group
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...model.inputs.strata import Floats
 
@@ -70,8 +71,8 @@ MOST_SPLITS = 5  # one after another
 
 
 def groups_in(
-    x: Floats, counts: Floats, members: Floats, splits: int = MOST_SPLITS
-) -> list[Floats]:
+    x: Floats, counts: Floats, members: NDArray[np.bool_], splits: int = MOST_SPLITS
+) -> list[NDArray[np.bool_]]:
     """Masks of the points, into which those of `members` divide."""
     own, weights, n_columns = x[members], counts[members], x.shape[1]
     if not splits or len(own) < 6 * (n_columns + 2):

@@ -146,10 +146,10 @@ def prior_to_data(prior: Prior) -> dict[str, Any]:
 
     law, family = prior.law, getattr(prior.law, "dist", None)
     data: dict[str, Any] = {"quantiles": prior.quantile(CHANCES).tolist()}
-    if family and type(getattr(stats, str(family.name), None)) is type(family):
+    if family and type(getattr(stats, name := str(family.name), None)) is type(family):
         named_values = {key: np.asarray(value).tolist() for key, value in law.kwds.items()}
         values = [np.asarray(value).tolist() for value in law.args]
-        data |= {"family": family.name, "args": values, "kwds": named_values}
+        data |= {"family": name, "args": values, "kwds": named_values}
     return data
 
 

@@ -10,6 +10,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .bend import Bend, bend_of, no_bend
 from .mixture import Mixture, mixture_of
@@ -73,7 +74,7 @@ class Proposal:
 
     @functools.cached_property
     def whiteners(self) -> Floats:
-        return np.linalg.inv(self.mixture.roots)
+        return np.asarray(np.linalg.inv(self.mixture.roots), float)
 
     def parts(self, z: Floats) -> tuple[Floats, Floats]:
         """As [point, component]: the log of its part of q but for a constant, and the distance."""
@@ -94,7 +95,7 @@ class Proposal:
         heights = draws.log_prior + power * draws.log_likelihood
         return heights - np.where(heights > -np.inf, self.log_density(draws.z), 0)
 
-    def is_jump(self, chance: Chance) -> Floats:
+    def is_jump(self, chance: Chance) -> NDArray[np.bool_]:
         return chance.uniforms[..., KIND] <= self.share_of_jumps
 
     def sizes(self, chance: Chance) -> Floats:

@@ -86,7 +86,7 @@ def predictive(paths: xr.Dataset, data: Data, chains: Integers, draws: Integers)
         variables[name] = (*BY_DRAW, *paths[name].dims[1:]), by_chain, paths[name].attrs
     labels = {} if given.sizes["time"] == len(data.times) else {"time": data.labels}
     coords = {
-        name: each.variable
+        str(name): each.variable
         for name, each in given.coords.items()
         if not (labels and "time" in each.dims)
     }

@@ -163,12 +163,14 @@ def with_enough_particles(turn: Turn, state: WarmUp, least: float, most: float) 
     if not (is_possible := np.isfinite(fresh.log_likelihood)).any():
         return state
     population = fresh.take(np.resize(np.flatnonzero(is_possible), len(z)))
-    changes = {
-        "population": population,
-        "n_particles": n,
-        "evaluations": state.evaluations + len(z),
-    }
-    return dataclasses.replace(state, calm_rounds=0, level=-np.inf, **changes)
+    return dataclasses.replace(
+        state,
+        population=population,
+        n_particles=n,
+        evaluations=state.evaluations + len(z),
+        calm_rounds=0,
+        level=-np.inf,
+    )
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #f4b83da7
 def worth_of_moves(before: Floats, after: Floats, accepted: Floats) -> Floats:
