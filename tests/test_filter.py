@@ -350,7 +350,8 @@ def test_an_array_of_values_equals_a_loop_and_successive_estimates_differ():
     found = one(beta=betas)
     np.testing.assert_array_equal(found, [other(beta=beta) for beta in betas])
     assert found[1] == -np.inf and found[2] != found[3]
-    assert pickle.loads(pickle.dumps(one))(beta=2.0) == one({"beta": 2.0})
+    copies = [[pickle.loads(pickle.dumps(f))(beta=2.0) for _ in range(3)] for f in (one, other)]
+    assert copies[0] == copies[1] and len({*copies[0], one({"beta": 2.0})}) == 4
     assert one(beta=np.full((2, 1), 2), gamma=[0.4, 0.5, 0.6]).shape == (2, 3)
 
 
@@ -409,6 +410,20 @@ def test_a_stiff_curve():
     expected = stats.poisson(-100 * np.diff(np.exp(-np.arange(4) / 2))).logpmf([40, 25, 12]).sum()
     found = sc.log_likelihood(model, table([1, 2, 3], cases=[40, 25, 12]), solver="ode")
     np.testing.assert_allclose(found(fast=[1e7, 2e7]), expected, atol=1e-4)
+
+
+def test_a_value_may_be_a_date():
+    model = ARRIVALS.extend(
+        params={"opens": "2031-01-01"},
+        origin="2031-01-01",
+        transitions={"arrival": "-> X @ t > opens"},
+        observations={"cases": "Poisson(flow(arrival))"},
+    )
+    found = sc.log_likelihood(model, table([10], cases=[5]), solver="ode", t0=0)
+    dates, expected = pd.date_range("2031-01-03", periods=2), stats.poisson([8, 7]).logpmf(5)
+    for given in (dates, dates.to_numpy(), ["2031-01-03", "2031-01-04"]):
+        np.testing.assert_allclose(found(opens=given), expected)
+    assert found(opens="3 Jan 2031") == found(opens=dates[0]) == pytest.approx(expected[0])
 
 
 def test_values_by_stratum():
