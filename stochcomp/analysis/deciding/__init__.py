@@ -1,0 +1,1 @@
+"""Events averted, tables for a report, and sensitivity."""
