@@ -23,6 +23,8 @@ website:
           - nbs/guide/dwell_times.ipynb
           - nbs/guide/networks.ipynb
           - nbs/guide/studies.ipynb
+          - nbs/guide/fitting.ipynb
+          - nbs/guide/forecasting.ipynb
           - nbs/guide/sbml.ipynb
       - section: Course
         contents: nbs/course/*.ipynb

@@ -97,3 +97,11 @@ def test_an_endless_run_is_still_refused(solver):
     transitions = {"out": "A -> B @ 1e9 * A", "back": "B -> A @ 1e9 * B"}
     with pytest.raises(sc.ModelError, match="too short for the run to end"):
         sc.simulate(sc.Model({"A": 3, "B": 0}, {}, transitions, dims=PATCHES), 100, solver=solver)
+
+
+def test_a_few_small_closed_strata_are_lent_whole_unless_their_counts_are_given(solver):
+    model = sc.Model({"I": 150}, {}, ["I -> @ 0.1 * I"], dims={"patch": range(20)})
+    small = sc.ensemble(model, 10, 200, solver=solver, seed=1)
+    swept = sc.ensemble(model, 10, 200, solver=solver, seed=1, sweep={"I": [150, 10**9]})
+    assert small.attrs["share_by_gillespie"] == 1 and swept.attrs["share_leapt"] > 0.99
+    assert_mean(small.counts.sel(time=10), 150 * np.exp(-1))

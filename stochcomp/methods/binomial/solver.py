@@ -255,7 +255,7 @@ class Binomial(SteppingSolver):
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         if self.dt:
             return given_steps(program, batch, lanes, self.dt)
-        return chosen_steps(program, batch, lanes)
+        return self.lent_whole(program, batch, lanes) or chosen_steps(program, batch, lanes)
 
     def kept_rows(self, program: Program) -> dict[str, Integers]:
         return exposure_rows(program) if self.dt else tick_rows(program)

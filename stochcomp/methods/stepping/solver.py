@@ -15,10 +15,11 @@ from ...compiler.graph import NOW
 from ...compiler.program import Program
 from ...engine.solver import Solver, Study, feature_hooks
 from ...engine.workspace import Batch, Workspace, lane_array, new_workspace
+from ..gillespie.solver import Gillespie
 from .campaigns import pace_leaps
 from .cycles import may_cycle, set_margins
 from .draws import find_waiting, new_draws
-from .lending import new_loans
+from .lending import is_lent_whole, new_loans
 from .pilot import extreme_cases, pauses, start_pilot
 from .step import ENDLESS_LEAPS, leap_step, leap_step_alone
 from .step_size import new_probe, new_turnover
@@ -118,10 +119,16 @@ class SteppingSolver(Solver):
     def lanes(self, program: Program) -> int:
         return 1 if is_lone(program) else LANES
 
+    def lent_whole(self, program: Program, batch: Batch, lanes: int) -> Workspace | None:
+        is_lent = is_lent_whole(program, batch)
+        return Gillespie().workspace(program, batch, lanes) if is_lent else None
+
     def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:
-        assert isinstance(w, Stepping)
-        return endless_fault(program, w) if w.fault.kind == ENDLESS_LEAPS else None
+        is_endless = w.fault.kind == ENDLESS_LEAPS
+        return endless_fault(program, w) if is_endless and isinstance(w, Stepping) else None
 
     def attributes(self, workspaces: Sequence[Any]) -> dict[str, float]:
+        if not isinstance(workspaces[0], Stepping):
+            return {"share_leapt": 0.0, "share_by_gillespie": 1.0}
         ways, events = {"share_leapt": "leapt", "share_by_gillespie": "lent"}, n_events(workspaces)
         return {name: tallied(workspaces, way) / max(events, 1) for name, way in ways.items()}

@@ -69,10 +69,13 @@ class Tau(SteppingSolver):
         return SolverNeeds(program=ProbedProgram)
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
-        return new_leaping(program, batch, lanes, self.tolerance)
+        return self.lent_whole(program, batch, lanes) or new_leaping(
+            program, batch, lanes, self.tolerance
+        )
 
     def notes_after(self, program: Program, workspaces: Sequence[Stepping]) -> list[str]:
-        return leap_notes(workspaces, self.tolerance)
+        is_leaping = isinstance(workspaces[0], Stepping)
+        return leap_notes(workspaces, self.tolerance) if is_leaping else []
 
     def assess(self, study: Study) -> Assessment:
         w, steps = pilot_leaps(self, study)
