@@ -181,5 +181,5 @@ def test_a_controlled_epidemic_is_not_called_minor_in_silence():
     for ask in (sc.outbreaks, sc.extinction, sc.plot):
         with pytest.warns(sc.ValidityWarning, match=r"N\^\(2/3\) = 3,419.*major="):
             answer = ask(runs)
-    assert "early: at most 3,419 further cases" in legend(answer)
-    assert "early: at most 5,000 further cases" in legend(sc.plot(runs, major=5000))
+    assert "Early: at most 3,419 further cases" in answer.figure.get_supxlabel()
+    assert "at most 5,000 further cases" in sc.plot(runs, major=5000).figure.get_supxlabel()

@@ -17,12 +17,14 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patheffects import withStroke
 
+from ..analysis.deciding.series import as_names
 from ..analysis.extinction import extinction
 from ..analysis.selection import Selection, summed
 from ..model.errors import ModelError, ValidityWarning, positive_number, unknown
 from ..model.model import Model
-from .labels import add_legend, time_axis
-from .plot import as_names, plot
+from .labels import time_axis
+from .legends import legend_inside
+from .plot import plot
 from .sliders import Sliders, make_control
 from ..run.choice import SOLVERS
 from ..run.doubts import n_people, people_in
@@ -107,7 +109,7 @@ def draw_model(figure: Figure, model: Model, times: Any, states: list[str], **ca
     halo = [withStroke(linewidth=3.2, foreground="white")]
     ax.plot(time_axis(ode["time"].values), curves(ode, states).T, path_effects=halo, **style)
     name = "ODE, with the first run's noise" if model.structure.noises else "ODE"
-    add_legend(ax, {name: Line2D([], [], **style)}, loc="upper right")
+    legend_inside(ax, {name: Line2D([], [], **style)})
     ax.set_title(verdict(model, runs), fontsize="medium")
 
 # %% ../../nbs/plotting/explore.ipynb #47414559

@@ -130,10 +130,11 @@ def names_with_data(result: Selection, points: Points, states: Any) -> Any:
     return states if states is not None else [name for name in points if name in recorded] or None
 
 # %% ../../nbs/plotting/points.ipynb #ddcc6dc4
-def interval_notes(result: Selection, points: Points) -> list[str]:
+def interval_notes(result: Selection, points: Points, ours: Any) -> list[str]:
+    """`ours` are the times that are drawn."""
     for name in (name for name in points if is_of_rows(result, name)):
-        theirs, ours = points[name]["time"], result.ds["time"]
-        ratio = usual_step(theirs) / usual_step(ours) if min(theirs.size, ours.size) > 2 else 1
+        theirs = points[name]["time"]
+        ratio = usual_step(theirs) / usual_step(ours) if min(theirs.size, ours.size) > 1 else 1
         if not 0.8 < ratio < 1.25:
             return [
                 f"The rows of the data are {ratio:.3g} times as far apart as the result's times, "
