@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from stochcomp import master, models, poisson, solvers, theory
 from stochcomp.analysis.compare import compare
+from stochcomp.analysis.deciding.averted import averted
+from stochcomp.analysis.deciding.sensitivity import sensitivity
+from stochcomp.analysis.deciding.summary import summary
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
 from stochcomp.inference.chance import chance
@@ -46,6 +49,7 @@ __all__ = [
     "ValidityWarning",
     "__version__",
     "abc",
+    "averted",
     "chance",
     "check",
     "compare",
@@ -73,10 +77,12 @@ __all__ = [
     "read_sbml",
     "rerun",
     "score",
+    "sensitivity",
     "simulate",
     "sliders",
     "solvers",
     "steps",
+    "summary",
     "theory",
 ]
 
