@@ -36,7 +36,9 @@ def forecasts():
         go_on = functools.partial(sc.forecast, fit, horizon, n_runs, seed=1, threads=1)
         ours, ahead = best_of(go_on, repeats)
         last, expected = ahead.cases[:, -1].mean("age"), 0.1 * float(fit.posterior["rate"].mean())
-        check("the last day's mean", float(last.mean()), expected, 6 * float(last.std()) / n_runs**0.5)
+        check(
+            "the last day's mean", float(last.mean()), expected, 6 * float(last.std()) / n_runs**0.5
+        )
         scoring, scores = best_of(functools.partial(sc.score, ahead, table), repeats)
         x, y = ahead.cases.values[:, -1, 0], table.iloc[4 + horizon, 0]
         pairs = abs(x - y).mean() - abs(x[:, None] - x).mean() / 2

@@ -14,7 +14,12 @@ import stochcomp as sc
 
 pytestmark = pytest.mark.filterwarnings("ignore::stochcomp.ValidityWarning")
 DATA = pd.DataFrame(
-    {"time": [7, 14, 21, 28], "cases_a": [5, 9, 8, 6], "cases_b": [60, np.nan, 70, 75], "cases_c": 20}
+    {
+        "time": [7, 14, 21, 28],
+        "cases_a": [5, 9, 8, 6],
+        "cases_b": [60, np.nan, 70, 75],
+        "cases_c": 20,
+    }
 )
 
 
@@ -53,7 +58,9 @@ def test_a_fit_has_its_data_predictive_prior_and_posterior(tmp_path):
     assert np.allclose(curves(stream), fit.posterior_predictive["cases"].median(["chain", "draw"]))
     assert np.allclose(rate.lines[0].get_ydata(), stats.gamma(2).pdf(rate.lines[0].get_xdata()))
     heights, edges, _ = rate.patches[0].get_data()
-    assert np.allclose(heights * np.diff(edges) * 6000, np.histogram(fit.posterior["rate"], edges)[0])
+    assert np.allclose(
+        heights * np.diff(edges) * 6000, np.histogram(fit.posterior["rate"], edges)[0]
+    )
 
 
 def test_a_fit_by_stratum():
@@ -76,7 +83,9 @@ def test_a_forecast_follows_its_past(tmp_path):
     assert points(ax) == [[85, 29, 98], [101]]
     medians = ahead.cases.sel(time=[28, 35]).sum("age").median("run")
     assert np.allclose(curves(ax)[1:], medians)
-    past = by_age()["paths"]["cases"].sel(age="a")[:, 1:].quantile(0.5, "run", method="inverted_cdf")
+    past = (
+        by_age()["paths"]["cases"].sel(age="a")[:, 1:].quantile(0.5, "run", method="inverted_cdf")
+    )
     for ax in (sc.plot(ahead, facet="age")[0], sc.plot(ahead.sel(age="a"))):
         assert points(ax) == [[5, 9, 8]] and np.allclose(curves(ax)[0], past)
     assert len(curves(sc.plot(ahead.sel(age=["a", "c"], scenario="half")))) == 1
@@ -93,7 +102,10 @@ def test_later_data_of_other_periods_get_a_note():
 def test_later_data_follow_the_fits_label():
     ahead = sc.forecast(rows([0, 7], label="start"), 14, 50)
     ax = sc.plot(ahead, data=pd.DataFrame({"time": [14, 21], "cases": 30}))
-    assert [list(line.get_xdata()) for line in ax.lines if line.get_marker() == "o"] == [[7, 14], [21, 28]]
+    assert [list(line.get_xdata()) for line in ax.lines if line.get_marker() == "o"] == [
+        [7, 14],
+        [21, 28],
+    ]
 
 
 def test_a_maximum_and_its_profile():
@@ -103,4 +115,6 @@ def test_a_maximum_and_its_profile():
     assert np.nanmax(heights.lines[-1].get_ydata()) == pytest.approx(0, abs=1e-3)
     assert pd.Series(rate.lines[-1].get_ydata()).dropna().iloc[-1] == pytest.approx(2, abs=0.05)
     x, y = sc.plot(sc.profile(best, "rate")).lines[0].get_data()
-    assert np.allclose(y.astype(float), stats.poisson.logpmf([[1], [3]], x.astype(float)).sum(axis=0), atol=1e-3)
+    assert np.allclose(
+        y.astype(float), stats.poisson.logpmf([[1], [3]], x.astype(float)).sum(axis=0), atol=1e-3
+    )

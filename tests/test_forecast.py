@@ -82,7 +82,10 @@ def test_the_predictive_law_is_the_conjugate_one(solver):
 
 @pytest.mark.parametrize("kept", [slice(None), slice(None, None, 3)])
 def test_a_fit_by_abc_goes_on_from_its_own_simulations(kept):
-    model, data = arrivals(cases="Exact(flow(arrival))"), pd.DataFrame({"time": [1, 2], "cases": [1, 3]})
+    model, data = (
+        arrivals(cases="Exact(flow(arrival))"),
+        pd.DataFrame({"time": [1, 2], "cases": [1, 3]}),
+    )
     fit = sc.abc(model, data, PRIOR, solver="gillespie", budget=20_000, seed=1).sel(draw=kept)
     ahead = sc.forecast(fit, 50, 300, seed=1)
     assert np.isin(ahead.rate, fit.posterior["rate"]).all()
