@@ -19,6 +19,7 @@ from stochcomp.compiler.campaigns.tiers import (
     Campaigns,
     Lowered,
     campaign_tables,
+    filled_slots,
     served_points,
     supply_of,
 )
@@ -268,10 +269,11 @@ def add_campaign(builder: AgendaBuilder, name: str, campaign: Campaign) -> None:
         points, tiers = served_points(campaign, builder.lowering)
         moves = stock_moves(campaign.move, builder.staged)
         families = [builder.channels.add(Rule(name, each), points) for each in moves]
-        changes = {cumulative_name(name), *(state.name for state in campaign.move.change)}
+        changes = frozenset([cumulative_name(name), *(each.name for each in campaign.move.change)])
+        filled = filled_slots(campaign, points, builder.lowering)
         supply, numbers = supply_of(campaign, builder.lowering), builder.sizes
         builder.campaigns.append(
-            Lowered(numbers["switch"], numbers["how"], families, tiers, supply, frozenset(changes))
+            Lowered(numbers["switch"], numbers["how"], families, tiers, filled, supply, changes)
         )
         builder.add_moves(CAMPAIGN, families, sizes=[points.size] * len(families))
     builder.end_batch()

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['BLOCK', 'ENDLESS', 'OWED', 'AS_OF', 'LAST_SCALE', 'NEXT_DOSE', 'DUE', 'PADDED', 'LEVEL', 'SLOPE', 'ANCHOR', 'REVIEW',
-           'FIRST_PROGRESS', 'Campaigns', 'served_points', 'source_slots', 'target_slots', 'kept_totals', 'factors_of',
-           'supply_of', 'Lowered', 'members_of', 'add_supplies', 'campaign_tables']
+           'FIRST_PROGRESS', 'Campaigns', 'served_points', 'source_slots', 'filled_slots', 'first_mentions',
+           'kept_totals', 'factors_of', 'supply_of', 'Lowered', 'members_of', 'add_supplies', 'campaign_tables']
 
 # %% ../../../nbs/compiler/campaigns/tiers.ipynb #0d25a7c2
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ class Campaigns(Struct):
     block_totals: SlotVector
     channels: SlotVector
     counts: SlotVector
-    targets: SlotVector  # the count that each fills, or NOTHING if an earlier stage has named it
+    targets: SlotVector  # the count that each fills, or NOTHING if its tier has named it already
     has_rivals: int  # two draw on the same people
     dose_time: int  # a slot: no step may go beyond it
     wake: int  # a slot, which holds the number of one that needs attention unless it is 0
@@ -75,10 +75,16 @@ def source_slots(families: Sequence[Family]) -> Integers:
     return np.transpose([family.stocks[family.amounts < 0][0] for family in families]).ravel()
 
 
-def target_slots(families: Sequence[Family]) -> Integers:
-    filled = np.transpose([f.stocks[f.amounts > 0][:1].sum(axis=0) for f in families]).ravel()
-    is_first = np.isin(np.arange(len(filled)), np.unique(filled, return_index=True)[1])
-    return np.where(is_first, filled, NOTHING)
+def filled_slots(campaign: Campaign, points: Points, lowering: Lowering) -> Integers:
+    """By point: the count of the state that a dose fills, with all its stages."""
+    for state in campaign.move.filled:
+        return np.broadcast_to(lowering.slots(state, points).slots, points.size)
+    return np.full(points.size, NOTHING)
+
+
+def first_mentions(slots: Integers, tiers: Integers) -> Integers:
+    firsts = np.unique([tiers, slots], axis=1, return_index=True)[1]
+    return np.where(np.isin(np.arange(len(slots)), firsts), slots, NOTHING)
 
 
 def kept_totals(slots: Integers, owners: Integers, lowering: Lowering) -> Integers:
@@ -136,6 +142,7 @@ class Lowered(NamedTuple):
     move: int
     families: list[Family]
     tiers: Integers
+    filled: Integers
     supply: tuple[Values, Values]
     changes: frozenset[str]  # the names of what its doses change
 
@@ -149,7 +156,7 @@ def members_of(campaign: Lowered, lowering: Lowering) -> dict[str, Any]:
     return {
         "channels": np.transpose([family.channels for family in families]).ravel(),
         "counts": counts,
-        "targets": target_slots(families),
+        "targets": first_mentions(campaign.filled.repeat(len(families)), tiers),
         "block_totals": kept_totals(counts, blocks, lowering),
         "waiting": kept_totals(counts, 0 * blocks, lowering),
         "first_tier": [tiers[-1] + 1],

@@ -2,10 +2,11 @@
 
 # %% auto #0
 __all__ = ['FEWEST_EVENTS', 'sort_channels', 'choose_lengths', 'try_counts', 'compare_gaps', 'find_surprises', 'halve_leap',
-           'shorten_leaps', 'pooled_stages', 'stocks_changed', 'new_turnover', 'new_probe']
+           'shorten_leaps', 'pooled_stages', 'stocks_changed', 'new_turnover', 'campaigns_near', 'new_probe']
 
 # %% ../../../nbs/methods/stepping/step_size.ipynb #e164dfed
 import functools
+import itertools
 from typing import Any
 
 import numpy as np
@@ -175,14 +176,26 @@ def new_turnover(program: Program, changes: Changes, lanes: int, tolerance: floa
     return Turnover(**stocks, tolerance=tolerance, gains=gains, losses=losses)
 
 # %% ../../../nbs/methods/stepping/step_size.ipynb #684b17a9
+def campaigns_near(program: Program, read: Integers) -> list[bool]:
+    """By campaign: whether its doses change any of these slots."""
+    campaigns, changed = program.tables.agenda.campaigns, program.tables.channels.change_slots
+    starts = campaigns.first_member[campaigns.first_block[campaigns.first_tier]]
+    return [
+        bool(np.isin(changed[campaigns.channels[a:b]], read).any())
+        for a, b in itertools.pairwise(starts)
+    ]
+
+
 def new_probe(program: Program, changes: Changes, lanes: int) -> Probe:
     assert isinstance(program, ProbedProgram)
     slots, thresholds = stocks_changed(program, changes)["slots"], thresholds_of(program)
-    if not len(thresholds.slots) or not (is_near := np.isin(slots, thresholds.slots)).any():
-        return Probe()
-    rated = slice(changes.n_by_rated)
+    is_dosed = campaigns_near(program, thresholds.slots)
+    if not len(thresholds.slots):
+        return Probe(is_dosed=is_dosed)
+    rated, is_near = slice(changes.n_by_rated), np.isin(slots, thresholds.slots)
     return Probe(
-        shorten=shorten_leaps.address,
+        shorten=shorten_leaps.address if is_near.any() else 0,
+        is_dosed=is_dosed,
         kept=lane_table(len(slots), lanes),
         is_near=is_near,
         approaching=np.unique(changes.rows[rated][np.isin(changes.slots[rated], slots[is_near])]),

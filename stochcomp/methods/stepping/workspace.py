@@ -88,6 +88,7 @@ class Probe(Struct):
     gaps: SlotVector
     gap_plan: SlotVector
     signs: Matrix  # [gap, lane], before the leap
+    is_dosed: IntVector  # by campaign: a threshold reads what its doses change
 
 
 class Tally(Struct):
