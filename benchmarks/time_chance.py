@@ -70,9 +70,9 @@ def strata():
 
 
 def noise():
-    model = sc.Model({"S": 1000}, {"x": sc.gamma_noise(0.5, 1)}, ["S -> @ 0.1 * x * S"])
-    exact = stats.gamma.sf(10 * np.log(10), 40, scale=0.25)
-    return model, 10, "S < 100", exact, {"solver": "ode"}
+    model = sc.Model({"S": 1000}, {"x": sc.gamma_noise(0.5, 1)}, ["S -> @ 0.05 * x * S"])
+    exact = stats.gamma.sf(20 * np.log(10), 120, scale=0.25)
+    return model, 30, "S < 100", exact, {"solver": "ode"}
 
 
 def drawn_curves():

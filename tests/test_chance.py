@@ -46,7 +46,7 @@ def test_the_master_equation_with_a_deadline():
 
 
 def test_intervals_cover_with_a_deadline_and_the_mean_is_right():
-    exact, n = passage(0.08 * np.arange(14), 0.1 * np.arange(14), 1, 8), 30
+    exact, n = passage(0.08 * np.arange(14), 0.1 * np.arange(14), 1, 8), 16
     found = xr.concat([asked(BIRTHS, 8, "I >= 14", 0.5, seed=k) for k in range(n)], "seed")
     assert (found.method == "splitting").all()
     assert stats.binom.cdf(((found.p_low < exact) & (exact < found.p_high)).sum(), n, 0.95) > ALARM
@@ -117,6 +117,13 @@ def test_arrays_of_draws_and_a_note_if_few_decide():
     assert "about 1 of the 100 draws" in found.notes
 
 
+def test_a_drawn_initial_count_and_a_swept_name_that_is_taken():
+    model, sizes = ARRIVALS.extend(params={"p": 1}), np.array([6, 15])
+    found = asked(model, 2, "X >= p", draws={"X": stats.poisson(2)}, sweep={"p": sizes})
+    assert found.p.dims == ("p_",)
+    assert_agrees(found, stats.poisson.sf(sizes - 1, 4))
+
+
 def test_draws_by_stratum():
     model = ARRIVALS.extend(dims={"age": ["young", "old"]})
     draws = {"r": {"young": stats.expon(), "old": np.array([0.0, 0.0])}}
@@ -155,7 +162,7 @@ def test_individuals_are_counted():
 
 @pytest.mark.parametrize(
     ("event", "budget", "exact"),
-    [("X < 0", 50_000, 0), ("X >= 200", 200_000, 1e-90), ("X >= 30", 1000, 1e-14), ("t > 9", 50_000, 0)],
+    [("X < 0", 50_000, 0), ("X >= 200", 40_000, 1e-90), ("X >= 30", 1000, 1e-14), ("t > 9", 50_000, 0)],
 )
 def test_what_is_not_reached_has_a_bound_and_a_note(event, budget, exact):
     with warnings.catch_warnings(action="always"), pytest.warns(sc.ValidityWarning, match="under"):

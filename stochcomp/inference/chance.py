@@ -3,7 +3,8 @@
 # %% auto #0
 __all__ = ['MOST_TIMES', 'MOST_LINES', 'RUNS_TO_JUDGE_DRAWS', 'LONG_NAMES', 'N_PATHS', 'Question', 'read_expression',
            'with_gauges', 'n_lines_of', 'check_has_chance', 'origins_of', 'in_scenario', 'Effort', 'case_name',
-           'answer_for', 'answers', 'table_of', 'attrs_of', 'read_effort', 'fitted_origin', 'solver_of', 'chance']
+           'answer_for', 'answers', 'own_name', 'table_of', 'attrs_of', 'read_effort', 'fitted_origin', 'solver_of',
+           'chance']
 
 # %% ../../nbs/inference/chance.ipynb #653cb005
 import contextlib
@@ -22,7 +23,7 @@ from .forecasting.origins import Origin, origin_of
 from .forecasting.schedule import times_ahead
 from .rare.counting import Estimate
 from .rare.course import Course, Crew
-from .rare.doubts import line_notes, precision_notes, step_notes
+from .rare.doubts import line_notes, luck_notes, precision_notes, step_notes
 from .rare.estimating import estimate_of
 from .rare.gauges import gauges_of
 from .rare.origins import Draws, Origins
@@ -153,7 +154,7 @@ def answer_for(
         found = estimate_of(course, precision, budget, call.seed)
     notes = precision_notes(course, found, precision, budget) + line_notes(course, found)
     notes += step_notes(course, found, precision) + intervention_notes(call, crew.workspaces)
-    notes += call.solver.notes_after(call.program, crew.workspaces)
+    notes += luck_notes(course, found) + call.solver.notes_after(call.program, crew.workspaces)
     return found, [case_name(call, case) + note for note in notes]
 
 # %% ../../nbs/inference/chance.ipynb #fb82bb4c
@@ -188,18 +189,21 @@ LONG_NAMES = {
 }
 
 
+def own_name(swept: str) -> str:
+    return swept + "_" * (swept in LONG_NAMES)
+
+
 def table_of(calls: Sequence[Call], found: Sequence[Estimate], question: Question) -> xr.Dataset:
     coords = {name: swept.coordinate for name, swept in calls[0].as_given().sweep.items()}
     if names := [call.scenario.name for call in calls if call.scenario]:
         coords = {SCENARIO: names} | coords
-    if clash := coords.keys() & LONG_NAMES.keys():
-        raise ModelError(f"the result already has a {clash.pop()!r}. Rename it in the model.")
+    coords = {own_name(name): labels for name, labels in coords.items()}
     shape = [len(labels) for labels in coords.values()]
     variables = {
         name: (list(coords), np.reshape([each[k] for each in found], shape), {"long_name": text})
         for k, (name, text) in enumerate(LONG_NAMES.items())
     }
-    single = [*calls[0].start.selected] if calls[0].start else []
+    single = [*map(own_name, calls[0].start.selected)] if calls[0].start else []
     single += (
         [SCENARIO] if names and not keeps_scenarios(question.start, question.scenarios) else []
     )

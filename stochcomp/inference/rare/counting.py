@@ -24,6 +24,7 @@ class Estimate(NamedTuple):
     n_runs: int
     method: str  # "counting", "splitting", "weighting" or "bound"
     by_line: Floats | None = None  # each line's part in it
+    heaviest: float = 0.0  # the greatest share of it that descends from one run
 
     @property
     def precision(self) -> float:

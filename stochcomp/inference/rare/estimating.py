@@ -62,11 +62,11 @@ def repeats_of(
 def from_repeats(credits: Floats, by_line: Floats, method: str) -> Estimate:
     from scipy.special import stdtrit
 
-    each = credits.sum(axis=1)
+    each, heaviest = credits.sum(axis=1), credits.max() / credits.sum()
     error = (each / (p := each.mean())).std(ddof=1) / math.sqrt(len(each))
     factor = math.exp(stdtrit(len(each) - 1, 1 - TAIL) * error)
     return Estimate(
-        min(p, 1), min(p / factor, 1), min(p * factor, 1), credits.size, method, by_line
+        min(p, 1), min(p / factor, 1), min(p * factor, 1), credits.size, method, by_line, heaviest
     )
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #ef2ec1b0
@@ -84,7 +84,7 @@ def runs_for_a_root(pilot: Pilot, guide: Guide, wanted: float) -> float:
     if not credits.any():
         return math.inf
     doubt = effective_number((credits / credits.sum()) ** 2) ** -0.5
-    return len(credits) / effective_number(credits) * (1 + doubt)
+    return float(len(credits) / effective_number(credits) * (1 + doubt))
 
 
 def sizes_for(n_roots: float, runs_each: float, budget: int, largest: int) -> tuple[int, int]:

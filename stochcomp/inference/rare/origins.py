@@ -67,6 +67,8 @@ def value_at(law: Any, z: Floats) -> Floats:
         return np.asarray(lower(ndtr(z.clip(-8, 8))), float)
     tail, values = ndtr(-abs(z).clip(max=12)), np.empty(len(z))
     values[z < 0], values[z >= 0] = lower(tail[z < 0]), upper(tail[z >= 0])
+    if (is_lost := ~np.isfinite(values) & (z > 0)).any():  # some laws work from 1 - tail
+        values[is_lost] = upper(1e-15)
     return values
 
 # %% ../../../nbs/inference/rare/origins.ipynb #26065dc8

@@ -38,7 +38,7 @@ def spread_of(before: Floats, after: Floats) -> float:
 
 def thinned(spreads: Floats) -> list[int]:
     """The stops to keep. Stop k lies between legs k and k + 1."""
-    kept, so_far = [], 0.0
+    kept, so_far = list[int](), 0.0
     for k in range(len(spreads) - 1):
         if (so_far := so_far + spreads[k]) + spreads[k + 1] / 2 > SPREAD:
             kept, so_far = [*kept, k], 0.0
@@ -161,7 +161,8 @@ MOST_LESSONS, FEWEST_ROOTS = 6, 20
 
 def is_settled(guide: Guide, lesson: Lesson, effective: float, n: int) -> bool:
     hoped = n / (1 + np.expm1(lesson.spreads.clip(max=2 * SPREAD)).sum())
-    is_coarse = (lesson.spreads[1:] > 2 * SPREAD).mean() > 0.15 if len(guide.stops) else False
+    spreads = lesson.spreads[1:] / SPREAD
+    is_coarse = (spreads > 2).sum() > 0.15 * len(spreads) or (spreads > 5).any()
     has_moved = abs(lesson.guide.shift - guide.shift).max(initial=0) > 0.5
     return effective >= max(0.2 * hoped, FEWEST_ROOTS) and not is_coarse and not has_moved
 
