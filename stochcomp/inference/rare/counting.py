@@ -60,7 +60,7 @@ def successes(course: Course, n: int, rng: np.random.Generator) -> Floats:
     """The positions, among `n` fresh runs, of those that meet the event."""
     found = []
     for first in range(0, n, size := batch_size(course)):
-        roots = course.roots(min(size, n - first), course.no_shift, rng)
+        roots = course.roots(min(size, n - first), course.upright, rng)
         leg = course.leg(roots.patch, course.start, course.end, rng)
         found.append(first + np.flatnonzero(leg.has_met))
     return np.concatenate(found)

@@ -20,7 +20,7 @@ from ...engine.system import System, kept_slots
 from ...engine.threads import usable_cores
 from ...engine.workspace import HALT, Batch, Workspace
 from .gauges import columns_of
-from .origins import Origins, Roots
+from .origins import Lean, Origins, Roots
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats
 from ...run.call import Call
@@ -121,12 +121,12 @@ class Course:
         self.start, self.end = map(float, call.study.times[[0, -1]])
         self.has_chance = call.solver.is_random or bool(call.model.structure.noises)
         self.shortest = getattr(call.solver, "dt", None) or 0.0
-        self.no_shift, self.obstacle = np.zeros(len(origins.laws)), why_not_split(call)
+        self.upright, self.obstacle = Lean(np.zeros(len(origins.laws))), why_not_split(call)
         kept = kept_slots(call.program, call.solver, origins.state)
         self.columns, self.n_slots = columns_of(call.program, kept, tuple(call.draws)), len(kept)
 
-    def roots(self, n: int, shift: Floats, rng: np.random.Generator) -> Roots:
-        return self.origins.fresh(self.case, n, shift, rng)
+    def roots(self, n: int, lean: Lean, rng: np.random.Generator) -> Roots:
+        return self.origins.fresh(self.case, n, lean, rng)
 
     def batch(self, patch: Patch, times: Floats, rng: np.random.Generator, keep: bool) -> Batch:
         streams = rng.bit_generator.random_raw((len(patch.values), 4))

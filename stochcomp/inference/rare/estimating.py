@@ -38,7 +38,7 @@ def some_repeats(
     course: Course, guide: Guide, n_repeats: int, n: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The credits as [repeat, root], and their sum for each line."""
-    start = course.roots(n_repeats * n, guide.shift, rng)
+    start = course.roots(n_repeats * n, guide.lean, rng)
     stages = stages_of(course, start, n, Following(course, guide, n, ESTIMATING), rng)
     credits = credits_of(stages, n_repeats * n)
     by_line = np.bincount(start.lines, credits, course.origins.n_lines)
@@ -154,5 +154,7 @@ def estimate_of(course: Course, precision: float, budget: int, seed: int) -> Est
     is_cheap = first.low * CHEAP_COUNT > successes_needed(first.low, precision)
     is_common = first.p >= COMMON or is_cheap or course.start == course.end
     found = None if is_common else rare_estimate(pilot, precision, budget)
+    if not (found or is_common) and pilot.can_afford(5 * PILOT_RUNS):  # a pilot can be unlucky
+        found = rare_estimate(pilot, precision, budget)
     found = found or by_counting(pilot, first.low, precision, budget)
     return found._replace(n_runs=pilot.spent)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .origins import Lean
 from ...model.inputs.strata import Floats
 
 # %% ../../../nbs/inference/rare/guide.ipynb #ea70306a
@@ -137,7 +138,7 @@ class Guide(NamedTuple):
     shares: Floats  # how much of the chance is still to come
     p: float  # roughly
     level: float  # a gap that counts as the event, or infinity
-    shift: Floats  # of the draws
+    lean: Lean
 
     def rule_at(self, time: float) -> Rule:
         place = np.interp(time, self.stops, np.arange(len(self.stops)))

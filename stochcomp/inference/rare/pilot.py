@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['SPREAD', 'PILOT_RUNS', 'ENOUGH', 'MOST_ROUNDS', 'MOST_LESSONS', 'FEWEST_ROOTS', 'spread_of', 'thinned', 'refined',
-           'Lesson', 'going_back', 'shift_towards', 'lesson_of', 'regridded', 'Pilot', 'level_reached', 'explored',
-           'is_settled', 'trained', 'leaning', 'guide_for']
+           'Lesson', 'going_back', 'shift_towards', 'lean_towards', 'lesson_of', 'regridded', 'Pilot', 'level_reached',
+           'explored', 'is_settled', 'trained', 'leaning', 'guide_for']
 
 # %% ../../../nbs/inference/rare/pilot.ipynb #fa142a49
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ import numpy as np
 from .course import Course
 from .exploring import LEAST_CHANCE, MANY_STOPS, Exploring
 from .guide import Guide, Rule, chances, evened, rule_from
-from .origins import Roots
+from .origins import Lean, Roots
 from stochcomp.inference.rare.splitting import (
     LEARNING,
     Following,
@@ -80,6 +80,11 @@ def shift_towards(scores: Floats, prospects: Floats) -> Floats:
     doubt = min(2 / np.sqrt(effective_number(prospects)), 0.7 * abs(mean).max(initial=0))
     return np.where(abs(mean) > doubt, mean, 0.0)
 
+
+def lean_towards(course: Course, start: Roots, prospects: Floats) -> Lean:
+    by_line = np.bincount(start.lines, prospects, course.origins.n_lines) / prospects.sum()
+    return Lean(shift_towards(start.scores, prospects), by_line)
+
 # %% ../../../nbs/inference/rare/pilot.ipynb #92463467
 def lesson_of(
     course: Course, start: Roots, stages: Sequence[Stage], level: float, old: Guide | None = None
@@ -98,7 +103,7 @@ def lesson_of(
             np.maximum(np.pad(shares, (0, len(rest))), np.r_[1, old.shares / 2]),
         )
     rules, p = [rule for rule, _, _ in legs[1:]] + rest, min(gains.sum(), 1.0)
-    guide = Guide(stops, rules, shares[1:], p, level, shift_towards(start.scores, legs[0][2]))
+    guide = Guide(stops, rules, shares[1:], p, level, lean_towards(course, start, legs[0][2]))
     return Lesson(
         guide, np.r_[spreads, [SPREAD] * len(rest)], course.end if rest else stages[k].end
     )
@@ -124,8 +129,8 @@ class Pilot:
     def can_afford(self, n: int) -> bool:
         return self.spent + n <= self.budget
 
-    def fly(self, plan: Plan, n: int, shift: Floats) -> tuple[Roots, list[Stage]]:
-        start = self.course.roots(n, shift, self.rng)
+    def fly(self, plan: Plan, n: int, lean: Lean) -> tuple[Roots, list[Stage]]:
+        start = self.course.roots(n, lean, self.rng)
         stages = list(stages_of(self.course, start, n, plan, self.rng))
         self.spent += max(len(stage.weights) for stage in stages)
         return start, stages
@@ -145,7 +150,7 @@ def explored(pilot: Pilot) -> Lesson | None:
         if n_failures == 2 or not pilot.can_afford(PILOT_RUNS * (1 + n_failures)):
             break
         plan = Exploring(course, guide := best and best.guide, 1 + n_failures)
-        start, stages = pilot.fly(plan, PILOT_RUNS, guide.shift if guide else course.no_shift)
+        start, stages = pilot.fly(plan, PILOT_RUNS, guide.lean if guide else course.upright)
         if (level := level_reached(stages)) == np.inf:
             return lesson_of(course, start, stages, level)
         if guide is None or level > guide.level:
@@ -163,7 +168,7 @@ def is_settled(guide: Guide, lesson: Lesson, effective: float, n: int) -> bool:
     hoped = n / (1 + np.expm1(lesson.spreads.clip(max=2 * SPREAD)).sum())
     spreads = lesson.spreads[1:] / SPREAD
     is_coarse = (spreads > 2).sum() > 0.15 * len(spreads) or (spreads > 5).any()
-    has_moved = abs(lesson.guide.shift - guide.shift).max(initial=0) > 0.5
+    has_moved = abs(lesson.guide.lean.shift - guide.lean.shift).max(initial=0) > 0.5
     return effective >= max(0.2 * hoped, FEWEST_ROOTS) and not is_coarse and not has_moved
 
 
@@ -173,7 +178,7 @@ def trained(pilot: Pilot, lesson: Lesson) -> Guide:
         if not pilot.can_afford(n):
             break
         guide = regridded(course, lesson, refines=True)
-        start, stages = pilot.fly(Following(course, guide, n, LEARNING), n, guide.shift)
+        start, stages = pilot.fly(Following(course, guide, n, LEARNING), n, guide.lean)
         if effective := effective_number(credits_of(iter(stages), n)):
             lesson = lesson_of(course, start, stages, guide.level, guide)
         if k and is_settled(guide, lesson, effective, n):
@@ -183,25 +188,26 @@ def trained(pilot: Pilot, lesson: Lesson) -> Guide:
 
 # %% ../../../nbs/inference/rare/pilot.ipynb #5edee784
 def leaning(pilot: Pilot) -> Guide | None:
-    course, shift, none = pilot.course, pilot.course.no_shift, np.empty(0)
+    course, shift, none = pilot.course, pilot.course.upright.shift, np.empty(0)
     times = np.linspace(course.start, course.end, 101)
     while pilot.can_afford(PILOT_RUNS) and shift @ shift < 12**2 and pilot.spent < 15 * PILOT_RUNS:
-        start, pilot.spent = course.roots(PILOT_RUNS, shift, pilot.rng), pilot.spent + PILOT_RUNS
+        start, pilot.spent = (
+            course.roots(PILOT_RUNS, Lean(shift), pilot.rng),
+            pilot.spent + PILOT_RUNS,
+        )
         batch = course.batch(start.patch, times, pilot.rng, keep=False)
         has_met = ~np.isnan(batch.stop_time)
         nearest = np.where(has_met, np.inf, np.fmax.reduce(batch.expressions[:, 1:, 0], axis=1))
         prospects = start.weights * ~(nearest < np.sort(nearest)[-PILOT_RUNS // 10])
         shift = shift_towards(start.scores, prospects)
         if has_met.mean() >= 0.1:
-            return Guide(none, [], none, prospects.mean(), np.inf, shift)
+            return Guide(none, [], none, prospects.mean(), np.inf, Lean(shift))
     return None
 
 
 def guide_for(pilot: Pilot) -> Guide | None:
     """Its `level` is finite if the event itself was not reached."""
     if not pilot.course.has_chance or pilot.course.obstacle:
-        return (
-            leaning(pilot) if len(pilot.course.no_shift) and not pilot.course.has_chance else None
-        )
+        return leaning(pilot) if pilot.course.origins.laws and not pilot.course.has_chance else None
     lesson = explored(pilot)
     return lesson and trained(pilot, lesson)
