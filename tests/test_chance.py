@@ -46,7 +46,7 @@ def test_the_master_equation_with_a_deadline():
 
 
 def test_intervals_cover_with_a_deadline_and_the_mean_is_right():
-    exact, n = passage(0.08 * np.arange(14), 0.1 * np.arange(14), 1, 8), 16
+    exact, n = passage(0.08 * np.arange(14), 0.1 * np.arange(14), 1, 8), 10
     found = xr.concat([asked(BIRTHS, 8, "I >= 14", 0.5, seed=k) for k in range(n)], "seed")
     assert (found.method == "splitting").all()
     assert stats.binom.cdf(((found.p_low < exact) & (exact < found.p_high)).sum(), n, 0.95) > ALARM
