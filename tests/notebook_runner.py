@@ -20,8 +20,8 @@ numba.njit(lambda: 0)()  # numba's own imports
 
 
 def run_notebook(path, folder, cell_time_limit):
-    os.chdir(folder)
-    with open("output.txt", "w", encoding="utf-8", buffering=1) as sys.stdout:
+    os.chdir(path.parent)  # as Jupyter does, so that a notebook finds data/
+    with open(folder / "output.txt", "w", encoding="utf-8", buffering=1) as sys.stdout:
         shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
         for cell in nbformat.read(path, as_version=4).cells:
             if cell.cell_type == "code":
