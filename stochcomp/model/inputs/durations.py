@@ -19,7 +19,18 @@ UNITS = {unit: np.timedelta64(seconds, "s") for unit, seconds in SECONDS_IN.item
 
 # %% ../../../nbs/model/inputs/durations.ipynb #867c0db2
 class Days(float):
-    """A number of days that was given as a duration."""
+    """A number of days that was given as a duration. A plain number is in the model's unit."""
+
+    __hash__ = float.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Days) and float(self) == float(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __repr__(self) -> str:
+        return repr(pd.Timedelta(days=float(self)).round("us"))
 
 # %% ../../../nbs/model/inputs/durations.ipynb #841f8cdc
 def converted(value: Any, convert: Callable[[Any], Any]) -> Any:

@@ -127,7 +127,7 @@ def watching(model: Translation, line: Line) -> Steps:
     steps = on_trigger(model, event, model.fresh(f"{name}_triggered"), joining(model, line))
     if event.time is None and not event.element.getTrigger().getPersistent():
         states = [line.waiting, *line.dues, *itertools.chain(*line.kept.values())]
-        when = f"not ({event.trigger})"
+        when = f"floor({line.waiting}) > 0 and not ({event.trigger})"
         steps |= whenever(model, model.fresh(f"{name}_dropped"), when, dict.fromkeys(states, "0"))
     elif event.time is None and line.dues:
         message = (
