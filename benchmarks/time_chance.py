@@ -41,7 +41,13 @@ def ever(n):
 
 
 def by_a_deadline(n, time):
-    return births(), time, f"I >= {n}", passage(0.08 * np.arange(n), 0.1 * np.arange(n), 1, time), {}
+    return (
+        births(),
+        time,
+        f"I >= {n}",
+        passage(0.08 * np.arange(n), 0.1 * np.arange(n), 1, time),
+        {},
+    )
 
 
 def total_size():

@@ -61,7 +61,9 @@ def test_counting_reaches_its_precision():
 
 
 def test_stopping_does_not_bias_a_count():
-    assert_mean([asked(ARRIVALS, 0.3, "X >= 1", 0.9, seed=k).p for k in range(150)], 1 - np.exp(-0.3))
+    assert_mean(
+        [asked(ARRIVALS, 0.3, "X >= 1", 0.9, seed=k).p for k in range(150)], 1 - np.exp(-0.3)
+    )
 
 
 @pytest.mark.parametrize("solver", ["tau", "binomial", sc.solvers.binomial(dt=0.25)])
@@ -99,7 +101,9 @@ def test_interventions_and_dates():
 
 
 def test_an_intervention_that_a_condition_fires_acts_once_in_each_copy():
-    model = ARRIVALS.extend(interventions={"gift": sc.Intervention(when="X >= 5", move="-> X", count=3)})
+    model = ARRIVALS.extend(
+        interventions={"gift": sc.Intervention(when="X >= 5", move="-> X", count=3)}
+    )
     assert_agrees(asked(model, 5, "X >= 28"), stats.poisson.sf(24, 5))
 
 
@@ -162,7 +166,12 @@ def test_individuals_are_counted():
 
 @pytest.mark.parametrize(
     ("event", "budget", "exact"),
-    [("X < 0", 50_000, 0), ("X >= 200", 40_000, 1e-90), ("X >= 30", 1000, 1e-14), ("t > 9", 50_000, 0)],
+    [
+        ("X < 0", 50_000, 0),
+        ("X >= 200", 40_000, 1e-90),
+        ("X >= 30", 1000, 1e-14),
+        ("t > 9", 50_000, 0),
+    ],
 )
 def test_what_is_not_reached_has_a_bound_and_a_note(event, budget, exact):
     with warnings.catch_warnings(action="always"), pytest.warns(sc.ValidityWarning, match="under"):

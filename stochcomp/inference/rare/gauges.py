@@ -48,8 +48,6 @@ def reads_only_the_clock(node: Expression, scope: Scope) -> bool:
 # %% ../../../nbs/inference/rare/gauges.ipynb #34010b25
 def gap_of(node: Expression, scope: Scope, holds: bool = True) -> Expression | None:
     """Of the condition, or of its opposite if not `holds`."""
-    if reads_only_the_clock(node, scope):
-        return None
     match spelt(node, scope):
         case Apply("==" | "!=" as test, (inner, Number(0.0))) if is_condition(inner, scope):
             return gap_of(inner, scope, holds == (test == "!="))
@@ -57,6 +55,8 @@ def gap_of(node: Expression, scope: Scope, holds: bool = True) -> Expression | N
             gaps = [gap for part in parts if (gap := gap_of(part, scope, holds))]
             joint = "max" if holds == (joint == "max") else "min"
             return apply(joint, *gaps) if len(gaps) > 1 else next(iter(gaps), None)
+        case _ if reads_only_the_clock(node, scope):
+            return None
         case Apply("<" | "<=", (low, high)):
             return difference(high, low) if holds else difference(low, high)
         case Apply("==" | "!=" as test, (a, b)):
