@@ -16,7 +16,7 @@ import numpy as np
 import xarray as xr
 
 from .selection import Result, initial, starts_from_model, summed, weighted_sum
-from ..model.inputs.calendar import in_days
+from ..model.inputs.calendar import to_model_time
 from ..model.inputs.strata import Floats
 from ..model.notation.expressions import Expression, Index, Name
 from ..model.notation.transitions import Transition
@@ -104,7 +104,7 @@ def acts_at_start(result: Result) -> bool:
 
     def is_later(when: Any) -> bool:
         is_known = not isinstance(when, Expression)
-        return is_known and in_days(when, result.line.calendar).min() > result.line.t[0]
+        return is_known and to_model_time(when, result.line.calendar).min() > result.line.t[0]
 
     moves = [action for action in result.model.structure.actions.values() if action.move]
     return not all(action.times and all(map(is_later, action.times)) for action in moves)

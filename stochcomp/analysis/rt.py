@@ -25,7 +25,7 @@ from ..compiler.lowering import over_axes
 from ..methods.ode.solver import Ode
 from ..model.actions import Action, part_name
 from ..model.errors import ModelError, listed
-from ..model.inputs.calendar import in_days
+from ..model.inputs.calendar import to_model_time
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Floats
 from ..model.inputs.times import INSTANT
@@ -92,7 +92,7 @@ def last_firing(action: Action, fields: Fields, setting: Setting) -> Floats:
         if isinstance(times, Expression):
             time = read(fields.of(times, ONE_POINT), setting)
         else:
-            days = np.r_[-np.inf, np.sort(in_days(times, fields.origin))]
+            days = np.r_[-np.inf, np.sort(to_model_time(times, fields.origin))]
             time = days[days.searchsorted(now, "right") - 1]
         fired = np.maximum(fired, np.where(time <= now, time, -np.inf))
     if action.lasts is None:

@@ -29,7 +29,7 @@ from .graph import DISCARD, NOTHING, plan
 from .staging.stages import Rule, Staged, by_stage
 from ..model.actions import Action, Register, part_name
 from ..model.campaigns import Campaign
-from ..model.inputs.calendar import Calendar, in_days
+from ..model.inputs.calendar import Calendar, to_model_time
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers
 from stochcomp.model.notation.expressions import (
@@ -249,7 +249,9 @@ def add_register(
         for each in stock_moves(move, builder.staged)
     ]
     first_move, rows = builder.sizes["how"], np.arange(len(route_of_row))
-    builder.add_trigger(in_days(register.times[moving], origin), rows=builder.n_batches + rows)
+    builder.add_trigger(
+        to_model_time(register.times[moving], origin), rows=builder.n_batches + rows
+    )
     along = [route_points(builder, move.left[0][0].name, register.dim, routes) for move in moves]
     families = [
         builder.channels.add(Rule(name, m), at) for m, (at, _) in zip(moves, along, strict=True)
@@ -323,7 +325,7 @@ def add_action(builder: AgendaBuilder, name: str, action: Action, origin: Calend
         if isinstance(times, Expression):
             builder.add_trigger(0.0, builder.slot(times))
         else:
-            builder.add_trigger(in_days(times, origin))
+            builder.add_trigger(to_model_time(times, origin))
     condition, awaited = (
         builder.conditions.add(action.condition, action.repeat)
         if action.condition
@@ -348,7 +350,7 @@ def finished(builder: AgendaBuilder, lobby_batches: int, origin: Calendar | None
         schedule = builder.staged.scope.definitions[name]
         assert isinstance(schedule, Schedule)
         builder.append(pieces=cursor, knot_starts=builder.sizes["knots"])
-        builder.append(knots=np.r_[-np.inf, in_days(schedule.times, origin), np.inf])
+        builder.append(knots=np.r_[-np.inf, to_model_time(schedule.times, origin), np.inf])
     fields = {name: np.concatenate(pieces) for name, pieces in builder.fields.items()}
     agenda = Agenda(**fields, lobby_batches=lobby_batches, firings=builder.variable(0.0))
     agenda.campaigns = campaign_tables(builder.campaigns, builder.channels, builder.conditions.read)

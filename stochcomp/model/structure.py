@@ -19,7 +19,7 @@ from stochcomp.model.actions import (
     resolve_action,
 )
 from .errors import ModelError, each_read, listed, within
-from .inputs.calendar import Calendar, in_days, own_calendar
+from .inputs.calendar import Calendar, own_calendar, to_model_time
 from .inputs.dates import Dates
 from .inputs.noise import Noise, noise_parts, noises_in
 from .inputs.schedules import Schedule
@@ -171,7 +171,7 @@ class Structure:
 # %% ../../nbs/model/structure.ipynb #29283ab1
 def definition_of(value: Any, calendar: Calendar | None) -> Value:
     if isinstance(value, Dates):
-        return value.in_days(calendar)
+        return value.to_model_time(calendar)
     if not is_date_value(value):
         return as_definition(value)
     if calendar is None:
@@ -179,7 +179,7 @@ def definition_of(value: Any, calendar: Calendar | None) -> Value:
             f"{value.removesuffix('T00:00:00.000000')} looks like a date, and a number is "
             "needed. Give the model origin=, the date at which t is 0."
         )
-    return float(in_days(read_moments([value]), calendar)[0])
+    return float(to_model_time(read_moments([value]), calendar)[0])
 
 # %% ../../nbs/model/structure.ipynb #085e65c6
 def add_flows(model: Written, scope: Scope) -> None:

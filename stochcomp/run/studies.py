@@ -20,7 +20,7 @@ import xarray as xr
 from ..compiler.lowering import over_axes
 from ..model.declaration import named
 from ..model.errors import ModelError, unknown, within
-from ..model.inputs.calendar import Calendar, clock_times, in_days
+from ..model.inputs.calendar import Calendar, clock_times, to_model_time
 from ..model.inputs.dates import Dates
 from ..model.inputs.durations import in_unit
 from ..model.inputs.frames import as_numbers
@@ -83,7 +83,7 @@ def check_name(name: str, model: Model) -> None:
 def dates_as_t(name: str, dates: Any, model: Model, calendar: Calendar | None) -> Floats:
     if model.origin is None or name in model.states:
         raise ModelError(f"{dates[0]} is a date, and a number is needed. {DATES}")
-    return in_days(read_moments(dates), calendar or model.calendar)
+    return to_model_time(read_moments(dates), calendar or model.calendar)
 
 
 def read_swept_values(name: str, items: list[Any], model: Model) -> list[float | Table]:
@@ -212,9 +212,9 @@ def zoned_parameters(model: Model, calendar: Calendar | None) -> dict[str, float
     found: dict[str, float | Table] = {}
     for name, value in model.params.items():
         if isinstance(value, Dates):
-            found[name] = value.in_days(calendar)
+            found[name] = value.to_model_time(calendar)
         elif is_date_value(value):
-            found[name] = float(in_days(read_moments([value]), calendar)[0])
+            found[name] = float(to_model_time(read_moments([value]), calendar)[0])
     return found
 
 

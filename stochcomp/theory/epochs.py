@@ -15,7 +15,7 @@ import numpy as np
 from ..compiler.conditions import ONE_POINT
 from ..model.actions import Action, part_name
 from ..model.errors import ModelError
-from ..model.inputs.calendar import clock_times, in_days
+from ..model.inputs.calendar import clock_times, to_model_time
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers
 from ..model.inputs.timeline import written_times
@@ -130,7 +130,9 @@ def firings(
     for name, action in structure.actions.items():
         for times in action.times:
             for time in (
-                [number(times)] if isinstance(times, Expression) else in_days(times, fields.origin)
+                [number(times)]
+                if isinstance(times, Expression)
+                else to_model_time(times, fields.origin)
             ):
                 yield float(time), name, number(action.lasts) if action.lasts else np.inf
 
@@ -155,7 +157,9 @@ def epochs_of(
         s for name in used if isinstance(s := fields.scope.definitions.get(name), Schedule)
     ]
     knots = {
-        float(time) for schedule in schedules for time in in_days(schedule.times, fields.origin)
+        float(time)
+        for schedule in schedules
+        for time in to_model_time(schedule.times, fields.origin)
     }
     epochs = [Epoch(-np.inf, held)]
     for time in sorted((knots | due.keys()) - {np.inf}):

@@ -16,7 +16,7 @@ from ..compiler.channels import existing
 from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import spread_over, sums_factored
 from ..compiler.staging.stages import Rule
-from ..model.inputs.calendar import Calendar, in_days
+from ..model.inputs.calendar import Calendar, to_model_time
 from ..model.inputs.schedules import Schedule
 from ..model.inputs.strata import Integers, check_size
 from ..model.meaning.initial import initial_counts
@@ -140,7 +140,7 @@ def expressions_of(rule: Transition) -> list[Expression]:
 # %% ../../nbs/theory/fields.ipynb #ed67d32e
 def scheduled(schedule: Schedule, cells: Integers, origin: Calendar | None) -> Field:
     times, table = (
-        in_days(schedule.times, origin),
+        to_model_time(schedule.times, origin),
         np.array([spread_over(v, cells) for v in schedule.values]),
     )
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .gathering import shown
 from ...model.errors import ModelError, within
-from ...model.inputs.calendar import DAYS_IN, clock_times, in_days
+from ...model.inputs.calendar import DAYS_IN, clock_times, to_model_time
 from ...model.inputs.durations import in_unit
 from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import Timeline
@@ -57,7 +57,7 @@ def read_start(t0: Any, line: Timeline, unit: str, has_origin: bool) -> Moments:
             f"t0 as {wanted}, or give the model origin=, the date at which t is 0."
         )
     if is_date != are_dates:
-        return in_days(start, line.calendar) if is_date else moments_at(start, line)
+        return to_model_time(start, line.calendar) if is_date else moments_at(start, line)
     if zone := zone_of(line.times):
         return in_zone(start, zone)
     return clock_times(start, line.calendar.zone) if line.calendar and is_date else start
@@ -88,7 +88,7 @@ def by_months(times: Moments, end: int) -> Moments | None:
 # %% ../../../nbs/inference/data/periods.ipynb #a6c55734
 def lone_interval(line: Timeline, start: Moments | None, window: float | None, end: int) -> float:
     if start is not None and end == 0:
-        return float(line.t[0] - in_days(start, line.calendar)[0])
+        return float(line.t[0] - to_model_time(start, line.calendar)[0])
     if window or end == 0 and line.times.dtype.kind != "M" and line.t[0] == 1:
         return window or 1.0
     remedy = "t0=, the time of the initial counts" if end == 0 else "the time at which it ends"

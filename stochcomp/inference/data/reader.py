@@ -26,7 +26,7 @@ from .periods import edges_of, joined, moments_at, read_start, snapped
 from .sources import Source, source_of, wanted_names
 from .table import Data, Given
 from ...model.errors import ModelError, listed, unknown, within
-from ...model.inputs.calendar import in_days
+from ...model.inputs.calendar import to_model_time
 from ...model.inputs.serials import check_digits, check_no_serials
 from ...model.inputs.strata import Floats, loose_key
 from ...model.inputs.timeline import Timeline, timeline_of
@@ -191,7 +191,7 @@ def start_and_edges(
 def timed(model: Model, given: Given, cells: Cells, start: Moments, edges: Moments) -> Data:
     """The data at the ends of their periods, with the note on any window that is cut short."""
     line, rows = timeline_of(model.structure, joined(start, edges[1:])), given
-    t_edges = np.concatenate([snapped(in_days(edges[:1], line.calendar), line.t), line.t[1:]])
+    t_edges = np.concatenate([snapped(to_model_time(edges[:1], line.calendar), line.t), line.t[1:]])
     if given.label == "start" and any(cells.windows):
         t, rows = moved_to_ends(given, cells, t_edges)
         if len(t) > len(given.times):

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data.periods import by_months, joined
 from ...model.errors import ModelError
-from ...model.inputs.calendar import in_days
+from ...model.inputs.calendar import to_model_time
 from ...model.inputs.reporting_times import MAX_TIMES
 from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import Timeline
@@ -53,7 +53,7 @@ def by_calendar(line: Timeline, end: float) -> Floats | None:
         if (following := by_months(times, -1)) is None:
             return None
         times = joined(times[1:], following)
-        t.append(in_days(following, line.calendar)[0])
+        t.append(to_model_time(following, line.calendar)[0])
     return np.array(t)
 
 # %% ../../../nbs/inference/forecasting/rhythm.ipynb #d0476087

@@ -21,7 +21,7 @@ from ..data.sources import source_of
 from ..data.table import Data, Given
 from .rhythm import by_cycle, is_same, rows_to_come
 from ...model.errors import ModelError, within
-from ...model.inputs.calendar import in_days
+from ...model.inputs.calendar import to_model_time
 from ...model.inputs.durations import in_unit
 from ...model.inputs.reporting_times import read_times
 from ...model.inputs.strata import Floats
@@ -76,7 +76,7 @@ def as_t(data: Data, moments: Moments) -> Floats:
         raise ModelError(
             "they are dates, and the data's times are numbers. Give numbers, or a horizon."
         )
-    return snapped(in_days(moments, data.calendar), data.timeline.t)
+    return snapped(to_model_time(moments, data.calendar), data.timeline.t)
 
 # %% ../../../nbs/inference/forecasting/schedule.ipynb #e38e11ab
 def not_ahead(data: Data, what: str) -> ModelError:
@@ -143,7 +143,7 @@ def read_later(model: Model, data: Data, table: Any) -> Data:
 # %% ../../../nbs/inference/forecasting/schedule.ipynb #6cd97969
 def placed_after(model: Model, data: Data, later: Given) -> Data:
     old, t = data.given, as_t(data, later.times)
-    last = in_days(old.times[-1:], data.calendar)[0]
+    last = to_model_time(old.times[-1:], data.calendar)[0]
     if not (is_new := t > last).any():
         raise not_ahead(data, f"the table ends at {shown(later.times[-1])}")
     rows = (

@@ -15,7 +15,7 @@ import pandas as pd
 import xarray as xr
 
 from ..errors import ModelError
-from .calendar import Calendar, in_days
+from .calendar import Calendar, to_model_time
 from .strata import Strata, Table
 from .times import date_to_text, is_date_value, read_date, read_moments
 from .values import read_value
@@ -27,14 +27,14 @@ class Dates:
     shape: tuple[int, ...]
     texts: tuple[str, ...]  # in row-major order
 
-    def in_days(self, calendar: Calendar | None) -> Table:
+    def to_model_time(self, calendar: Calendar | None) -> Table:
         """As values of `t`."""
         if calendar is None:
             raise ModelError(
                 "it has dates, and numbers are needed. Give the model origin=, the date at which "
                 "t is 0."
             )
-        return self.table(in_days(read_moments(list(self.texts)), calendar))
+        return self.table(to_model_time(read_moments(list(self.texts)), calendar))
 
     def table(self, values: Any) -> Table:
         return Table.of(self.dims, self.shape, np.arange(len(self.texts)), values)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError, listed
-from .calendar import Calendar, clock_times, in_days, to_dates
+from .calendar import Calendar, clock_times, to_dates, to_model_time
 from .schedules import Schedule
 from .strata import Floats
 from .times import Moments, zone_of
@@ -64,7 +64,7 @@ class Timeline:
     @functools.cached_property
     def t(self) -> Floats:
         """The times as values of `t`."""
-        return in_days(self.times, self.calendar)
+        return to_model_time(self.times, self.calendar)
 
     @functools.cached_property
     def labels(self) -> Any:

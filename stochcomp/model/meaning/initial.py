@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError, listed, within
-from ..inputs.calendar import in_days
+from ..inputs.calendar import to_model_time
 from ..inputs.schedules import Schedule
 from ..inputs.strata import Floats, Table
 from ..notation.evaluation import Evaluator
@@ -77,7 +77,7 @@ def schedule_at(name: str, t: Floats, calendar: Any, scope: Scope) -> Floats:
     """Its values at some times, as (cells, times)."""
     schedule = scope.definitions[name]
     assert isinstance(schedule, Schedule)
-    knots = in_days(schedule.times, calendar)
+    knots = to_model_time(schedule.times, calendar)
     piece = np.maximum(knots.searchsorted(t, "right") - 1, 0)
     way = np.interp(t, knots, np.arange(len(knots))) - piece if schedule.kind == "linear" else 0
     before, after = (

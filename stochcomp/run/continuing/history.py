@@ -17,7 +17,7 @@ from ...compiler.agenda import PENDING_OF
 from ...engine.named import EXPIRY_OF, FIRED_AT, SWITCH_OF
 from ...model.actions import Action, part_name, read_target
 from ...model.errors import ModelError, listed
-from ...model.inputs.calendar import in_days
+from ...model.inputs.calendar import to_model_time
 from ...model.inputs.strata import Floats
 from ...model.model import Model
 from ...model.notation.expressions import Expression
@@ -57,7 +57,7 @@ def firings(legs: Legs, model: Model, name: str) -> Counter[Firing]:
 
     def days(times: Any) -> Floats:
         is_named = isinstance(times, Expression)
-        found = legs.values(model, times) if is_named else in_days(times, calendar)
+        found = legs.values(model, times) if is_named else to_model_time(times, calendar)
         return np.where(found <= legs.join[1], found, np.inf)
 
     if rows := action.register:

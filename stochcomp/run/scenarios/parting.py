@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...model.actions import Action
-from ...model.inputs.calendar import Calendar, in_days
+from ...model.inputs.calendar import Calendar, to_model_time
 from ...model.inputs.schedules import Schedule
 from ...model.inputs.strata import Table
 from ...model.model import Model
@@ -180,7 +180,7 @@ def schedule_form(moment: Moment, node: Name, schedule: Schedule) -> Form:
     is_long = len(schedule.values) > MOST_KNOTS and node.name in moment.subject.shared
     if is_long and 0.0 not in schedule.values and 1.0 not in schedule.values:
         return node
-    knots = in_days(schedule.times, moment.subject.calendar)
+    knots = to_model_time(schedule.times, moment.subject.calendar)
     piece, last = moment.passed(knots), len(knots) - 1
     a, b = (form_of(schedule.values[k], node.index) for k in (max(piece - 1, 0), min(piece, last)))
     return a if schedule.kind == "steps" or a == b else (a, b, *knots[piece - 1 : piece + 1])
@@ -211,7 +211,7 @@ def firings(moment: Moment, action: Action) -> list[Form]:
     found: list[Form] = [("when", moment.form(action.condition))] if action.condition else []
     for times in (*action.times, *([action.register.times] if action.register else [])):
         if not isinstance(times, Expression):
-            dates = np.sort(in_days(times, moment.subject.calendar))
+            dates = np.sort(to_model_time(times, moment.subject.calendar))
             found += map(form_of, dates[: moment.passed(dates)])
         elif (date := number_in(form := moment.form(times))) is None or moment.passed([date]):
             found.append(form)

@@ -21,7 +21,7 @@ import xarray as xr
 
 from ...methods.binomial.solver import Binomial, fixed_stays
 from ...model.errors import ModelError, listed
-from ...model.inputs.calendar import in_days
+from ...model.inputs.calendar import to_model_time
 from ...model.inputs.noise import noises_in
 from ...model.inputs.schedules import Schedule, steps
 from ...model.inputs.strata import Table
@@ -96,7 +96,7 @@ def stops_before(call: Call, names: set[str], date: float) -> Hashable:
         if not isinstance(value, Schedule):
             pattern = isinstance(value, Table) and is_over_pairs(value) and to_text(blanked(value))
             return scope.axes[name], (), pattern
-        knots = in_days(value.times, call.timeline.calendar)
+        knots = to_model_time(value.times, call.timeline.calendar)
         early = tuple(knots[(knots > call.timeline.t[0]) & (knots < date)])
         is_plain = value.kind == "steps" and not is_over_pairs(value)
         return scope.axes[name], early, not is_plain and to_text(blanked(value))

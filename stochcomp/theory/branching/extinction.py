@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from ...model.errors import ModelError, whole_number
-from ...model.inputs.calendar import in_days
+from ...model.inputs.calendar import to_model_time
 from ...model.inputs.strata import Floats
 from ...model.inputs.timeline import timeline_of
 from ...model.inputs.times import Moments
@@ -104,7 +104,7 @@ def deadlines(process: Process, by: Moments, start: Any, first: float) -> Floats
             "start is a date and by is a number, which could count from it or from the origin. "
             "Give both as dates, or both as values of t."
         )
-    return process.snapped(in_days(by, process.fields.origin))
+    return process.snapped(to_model_time(by, process.fields.origin))
 
 
 def by_beginning(process: Process, starts: Floats) -> Iterator[tuple[Process, Array]]:

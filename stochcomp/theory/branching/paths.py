@@ -16,7 +16,7 @@ from ...compiler.linear import Paths, extensible, weight_name
 from ...compiler.staging.stages import add_name
 from ...model.actions import Action
 from ...model.errors import ModelError
-from ...model.inputs.calendar import Calendar, in_days
+from ...model.inputs.calendar import Calendar, to_model_time
 from ...model.inputs.schedules import Schedule
 from ...model.inputs.strata import MAX_SIZE, Floats
 from ...model.notation.evaluation import Array
@@ -100,7 +100,9 @@ def resets_to_mean(
     for action in (it for it in linear.actions.values() if it.move or it.assignments):
         for when in action.times:
             times.append(
-                when if isinstance(when, Expression) else (t := in_days(when, origin))[t >= begin]
+                when
+                if isinstance(when, Expression)
+                else (t := to_model_time(when, origin))[t >= begin]
             )
     settings = [
         Transition(

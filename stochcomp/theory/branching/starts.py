@@ -17,7 +17,7 @@ import pandas as pd
 import xarray as xr
 
 from ...model.errors import ModelError, listed, within
-from ...model.inputs.calendar import Calendar, in_days
+from ...model.inputs.calendar import Calendar, to_model_time
 from ...model.inputs.durations import in_unit
 from ...model.inputs.schedules import Schedule
 from ...model.inputs.serials import check_no_serials
@@ -115,7 +115,9 @@ def time_of_initial_counts(model: Model, calendar: Calendar | None, first: float
     """When the initial counts hold. With no origin, that is before every dated change."""
     written = (t for _, t in written_times(model.structure) if not isinstance(t, Expression))
     dates = [
-        in_days(t, calendar).min() for t in written if model.origin is None and t.dtype.kind == "M"
+        to_model_time(t, calendar).min()
+        for t in written
+        if model.origin is None and t.dtype.kind == "M"
     ]
     return float(min(0, first, *dates))
 
@@ -138,7 +140,7 @@ def followed_process(
 def start_of_run(model: Model, first_time: Any) -> tuple[Process, Setting]:
     """The process that begins with a run's first time or date, and its setting then."""
     calendar = calendar_for(model, moments := moments_of("times", first_time, model), frozen=False)
-    begin = float(in_days(moments, calendar)[0])
+    begin = float(to_model_time(moments, calendar)[0])
     process = momentary_process(model, begin, calendar)
     return process, process.epoch_at(begin).at(begin)
 
@@ -146,7 +148,7 @@ def start_of_run(model: Model, first_time: Any) -> tuple[Process, Setting]:
 def process_from(model: Model, starts: Moments) -> tuple[Process, Floats]:
     """The model's branching process, and the starts as values of t."""
     calendar = calendar_for(model, starts, frozen=False)
-    days = in_days(starts, calendar)
+    days = to_model_time(starts, calendar)
     process = followed_process(model, time_of_initial_counts(model, calendar, days.min()), calendar)
     if starts.dtype.kind == "M" and model.origin is None:
         check_needs_no_origin(process)
@@ -199,7 +201,7 @@ def at_equilibrium(model: Model) -> tuple[Process, float]:
 
 def at_time(model: Model, moments: Moments) -> tuple[Process, float]:
     calendar = calendar_for(model, moments, frozen=True)
-    time = float(in_days(moments, calendar)[0])
+    time = float(to_model_time(moments, calendar)[0])
     lacks_origin = moments.dtype.kind == "M" and model.origin is None
     begin = time_of_initial_counts(model, calendar, time)
     has_table = any(action.register for action in model.structure.actions.values())
