@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['COUNT', 'SHARE', 'SET', 'CAMPAIGN', 'MOST_PENDING', 'PENDING_OF', 'Agenda', 'travel', 'changes_by', 'stock_moves',
            'AgendaBuilder', 'add_lobbies', 'route_points', 'add_register', 'add_campaign', 'add_batches', 'add_queue',
-           'add_action', 'finished', 'progress_slots', 'moving_slots']
+           'add_action', 'finish_agenda', 'progress_slots', 'moving_slots']
 
 # %% ../../nbs/compiler/agenda.ipynb #eb0446f6
 from collections import defaultdict
@@ -17,13 +17,13 @@ from stochcomp.compiler.campaigns.tiers import (
     FIRST_PROGRESS,
     OWED,
     Campaigns,
-    Lowered,
+    LoweredCampaign,
     campaign_tables,
     filled_slots,
     served_points,
     supply_of,
 )
-from .channels import Channels, Family, existing
+from .channels import Channels, Family, existing_points
 from .conditions import ONE_POINT, Conditions
 from .graph import DISCARD, NOTHING, plan
 from .staging.stages import Rule, Staged, by_stage
@@ -133,7 +133,7 @@ class AgendaBuilder:
         self.sizes: dict[str, int] = defaultdict(int)
         self.conditions = Conditions(self.lowering)
         self.append(batch_starts=0, trigger_starts=0)
-        self.campaigns = list[Lowered]()
+        self.campaigns = list[LoweredCampaign]()
         self.keeps_amounts = False  # of the action that is being added
 
     def append(self, **fields: Any) -> None:
@@ -188,7 +188,7 @@ class AgendaBuilder:
     ) -> None:
         """One move at each point of the first transition, whose rate is the amount."""
         rules = [Rule(name, move, hidden) for move in moves]
-        points = existing(
+        points = existing_points(
             rules[0], self.lowering.support.points(ONE, list(moves[0].loops)), self.lowering
         )
         self.add_moves(
@@ -275,7 +275,9 @@ def add_campaign(builder: AgendaBuilder, name: str, campaign: Campaign) -> None:
         filled = filled_slots(campaign, points, builder.lowering)
         supply, numbers = supply_of(campaign, builder.lowering), builder.sizes
         builder.campaigns.append(
-            Lowered(numbers["switch"], numbers["how"], families, tiers, filled, supply, changes)
+            LoweredCampaign(
+                numbers["switch"], numbers["how"], families, tiers, filled, supply, changes
+            )
         )
         builder.add_moves(CAMPAIGN, families, sizes=[points.size] * len(families))
     builder.end_batch()
@@ -345,7 +347,7 @@ def add_action(builder: AgendaBuilder, name: str, action: Action, origin: Calend
     )
 
 # %% ../../nbs/compiler/agenda.ipynb #5cd30bda
-def finished(builder: AgendaBuilder, lobby_batches: int, origin: Calendar | None) -> Agenda:
+def finish_agenda(builder: AgendaBuilder, lobby_batches: int, origin: Calendar | None) -> Agenda:
     for name, cursor in builder.lowering.cursors.items():
         schedule = builder.staged.scope.definitions[name]
         assert isinstance(schedule, Schedule)

@@ -19,7 +19,7 @@ from .program import CallNeeds, Program, SolverNeeds
 from .staging.stages import names_in_stages, stages_needed
 from .tables import Tables
 from ..model.model import Model
-from ..model.shape import Example, has_negative, numbers_in, per_shape, with_numbers
+from ..model.shape import ModelKey, has_negative, numbers_in, per_shape, with_numbers
 from ..model.structure import Structure
 from ..native.structs import Struct
 
@@ -32,7 +32,7 @@ def names_to_stage(model: Model) -> list[str]:
 
 
 @functools.lru_cache(maxsize=32)
-def stage_pattern(example: Example, step: float | None, rewrite: Rewriting | None) -> Hashable:
+def stage_pattern(example: ModelKey, step: float | None, rewrite: Rewriting | None) -> Hashable:
     structure = rewrite(example.model) if rewrite else example.model.structure
     return tuple(
         each.tobytes() for part in stages_needed(structure, step) for each in part.values()
@@ -40,7 +40,7 @@ def stage_pattern(example: Example, step: float | None, rewrite: Rewriting | Non
 
 # %% ../../nbs/compiler/binding.ipynb #1366e604
 def deciding_facts(model: Model, solver_needs: SolverNeeds, rewrite: Rewriting | None) -> Hashable:
-    example = Example(model.key_for(names_to_stage(model)), model)
+    example = ModelKey(model.key_for(names_to_stage(model)), model)
     stages = (
         solver_needs.stages
         and not model.network
@@ -64,7 +64,7 @@ def values_of(model: Model) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=8)
 def template(
-    example: Example, solver_needs: SolverNeeds, call_needs: CallNeeds, rewrite: Rewriting | None
+    example: ModelKey, solver_needs: SolverNeeds, call_needs: CallNeeds, rewrite: Rewriting | None
 ) -> tuple[Program, dict[str, Any]]:
     """The program of the first model with this key, and the values that it holds."""
     model = example.model
@@ -113,7 +113,7 @@ def program_of(
             call_needs.paths.structure, model.states, solver_needs, call_needs
         )
     rewrite = linear_structure if call_needs.branching else rewrite
-    example = Example((model.shape, deciding_facts(model, solver_needs, rewrite)), model)
+    example = ModelKey((model.shape, deciding_facts(model, solver_needs, rewrite)), model)
     program, held = template(example, solver_needs, call_needs, rewrite)
     return bound(
         program, {n: value for n, value in values_of(model).items() if value is not held[n]}

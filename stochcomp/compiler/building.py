@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from .agenda import AgendaBuilder, add_action, add_lobbies, finished
+from .agenda import AgendaBuilder, add_action, add_lobbies, finish_agenda
 from .channels import Family, change_table, rates_of
 from .conditions import ONE_POINT, Conditions, milestone_plan
-from .counts.initial import Beginning, lower_initial
+from .counts.initial import InitialPlan, lower_initial
 from .counts.spans import count_spans
 from stochcomp.compiler.graph import (
     BOUNDS_END,
@@ -260,7 +260,7 @@ def add_stock_steps(graph: Graph, stocks: Stocks, choice: Choice) -> None:
     choice.bounded_plan, choice.horizon = np.concatenate(parts), BOUNDS_END
 
 
-def tape_of(graph: Graph, live: list[Node], beginning: Beginning) -> Tape:
+def tape_of(graph: Graph, live: list[Node], beginning: InitialPlan) -> Tape:
     return Tape(
         start=np.concatenate(graph.start),
         shared=np.concatenate(graph.shared),
@@ -282,7 +282,7 @@ def build_tables(program: Lowered) -> Tables:
     stocks, reports = lower_stocks(program, rates, counter_of), lower_reports(program, counters)
     stays, watch = lower_stays(program), lower_watch(program, builder.conditions)
     beginning = lower_initial(lowering)
-    agenda = finished(builder, lobby_batches, program.call_needs.origin)
+    agenda = finish_agenda(builder, lobby_batches, program.call_needs.origin)
 
     slots, by = change_table(program.channels, counter_of)
     channels = ChannelTable(

@@ -3,7 +3,8 @@
 # %% auto #0
 __all__ = ['ONE_POINT', 'Gap', 'VOID', 'zigzag', 'straightened', 'spelt_out', 'is_smooth', 'comparisons_in', 'alternatives',
            'is_logical', 'sign_at_zero_of', 'with_gaps', 'holds_at_zero_of', 'Memory', 'counts_in', 'has_leapt',
-           'looks_at', 'within_sums', 'held', 'with_memory', 'any_met', 'milestone_plan', 'Conditions']
+           'tests_at_crossings', 'within_sums', 'held_since_milestone', 'with_memory', 'any_met', 'milestone_plan',
+           'Conditions']
 
 # %% ../../nbs/compiler/conditions.ipynb #2db74399
 from collections.abc import Iterator, Mapping
@@ -168,7 +169,9 @@ def has_leapt(counts: set[Expression], memory: Memory) -> Expression:
     return apply("<", most, apply("max", ZERO, *(apply("abs", change) for change in changes)))
 
 
-def looks_at(condition: Expression, found: list[Apply], memory: Memory) -> Iterator[Expression]:
+def tests_at_crossings(
+    condition: Expression, found: list[Apply], memory: Memory
+) -> Iterator[Expression]:
     """For each comparison, whether the condition held where its gap was zero."""
     gaps = {each: memory.gap_of(each) for each in found}
     reads = {each: counts_in(each, memory.lowering) for each in found}
@@ -187,18 +190,18 @@ def looks_at(condition: Expression, found: list[Apply], memory: Memory) -> Itera
 def within_sums(node: Expression, memory: Memory, is_summed: bool = False) -> Expression:
     is_joined = isinstance(node, Apply) and node.operation in ("min", "max")
     if is_summed and (is_logical(node) or is_joined and all(map(is_logical, children(node)))):
-        return held(node, memory)
+        return held_since_milestone(node, memory)
     is_summed |= isinstance(node, Sum)
     return rebuilt(node, lambda child: within_sums(child, memory, is_summed))
 
 
-def held(condition: Expression, memory: Memory) -> Expression:
+def held_since_milestone(condition: Expression, memory: Memory) -> Expression:
     """1 if the condition holds now, or held since the last milestone."""
     looks = list[Expression]()
     for part in alternatives(condition):
         found = list(dict.fromkeys(comparisons_in(part, memory.lowering)))
         if len(found) > 1 or any(each.operation in ("==", "!=") for each in found):
-            looks += looks_at(part, found, memory)
+            looks += tests_at_crossings(part, found, memory)
     now = within_sums(condition, memory)
     return apply("max", now, *looks) if looks else now
 
@@ -211,8 +214,10 @@ def with_memory(
 ) -> Expression:
     lowering, n_kept = memory.lowering, len(memory.kept)
     spelt = spelt_out(condition, lowering)
-    was_true = held(spelt, memory)
-    never_false = apply("==", held(apply("==", spelt, 0), memory), 0) if repeats else spelt
+    was_true = held_since_milestone(spelt, memory)
+    never_false = (
+        apply("==", held_since_milestone(apply("==", spelt, 0), memory), 0) if repeats else spelt
+    )
     if len(memory.kept) == n_kept:
         return condition
     served, (earlier, latest) = lowering.graph.allocate(VOID, Kind.COUNTS), map(Name, "01")

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Numbers', 'Arguments', 'Answer', 'digest', 'is_over_pairs', 'blanked', 'blanked_intervention', 'model_shape',
-           'Example', 'per_shape', 'numbers_in', 'with_numbers', 'has_negative', 'outline', 'keeps_empty',
+           'ModelKey', 'per_shape', 'numbers_in', 'with_numbers', 'has_negative', 'count_shape', 'keeps_empty',
            'keeps_structure']
 
 # %% ../../nbs/model/shape.ipynb #8f0b9ff1
@@ -84,7 +84,7 @@ Answer = TypeVar("Answer")
 
 
 @dataclasses.dataclass(frozen=True)
-class Example:
+class ModelKey:
     """Stands for all that have its key."""
 
     key: Hashable
@@ -98,7 +98,7 @@ def per_shape(
 
     @functools.wraps(function)
     def for_model(model: Any, /, *given: Arguments.args, **keywords: Arguments.kwargs) -> Answer:
-        answer: Answer = cached(Example(model.shape, model), *given, **keywords)
+        answer: Answer = cached(ModelKey(model.shape, model), *given, **keywords)
         return answer
 
     return for_model
@@ -127,7 +127,7 @@ def has_negative(value: object) -> bool:
     return isinstance(value, float) and value < 0
 
 # %% ../../nbs/model/shape.ipynb #efea6624
-def outline(count: float | Table | str) -> bool | str:
+def count_shape(count: float | Table | str) -> bool | str:
     """An expression, or whether there is anyone."""
     if isinstance(count, str):
         return count
@@ -144,7 +144,7 @@ def keeps_structure(
 ) -> bool:
     return (
         not noises_in(params)
-        and all(outline(new) == outline(model.states[s]) for s, new in states.items())
+        and all(count_shape(new) == count_shape(model.states[s]) for s, new in states.items())
         and all(
             blanked(new) == blanked(old := model.params[name])
             and has_negative(new) == has_negative(old)

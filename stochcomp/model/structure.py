@@ -44,7 +44,12 @@ from stochcomp.model.meaning.infected import (
     read_links,
     reservoirs_of,
 )
-from .meaning.initial import empty_states, initial_counts, resolve_initial, timeless
+from stochcomp.model.meaning.initial import (
+    clock_free_states,
+    empty_states,
+    initial_counts,
+    resolve_initial,
+)
 from .meaning.population import Population, population_of, vector_doubt
 from .meaning.stocks import stocks_of, without
 from .meaning.totals import ModelScope
@@ -132,7 +137,7 @@ class Structure:
 
     def check_values(self, given: Mapping[str, Floats]) -> None:
         """Check initial counts, dwell times and interventions, with `given` for some numbers."""
-        initial_counts(self.scope, None, given=given, states=timeless(self.scope))
+        initial_counts(self.scope, None, given=given, states=clock_free_states(self.scope))
         check_noises(self.scope, given)
         check_dwell_values(self.rules, self.scope, given)
         check_arguments({} if given else self.observations, self.scope)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..compiler.channels import existing
+from ..compiler.channels import existing_points
 from ..compiler.conditions import ONE_POINT
 from ..compiler.lowering import spread_over, sums_factored
 from ..compiler.staging.stages import Rule
@@ -100,7 +100,7 @@ class Fields(Evaluation):
             index.offset for state, _ in transition.left + transition.right for index in state.index
         ):
             return points
-        return existing(Rule("", transition), points, self)  # type: ignore[arg-type]
+        return existing_points(Rule("", transition), points, self)  # type: ignore[arg-type]
 
 # %% ../../nbs/theory/fields.ipynb #361e08d9
 def starting_values(

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['BLOCK', 'ENDLESS', 'OWED', 'AS_OF', 'LAST_SCALE', 'NEXT_DOSE', 'DUE', 'PADDED', 'LEVEL', 'SLOPE', 'ANCHOR', 'REVIEW',
            'FIRST_PROGRESS', 'Campaigns', 'served_points', 'source_slots', 'filled_slots', 'first_mentions',
-           'kept_totals', 'factors_of', 'supply_of', 'Lowered', 'members_of', 'add_supplies', 'campaign_tables']
+           'kept_totals', 'factors_of', 'supply_of', 'LoweredCampaign', 'members_of', 'add_supplies', 'campaign_tables']
 
 # %% ../../../nbs/compiler/campaigns/tiers.ipynb #0d25a7c2
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..channels import Channels, Family, existing
+from ..channels import Channels, Family, existing_points
 from ..conditions import ONE_POINT
 from ..graph import NOTHING, Kind, Values, plan
 from ..lowering import Lowering
@@ -61,7 +61,7 @@ class Campaigns(Struct):
 def served_points(campaign: Campaign, lowering: Lowering) -> tuple[Points, Integers]:
     """The strata that get doses, in the order of priority, and the tier of each."""
     points = lowering.support.points(ONE, list(campaign.move.loops))
-    points = existing(Rule("", campaign.move), points, lowering)
+    points = existing_points(Rule("", campaign.move), points, lowering)
     table = np.ravel(np.asarray(lowering.scope.definitions[campaign.priority.name]))
     priority = table[points.cells_of(campaign.priority, lowering.scope)]
     order = np.argsort(-priority, kind="stable")[: np.count_nonzero(priority)]
@@ -135,7 +135,7 @@ def supply_of(campaign: Campaign, lowering: Lowering) -> tuple[Values, Values]:
     )
 
 # %% ../../../nbs/compiler/campaigns/tiers.ipynb #bbfa2582
-class Lowered(NamedTuple):
+class LoweredCampaign(NamedTuple):
     """One campaign, with its families of channels at the points of `served_points`."""
 
     action: int
@@ -147,7 +147,7 @@ class Lowered(NamedTuple):
     changes: frozenset[str]  # the names of what its doses change
 
 
-def members_of(campaign: Lowered, lowering: Lowering) -> dict[str, Any]:
+def members_of(campaign: LoweredCampaign, lowering: Lowering) -> dict[str, Any]:
     families, tiers = campaign.families, campaign.tiers.repeat(len(campaign.families))
     has_source = bool(families[0].rule.transition.left)
     counts = source_slots(families) if has_source else lowering.graph.allocate(ENDLESS).slots
@@ -165,7 +165,9 @@ def members_of(campaign: Lowered, lowering: Lowering) -> dict[str, Any]:
     }
 
 # %% ../../../nbs/compiler/campaigns/tiers.ipynb #268e3c4e
-def add_supplies(tables: Campaigns, campaigns: Sequence[Lowered], lowering: Lowering) -> None:
+def add_supplies(
+    tables: Campaigns, campaigns: Sequence[LoweredCampaign], lowering: Lowering
+) -> None:
     graph, (scales, courses) = lowering.graph, zip(*(c.supply for c in campaigns), strict=True)
     tables.scale = Values.joined(scales).slots.astype(np.uint32)
     tables.course = Values.joined(courses).rows.astype(np.uint32)
@@ -178,7 +180,7 @@ def add_supplies(tables: Campaigns, campaigns: Sequence[Lowered], lowering: Lowe
 
 
 def campaign_tables(
-    campaigns: Sequence[Lowered], channels: Channels, watched: set[str]
+    campaigns: Sequence[LoweredCampaign], channels: Channels, watched: set[str]
 ) -> Campaigns:
     """`watched` are the names that conditions read."""
     if not campaigns:

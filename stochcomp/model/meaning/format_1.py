@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['Arguments', 'LIKE_A_DATE', 'ISO_DATE', 'Steps', 'as_arithmetic', 'intervention_data', 'readable', 'loops_around',
            'with_names', 'is_sum_of_counts', 'dims_given', 'summed', 'fixed_sizes', 'condition_as_it_was', 'with_whens',
-           'with_old_n', 'reads', 'person_in', 'for_one', 'add_twin', 'with_old_rates', 'old_drivers', 'old_steps',
-           'old_infected', 'from_format_1', 'with_varied']
+           'with_old_n', 'reads', 'person_in', 'with_person_as_one', 'add_twin', 'with_old_rates', 'old_drivers',
+           'old_steps', 'old_infected', 'from_format_1', 'with_varied']
 
 # %% ../../../nbs/model/meaning/format_1.ipynb #2d719412
 import contextlib
@@ -201,7 +201,7 @@ def person_in(rule: Transition, structure: Structure) -> str | None:
     return None if uses == 1 and people[0] in fraction(rule.rate)[0] else people[0].name
 
 # %% ../../../nbs/model/meaning/format_1.ipynb #e11a54c5
-def for_one(value: Any, own: str, arguments: Arguments, scope: Scope) -> Any:
+def with_person_as_one(value: Any, own: str, arguments: Arguments, scope: Scope) -> Any:
     """The value with 1 for the state `own`. The twins that it needs are added to `arguments`."""
 
     def write(name: Name, written: str, _: object) -> str:
@@ -211,7 +211,9 @@ def for_one(value: Any, own: str, arguments: Arguments, scope: Scope) -> Any:
         while twin in scope.axes:
             twin += "_"
         if twin not in arguments["params"]:
-            add_twin(name.name, twin, lambda v: for_one(v, own, arguments, scope), arguments)
+            add_twin(
+                name.name, twin, lambda v: with_person_as_one(v, own, arguments, scope), arguments
+            )
         return twin
 
     return with_names(value, write) if isinstance(value, str) else value
@@ -232,7 +234,7 @@ def with_old_rates(arguments: Arguments, structure: Structure) -> Arguments:
     for name, rule in structure.rules.items():
         if own := person_in(rule, structure):
             sides, _, rate = arguments["transitions"][name].partition("@")
-            each = for_one(rate.strip(), own, arguments, structure.scope)
+            each = with_person_as_one(rate.strip(), own, arguments, structure.scope)
             arguments["transitions"][name] = f"{sides}@ {own} * ({each})"
     return arguments
 

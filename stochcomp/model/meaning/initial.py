@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['ROUNDING', 'before_interventions', 'clocks_in', 'resolve_initial', 'in_each_cell', 'schedule_at', 'checked_counts',
-           'initial_count', 'initial_counts', 'counts_at_outset', 'timeless', 'starts_empty', 'empty_states']
+           'initial_count', 'initial_counts', 'counts_at_outset', 'clock_free_states', 'starts_empty', 'empty_states']
 
 # %% ../../../nbs/model/meaning/initial.ipynb #8548cc30
 import math
@@ -134,7 +134,7 @@ def counts_at_outset(state: str, scope: Scope) -> Floats:
     return initial_count(state, scope, None, None, {})[:, 0]
 
 
-def timeless(scope: Scope) -> list[str]:
+def clock_free_states(scope: Scope) -> list[str]:
     """The states whose counts are expressions, and the same whenever a run starts."""
     return [state for state, node in scope.computed.items() if not clocks_in(node, scope)]
 

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MAX_NESTING', 'MAX_SUBMODELS', 'plain_xml', 'required_packages', 'check_errors', 'opened', 'convert', 'externals',
-           'beside', 'gathered', 'check_submodels', 'flat_document']
+           'sibling_file', 'gathered', 'check_submodels', 'flat_document']
 
 # %% ../../../nbs/model/sbml/composition.ipynb #86400811
 import os
@@ -12,7 +12,7 @@ from typing import Any
 from xml.parsers import expat
 
 from ..errors import ModelError, listed, within
-from .mathml import library
+from .mathml import import_libsbml
 
 MAX_NESTING, MAX_SUBMODELS = 200, 1000
 
@@ -58,7 +58,7 @@ def check_errors(document: Any) -> None:
 
 
 def opened(path: str | os.PathLike[str]) -> Any:
-    document = library().readSBMLFromString(plain_xml(path))
+    document = import_libsbml().readSBMLFromString(plain_xml(path))
     if packages := required_packages(document):
         raise ModelError(f"it needs the SBML package {listed(packages)}. Save it as core SBML.")
     check_errors(document)
@@ -66,7 +66,7 @@ def opened(path: str | os.PathLike[str]) -> Any:
 
 
 def convert(document: Any, converter: str, **settings: Any) -> None:
-    options = library().ConversionProperties()
+    options = import_libsbml().ConversionProperties()
     for name, value in {converter: True, **settings}.items():
         options.addOption(name, value)
     if document.convert(options):
@@ -79,7 +79,7 @@ def externals(document: Any) -> list[Any]:
     return list(comp.getListOfExternalModelDefinitions()) if comp else []
 
 
-def beside(path: Path, source: str) -> Path:
+def sibling_file(path: Path, source: str) -> Path:
     name = source.removeprefix("file:").removeprefix("./")
     if set(name) & set("/\\:") or (found := (path.parent / name).resolve()).parent != path.parent:
         raise ModelError(
@@ -94,7 +94,7 @@ def gathered(path: Path, document: Any) -> dict[str, Any]:
     paths, documents = [path], [document]
     for each in documents:
         for external in externals(each):
-            if (found := beside(path, external.getSource())) not in paths:
+            if (found := sibling_file(path, external.getSource())) not in paths:
                 with within(f"its source {external.getSource()!r}"):
                     documents.append(opened(found))
                 paths.append(found)
@@ -128,7 +128,7 @@ def flat_document(path: str | os.PathLike[str]) -> Any:
     with tempfile.TemporaryDirectory() as name:
         check_submodels(documents := gathered(Path(path).resolve(), document))
         for file, each in documents.items():
-            Path(name, file).write_text(library().writeSBMLToString(each), "utf-8")
-        document = library().readSBMLFromFile(str(Path(name, "0.xml")))
+            Path(name, file).write_text(import_libsbml().writeSBMLToString(each), "utf-8")
+        document = import_libsbml().readSBMLFromFile(str(Path(name, "0.xml")))
         convert(document, "flatten comp", abortIfUnflattenable="requiredOnly")
     return document

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['ATOM', 'INFINITY', 'UNDEFINED', 'CHAINS', 'RELATIONS', 'CALLS', 'FORMULAS', 'CONSTANTS', 'Namer', 'RECIPROCALS',
            'SINES_AND_COSINES', 'Text', 'infix', 'chained', 'negated', 'literal', 'angle', 'factorial', 'piecewise',
-           'unnamed', 'operation', 'library', 'operator_names', 'operator_of', 'operands', 'is_identifier',
+           'unnamed', 'operation', 'import_libsbml', 'operator_names', 'operator_of', 'operands', 'is_identifier',
            'identifiers', 'Context', 'written']
 
 # %% ../../../nbs/model/sbml/mathml.ipynb #9f377a69
@@ -162,7 +162,7 @@ def operation(name: str, parts: list[Text], named: Namer = unnamed) -> Text:
     raise ModelError(f"it uses {name!r}, which a Model cannot represent. Write it without.")
 
 # %% ../../../nbs/model/sbml/mathml.ipynb #89f63a86
-def library() -> Any:
+def import_libsbml() -> Any:
     try:
         import libsbml
     except ImportError:
@@ -175,7 +175,7 @@ def library() -> Any:
 @functools.cache
 def operator_names() -> dict[int, str]:
     prefix = re.compile("AST_(FUNCTION_|LOGICAL_|RELATIONAL_|CONSTANT_|NAME_)?")
-    codes = {name: code for name, code in vars(library()).items() if prefix.match(name)}
+    codes = {name: code for name, code in vars(import_libsbml()).items() if prefix.match(name)}
     return {code: prefix.sub("", name).lower() for name, code in codes.items()}
 
 

@@ -9,7 +9,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..errors import ModelError, listed
-from .mathml import identifiers, is_identifier, library, operands, operator_of
+from stochcomp.model.sbml.mathml import (
+    identifiers,
+    import_libsbml,
+    is_identifier,
+    operands,
+    operator_of,
+)
 
 # %% ../../../nbs/model/sbml/rules.ipynb #48512d01
 def event_assignments(sbml: Any) -> list[Any]:
@@ -31,7 +37,7 @@ def drop_empty_parts(sbml: Any) -> None:
 
 # %% ../../../nbs/model/sbml/rules.ipynb #2b03b4ed
 def tree(operator: str, *parts: Any) -> Any:
-    node = library().ASTNode(getattr(library(), f"AST_{operator.upper()}"))
+    node = import_libsbml().ASTNode(getattr(import_libsbml(), f"AST_{operator.upper()}"))
     for part in parts:
         node.addChild(part.deepCopy())
     return node
@@ -44,7 +50,7 @@ def named_tree(name: str) -> Any:
 
 def linear_in(name: str, node: Any) -> tuple[Any, Any]:
     """The trees a and b for which the node is a + b * name."""
-    zero, one = map(library().parseL3Formula, "01")
+    zero, one = map(import_libsbml().parseL3Formula, "01")
     if name not in identifiers(node):
         return node, None
     if is_identifier(node):

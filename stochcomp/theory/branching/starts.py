@@ -27,7 +27,7 @@ from ...model.inputs.times import Moments, read_moments
 from ...model.model import Model
 from ...model.notation.evaluation import Setting
 from ...model.notation.expressions import Expression
-from ...model.shape import Example, numbers_in, per_shape
+from ...model.shape import ModelKey, numbers_in, per_shape
 from .horizon import equilibrium_of
 from .process import Process, check_values
 from ..course import Course
@@ -165,7 +165,7 @@ def built_in_names(model: Model) -> frozenset[str]:
 
 
 @functools.lru_cache(maxsize=16)
-def open_process(example: Example, begin: float, calendar: Calendar | None) -> Process:
+def open_process(example: ModelKey, begin: float, calendar: Calendar | None) -> Process:
     model = example.model
     supplied = {*model.states, *numbers_in(model.structure.scope)} - built_in_names(model)
     process = Process(model, begin, calendar, changing=supplied)
@@ -177,7 +177,7 @@ def momentary_process(model: Model, begin: float, calendar: Calendar | None) -> 
     """As `held_process`, for rates that are frozen."""
     numbers, names = numbers_in(model.structure.scope), built_in_names(model)
     key = tuple(v if isinstance(v, float) else id(v) for n, v in numbers.items() if n in names)
-    process = copy.copy(open_process(Example((model.shape, key), model), begin, calendar))
+    process = copy.copy(open_process(ModelKey((model.shape, key), model), begin, calendar))
     process.model = model
     process.start_from(starting_values(model, {}, begin, calendar))
     return process
