@@ -23,13 +23,13 @@ from .people import EVENTS, PEOPLE, TRACING, People
 from .queue import ROOT, clear, remove
 from .rosters import NOBODY, empty, join, new_person, signed
 from ..gillespie.boxes import fire_held, update_after
-from stochcomp.methods.gillespie.rejection import (
+from stochcomp.methods.gillespie.rejection_loop import (
     STEPS_AT_A_TIME,
     propose_held,
-    resume,
+    refresh_conditions,
     start_afresh,
 )
-from ..gillespie.step import carry_on, time_from_log
+from ..gillespie.step import advance_clocks, time_from_log
 from ..gillespie.sum_tree import add_up_tree, find_leaf
 from ...native.jit import entry, helper, inline, unsigned
 from ...native.structs import call
@@ -160,12 +160,12 @@ def propose(w: People) -> None:
 @entry
 def people_step(w: People, _: int) -> int:
     if holds_bounds(w):
-        resume(w, w.held)
+        refresh_conditions(w, w.held)
     for _ in range(STEPS_AT_A_TIME):
         if w.rosters.is_full or w.exits.bad:
             w.paused = 1
             return 0
-        carry_on(w)
+        advance_clocks(w)
         if w.pending[0] != NO_EVENT and not w.fault.kind:
             make_event(w, unsigned(w.pending[0]))
         end_stays(w)

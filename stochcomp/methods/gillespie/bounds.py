@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['ROWS_BEFORE_BOXES', 'Leaves', 'Groups', 'Bounds', 'group_labels', 'reads_of', 'order_of_leaves', 'leaves_of',
-           'reach_of', 'groups_of', 'eager_fields', 'find_bounds']
+           'reach_of', 'groups_of', 'eager_fields', 'all_tables', 'find_bounds']
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #15774ceb
 from typing import Any
@@ -164,32 +164,37 @@ def eager_fields(program: Program, hubs: Integers) -> dict[str, Any] | None:
     }
 
 # %% ../../../nbs/methods/gillespie/bounds.ipynb #d8784d90
-def find_bounds(program: Program) -> Bounds | None:
-    """None if so much depends on so much that the lists would not fit in memory."""
-    n_slots, stocks = len(program.tables.tape.start), program.tables.stocks
-    box = Enclosure(program, first := n_slots + ROWS_BEFORE_BOXES)
-    labels, eager = (
-        group_labels(box, n_rows := first + 2 * n_slots),
-        eager_fields(program, box.hubs),
-    )
-    if labels is None or eager is None:
-        return None
-    labels = np.r_[labels, labels.max(initial=-1) + 1 + np.arange(stocks.size)]
-    sides = box.ends[1, np.r_[box.counts, stocks.flowing[0, : stocks.size]]]
-    if not (found := inputs_by_slot(box.entries, sides, n_rows, labels)):
-        return None
-    leaves, n_groups = leaves_of(program, box, found[1], labels), labels.max(initial=-1) + 1
+def all_tables(
+    program: Program, box: Enclosure, labels: Integers, inputs: Any, eager: dict[str, Any]
+) -> Bounds:
+    """`inputs` has the groups behind each entry, and those behind each slot."""
+    leaves, n_groups = leaves_of(program, box, inputs[1], labels), labels.max(initial=-1) + 1
     code = machine_code(formulas := tuple(box.graph.formulas), tuple(range(len(formulas))), 1)
+    reads, n_stocks = reads_of(box.entries).sum(), program.tables.stocks.size
     bounds = Bounds(
         leaves=leaves,
-        groups=groups_of(program, box, labels, found[0][:, :n_groups].T, leaves),
-        first=first,
+        groups=groups_of(program, box, labels, inputs[0][:, :n_groups].T, leaves),
+        first=box.first,
         unboxed=np.setdiff1d(np.r_[DISCARD, changing_slots(program)], box.counts),
         entries=np.concatenate(box.graph.tape),
         code=code[0],
         plan=offsets_of(box.entries),
-        cost=100 + 2 * reads_of(box.entries).sum() + 10 * len(leaves.cost) + 100 * stocks.size,
+        cost=100 + 2 * reads + 10 * len(leaves.cost) + 100 * n_stocks,
         **eager,
     )
     vars(bounds)["machine code"] = code  # keeps it alive
     return bounds
+
+
+def find_bounds(program: Program) -> Bounds | None:
+    """None if so much depends on so much that the lists would not fit in memory."""
+    n_slots, stocks = len(program.tables.tape.start), program.tables.stocks
+    box = Enclosure(program, n_slots + ROWS_BEFORE_BOXES)
+    n_rows = box.first + 2 * n_slots
+    labels, eager = group_labels(box, n_rows), eager_fields(program, box.hubs)
+    if labels is None or eager is None:
+        return None
+    labels = np.r_[labels, labels.max(initial=-1) + 1 + np.arange(stocks.size)]
+    sides = box.ends[1, np.r_[box.counts, stocks.flowing[0, : stocks.size]]]
+    inputs = inputs_by_slot(box.entries, sides, n_rows, labels)
+    return all_tables(program, box, labels, inputs, eager) if inputs else None

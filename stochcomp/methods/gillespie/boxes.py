@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['ROUNDING', 'LOOSEST', 'TIGHTEST', 'HUB_MARGIN', 'LOOSENESS', 'BALANCE', 'WINDOW_COST', 'IS_WARY', 'IS_ANCHORED',
-           'HAZARD', 'Held', 'draw_boxes', 'tight_bounds', 'set_leaf', 'enclose', 'renew_group', 'is_outside',
-           'update_eagerly', 'renew_if_outside', 'update_after', 'fire_held', 'is_within_bounds', 'audit', 'renew_all',
-           'pay_for_doubt']
+           'HAZARD', 'Held', 'draw_boxes', 'tight_bounds', 'set_leaf', 'compute_bounds', 'renew_group', 'is_outside',
+           'update_eagerly', 'renew_if_outside', 'update_after', 'fire_held', 'is_within_bounds', 'check_every_rate',
+           'renew_all', 'pay_for_doubt']
 
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #bb7564b3
 import numpy as np
@@ -90,7 +90,7 @@ def set_leaf(w: Workspace, held: Held, leaf: int, is_safe: bool) -> None:
 
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #ba2f3918
 @inline
-def enclose(w: Workspace, held: Held, plan: SlotVector) -> bool:
+def compute_bounds(w: Workspace, held: Held, plan: SlotVector) -> bool:
     """Run a plan of the second tape. True if it met no hazard."""
     held.state[HAZARD], bounds = 0.0, held.bounds
     tapes = w.tables.tape.shared.ctypes.data, bounds.entries.ctypes.data
@@ -103,7 +103,7 @@ def renew_group(w: Workspace, held: Held, group: int) -> None:
     groups, first_leaf, node = held.bounds.groups, unsigned(held.tree.size // 2), unsigned(0)
     if draw_boxes(held, group):
         held.state[BALANCE] -= groups.cost[group]
-    is_safe = enclose(w, held, listed(groups.plans, group))
+    is_safe = compute_bounds(w, held, listed(groups.plans, group))
     for leaf in listed(groups.leaves, group):
         climb(held.tree, held.starts, node, first_leaf + leaf)
         set_leaf(w, held, leaf, is_safe)
@@ -165,7 +165,7 @@ def is_within_bounds(held: Held, leaf: int, rate: float) -> bool:
 
 
 @helper
-def audit(w: Workspace, held: Held) -> None:
+def check_every_rate(w: Workspace, held: Held) -> None:
     evaluate(w, w.tables.tape.live_plan, 0)
     for leaf in range(unsigned(held.floors.size if 0 < held.tree[1] < np.inf else 0)):
         channel = held.bounds.leaves.channel[leaf]
@@ -183,11 +183,11 @@ def renew_all(w: Workspace, held: Held) -> None:
         held.ends[2 * slot], held.ends[2 * slot + 1] = -np.inf, np.inf
     for group in range(unsigned(bounds.groups.cost.size)):
         draw_boxes(held, group)
-    is_safe = enclose(w, held, bounds.plan)
+    is_safe = compute_bounds(w, held, bounds.plan)
     for leaf in range(unsigned(held.floors.size)):
         set_leaf(w, held, leaf, is_safe)
     add_up_wide_tree(held.tree, held.starts, held.floors.size)
-    audit(w, held)
+    check_every_rate(w, held)
 
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #90bf1d40
 @inline

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['LOW', 'HIGH', 'AS_OF', 'LEAST_FED', 'MOST_FED', 'LEAST_SENT', 'MOST_SENT', 'new_river', 'edges_at', 'move_tube',
-           'widen', 'send', 'enqueue', 'settle', 'draw_river_boxes']
+           'widen_box', 'send_downstream', 'enqueue', 'spread_widening', 'draw_river_boxes']
 
 # %% ../../../nbs/methods/gillespie/river_boxes.ipynb #e7062e39
 import numpy as np
@@ -62,7 +62,7 @@ def move_tube(river: River, stock: int, now: float) -> None:
 
 # %% ../../../nbs/methods/gillespie/river_boxes.ipynb #a0594494
 @inline
-def widen(w: Workspace, river: River, stock: int) -> tuple[float, float]:
+def widen_box(w: Workspace, river: River, stock: int) -> tuple[float, float]:
     """How far each end of its box had to move, for the tube to stay inside."""
     values, rows, tube = w.values, w.tables.stocks.flowing, river.tubes[stock]
     move_tube(river, stock, values[NOW, 0])
@@ -80,7 +80,7 @@ def widen(w: Workspace, river: River, stock: int) -> tuple[float, float]:
 
 
 @inline
-def send(river: River, k: int, low: float, high: float) -> None:
+def send_downstream(river: River, k: int, low: float, high: float) -> None:
     """Add to what a box sends down the kth of the downstream links."""
     links = river.links
     tube, weight = river.tubes[links.downstream.items[k]], river.weights[links.down_links[k]]
@@ -99,16 +99,16 @@ def enqueue(river: River, stock: int, first: int, n_queued: int) -> int:
 
 
 @helper
-def settle(w: Workspace, held: Held, river: River, n_queued: int) -> None:
+def spread_widening(w: Workspace, held: Held, river: River, n_queued: int) -> None:
     downstream, rows, first = river.links.downstream, w.tables.stocks.flowing, 0
     while n_queued:
         stock = river.queue[first]
         first, n_queued = (first + 1) * (first + 1 < river.queue.size), n_queued - 1
         river.is_queued[stock] = 0
-        fall, rise = widen(w, river, stock)
+        fall, rise = widen_box(w, river, stock)
         if fall < 0 or rise > 0:
             for k in range(downstream.starts[stock], downstream.starts[stock + unsigned(1)]):
-                send(river, k, fall, rise)
+                send_downstream(river, k, fall, rise)
                 n_queued = enqueue(river, downstream.items[k], first, n_queued)
             if not w.changed:  # or else all the leaves are about to be renewed
                 renew_group(w, held, held.bounds.groups.of_slot[rows[0, stock]])
@@ -125,6 +125,6 @@ def draw_river_boxes(w: Workspace, held: Held, river: River) -> None:
         tube[LOW] = tube[HIGH] = values[rows[1, stock], 0] = values[rows[2, stock], 0] = content
         tube[AS_OF], river.fullest = values[NOW, 0], max(river.fullest, content)
         for k in range(starts[stock], starts[stock + unsigned(1)]):
-            send(river, k, content, content)
+            send_downstream(river, k, content, content)
         n_queued = enqueue(river, stock, 0, n_queued)
-    settle(w, held, river, n_queued)
+    spread_widening(w, held, river, n_queued)

@@ -9,20 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from stochcomp.compiler.dependents import (
-    Lists,
-    changing_slots,
-    entries_behind,
-    inputs_by_slot,
-    listed,
-    lists_of,
-    matrix,
-    offsets_of,
-)
-from ...compiler.enclosure import nodes_behind
+from ...compiler.dependents import Lists, changing_slots, listed, lists_of, matrix
 from ...compiler.program import Program
 from ...engine.workspace import BAD_RATE, Workspace, evaluate, fail
-from .wells import HUGE, are_linear
+from stochcomp.methods.gillespie.wells import (
+    HUGE,
+    are_linear,
+    changing_inputs,
+    plans_by_slot,
+    slots_written,
+)
 from ...native.jit import helper, inline, unsigned
 from ...native.structs import IntVector, Matrix, SlotVector, Struct, Vector
 
@@ -95,30 +91,20 @@ def link_fields(changes: Any, reads: Any) -> dict[str, Any]:
 # %% ../../../nbs/methods/gillespie/river_links.ipynb #560e099d
 def find_links(program: Program) -> Links | None:
     """None unless the stocks are linear, with weights that no event changes."""
-    graph, stocks, channels = program.layout.graph, program.tables.stocks, program.tables.channels
+    stocks, channels = program.tables.stocks, program.tables.channels
     slots, rates = stocks.flowing[0, : stocks.size], channels.rates[program.n_events :]
-    if not are_linear(program, rates, with_fixed_weights=True):
+    is_linear = are_linear(program, rates, with_fixed_weights=True)
+    if not is_linear or (reads := changing_inputs(program, rates)) is None:
         return None
-    entries = [node.exact for node in graph.needed_by(rates) if node.result.kind]
-    if not (
-        found := inputs_by_slot(entries, np.union1d(changing_slots(program), slots), graph.n_slots)
-    ):
-        return None
-    counts, reads = np.setdiff1d(changing_slots(program), slots), found[1][rates]
-    n_channels, width = channels.change_slots.shape
-    owners = np.arange(n_channels).repeat(width)
-    writes = matrix(owners, channels.change_slots.ravel(), (n_channels, graph.n_slots))
-    entries = [node.exact for node in nodes_behind(graph, rates)[0]]
-    wanted = matrix(np.arange(len(rates)), rates, (len(rates), graph.n_slots))
-    changes = changes_by_channel(program)
+    counts, changes = np.setdiff1d(changing_slots(program), slots), changes_by_channel(program)
     flows, jumps = changes[program.n_events : len(channels.rates)], changes[:, : stocks.size]
     return Links(
         rates=rates,
-        plans=lists_of(entries_behind(entries, wanted), offsets_of(entries)),
+        plans=plans_by_slot(program, rates)[0],
         reads=lists_of(reads[:, slots]),
         changes=lists_of(flows),
         change_by=flows.data,
-        reread=lists_of(writes[:, counts] @ reads[:, counts].T),
+        reread=lists_of(slots_written(program)[:, counts] @ reads[:, counts].T),
         jumps=lists_of(jumps),
         jump_by=jumps.data,
         **link_fields(flows, reads[:, slots]),

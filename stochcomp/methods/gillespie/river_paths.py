@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['note_change', 'count_terms', 'horner_step', 'advance_piece', 'most_held', 'advance_river', 'search_upstream',
-           'look_at']
+           'find_contents']
 
 # %% ../../../nbs/methods/gillespie/river_paths.ipynb #1d4e6416
 import numpy as np
@@ -117,7 +117,7 @@ def search_upstream(river: River, n_wanted: int, n_terms: int) -> None:
 
 
 @helper
-def look_at(w: Workspace, river: River, n_wanted: int, time: float) -> float:
+def find_contents(w: Workspace, river: River, n_wanted: int, time: float) -> float:
     """Put in `sums[0]` the contents of the first stocks in the queue. It returns the work done."""
     # The work steers the windows, so it must not depend on BEGAN, which a log of events moves.
     length, longest = time - w.values[BEGAN, 0], time - w.values[WINDOW_START, 0]

@@ -10,14 +10,14 @@ from ...compiler.dependents import listed
 from ...compiler.graph import BEGAN, NOW, WIDTH
 from ...engine.workspace import drift_to, evaluate, fire
 from .boxes import IS_ANCHORED, update_after
-from .rejection import Rejecting, pay_for_window
+from .rejection_loop import Rejecting, pay_for_window
 from stochcomp.methods.gillespie.river_boxes import (
     HIGH,
     LOW,
     draw_river_boxes,
     enqueue,
     move_tube,
-    settle,
+    spread_widening,
 )
 from stochcomp.methods.gillespie.river_links import (
     River,
@@ -25,7 +25,12 @@ from stochcomp.methods.gillespie.river_links import (
     read_bare_rate,
     read_river,
 )
-from .river_paths import advance_river, look_at, most_held, note_change
+from stochcomp.methods.gillespie.river_paths import (
+    advance_river,
+    find_contents,
+    most_held,
+    note_change,
+)
 from ...native.jit import entry, inline, unsigned
 from ...native.structs import call
 
@@ -66,7 +71,7 @@ def make_jump(w: Riverside, stock: int, size: float, now: float) -> None:
     move_tube(river, stock, now)
     if tube[LOW] + size < 0:
         river.queue[0] = stock
-        look_at(w, river, 1, now)
+        find_contents(w, river, 1, now)
         tube[LOW] = tube[HIGH] = content = max(river.sums[0, stock], 0.0)
         w.values[w.tables.stocks.flowing[0, stock], 0] += max(-size - content, 0.0)
         size = max(size, -content)
@@ -107,7 +112,7 @@ def fire_by_river(w: Riverside, channel: int) -> int:
     if n_queued and river.is_dry:  # the window may be too long for a river that runs
         river.is_queued[:], w.changed = 0, 1
     elif n_queued:
-        settle(w, w.held, river, n_queued)
+        spread_widening(w, w.held, river, n_queued)
     return 0
 
 # %% ../../../nbs/methods/gillespie/rivers.ipynb #d0d6176d
@@ -119,7 +124,7 @@ def look_up_river(w: Riverside, leaf: int) -> int:
         if group >= first:
             river.queue[n_wanted], n_wanted = group - first, n_wanted + 1
     if n_wanted:
-        work = look_at(w, river, n_wanted, values[NOW])
+        work = find_contents(w, river, n_wanted, values[NOW])
         whole = 30 * (river.queue.size + river.links.down_links.size)
         pay_for_window(w, w.held, work * bounds.cost / (bounds.cost + whole))
     for stock in river.queue[:n_wanted]:

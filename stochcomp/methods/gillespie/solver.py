@@ -23,19 +23,7 @@ from ...engine.thinning import renew, thin
 from ...engine.workspace import Batch, Workspace, lane_array, new_hooks, new_workspace
 from .bounds import ROWS_BEFORE_BOXES, Bounds, find_bounds, reads_of
 from .boxes import Held
-from stochcomp.methods.gillespie.rejection import (
-    Rejecting,
-    act_with_stocks,
-    bridged_with_stocks,
-    catch_up,
-    fire_with_stocks,
-    flow_lazily,
-    look_ahead,
-    rejection_moved,
-    rejection_step,
-    renew_with_stocks,
-    thin_with_stocks,
-)
+from .rejection_loop import Rejecting, rejection_moved, rejection_step
 from .river_boxes import new_river
 from .river_links import Links, find_links
 from stochcomp.methods.gillespie.rivers import (
@@ -47,6 +35,16 @@ from stochcomp.methods.gillespie.rivers import (
 )
 from .step import Direct, direct_step
 from .sum_tree import new_wide_tree
+from stochcomp.methods.gillespie.well_hooks import (
+    act_with_stocks,
+    bridged_with_stocks,
+    catch_up,
+    fire_with_stocks,
+    flow_lazily,
+    look_ahead,
+    renew_with_stocks,
+    thin_with_stocks,
+)
 from .well_steps import Paths, Wells
 from .wells import find_wells
 from ...sampling.streams import LANES
