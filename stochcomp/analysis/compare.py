@@ -133,16 +133,46 @@ def compare(
     major: float | None = None,
     start: xr.Dataset | None = None,
 ) -> xr.Dataset:
-    """Each solver's `bias` against the exact one, over `solver` and `quantity`.
+    """Measure the bias of approximate solvers against an exact one.
 
     The quantities are the mean `peak`, `peak_time` and `final_size` of the major outbreaks (of all
-    runs if there are none), `p_minor` and `p_extinct`; see `outbreaks` and `extinction`. `estimate`
-    is each solver's own value, and `bias_low` and `bias_high` are a 95% interval. `seconds` is the
-    time that the runs took. The first solver is the reference: `gillespie`, or `abm` where only
-    that is exact. `plot` draws the result.
+    runs if there are none), and the chances `p_minor` and `p_extinct`. See `outbreaks` and
+    `extinction`.
 
-    With `start`, every solver goes on from that snapshot, and the quantities are those of the leg.
-    Under noise, or from several runs, the ODE too is an ensemble.
+    Parameters
+    ----------
+    model : Model
+        The model to run.
+    times : float or array_like
+        The times to report, as in `ensemble`.
+    solvers : list of str or Solver, default ("tau", "binomial", "ode")
+        Those to test. The reference is put before them: `gillespie`, or `abm` where only that is
+        exact.
+    n_runs : int, default 1000
+        Runs for each solver. The ODE makes one, unless noise or `start` makes its runs differ.
+    seed : int, optional
+        Left out, one is drawn, and kept in `attrs["seed"]`.
+    major : float, optional
+        The number of further cases above which an outbreak is major, as in `outbreaks`.
+    start : xarray.Dataset, optional
+        A result with a snapshot. Every solver goes on from it, and the quantities are those of the
+        outbreak from then on.
+
+    Returns
+    -------
+    xarray.Dataset
+        Over `solver` and `quantity`: each solver's own `estimate`, its `bias`, and a 95% interval
+        from `bias_low` to `bias_high`. Along `solver`: the `seconds` that the runs took, and their
+        `notes`. `plot` draws it.
+
+    Examples
+    --------
+    One case of SIR at R0 = 3 dies out early a third of the time, and under the ODE never.
+
+    >>> import stochcomp as sc
+    >>> table = sc.compare(sc.models.sir(), 300, ["ode"], seed=1)
+    >>> round(float(table.bias.sel(solver="ode", quantity="p_minor")), 1)
+    -0.3
     """
     model, seed, n_runs = read_model(model), read_seed(seed), whole_number("n_runs", n_runs, 2)
     call = read_call(model, times, range(1), "gillespie", seed, None, False, (), start=start)

@@ -119,18 +119,42 @@ MEANINGS = {
 # %% ../../nbs/analysis/extinction.ipynb #026ad810
 @by_scenario
 def extinction(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
-    """The chance of dying out, from an ensemble.
+    """Estimate the chance of dying out, from an ensemble.
 
     A run dies out when the infected first fall to none, even if an imported case comes later.
-    `p_extinct` is by the last time in `ds`, and `p_extinct_by` by each time. `p_minor` is early:
-    before the further cases pass `major`, by default N^(2/3) of the initial people (see
-    `outbreaks`). `p_extinct` and `p_minor` have `_low` and `_high`, a Wilson 95% interval.
-    `p_ongoing` is the share that neither died out nor stopped. `p_minor`, `p_took_off` and
-    `p_undecided` sum to 1; a branching run took off if it was stopped.
+    Extinction is that of the whole model, and cases are those of the selected strata.
 
-    Extinction is that of the whole model, and cases are those of the selected strata. Swept
-    dimensions are kept, and a lazy result gives a lazy answer: `.compute()` it once. Paths that
-    were filtered by data are not independent, and get no intervals.
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `ensemble` under a stochastic solver, or a selection of one.
+    major : float, optional
+        The number of further cases above which an outbreak is major. By default it is N^(2/3) of
+        the initial people; see `outbreaks`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Shares of the runs:
+
+        - `p_extinct`: died out by the last time in `ds`. `p_extinct_by` is the same by each time.
+        - `p_minor`: died out early, before the further cases passed `major`.
+        - `p_took_off`, `p_undecided`: with `p_minor`, these sum to 1. A branching run took off if
+          it was stopped.
+        - `p_ongoing`: neither died out nor stopped.
+
+        `p_extinct` and `p_minor` have `_low` and `_high`, a Wilson 95% interval. Paths that were
+        filtered by data are not independent, and get none. Swept dimensions are kept, and a lazy
+        result gives a lazy answer: `.compute()` it once.
+
+    Examples
+    --------
+    Every outbreak in a closed population ends, and a share 1 / R0 = 1/3 of them end early.
+
+    >>> import stochcomp as sc
+    >>> chance = sc.extinction(sc.ensemble(sc.models.sir(), 400, 1000, solver="gillespie", seed=1))
+    >>> float(chance.p_extinct), round(float(chance.p_minor), 1)
+    (1.0, 0.3)
     """
     check_chance(result := checked_result(ds, major))
     fate = fates(result, major)

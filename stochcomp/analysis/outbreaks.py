@@ -94,26 +94,46 @@ def for_each_run(result: Result, values: xr.Variable, like: xr.Variable) -> xr.V
 # %% ../../nbs/analysis/outbreaks.ipynb #a656bb80
 @by_scenario
 def outbreaks(ds: xr.Dataset, major: float | None = None) -> xr.Dataset:
-    """Each run's `final_size`, `peak` and `peak_time`, and whether it was `major`.
-
-    `final_size` is the initial cases, all whom transmission infects and all cases brought in, up to
-    the last time in `ds` or the run's stop. A case counts in the stratum where it arrives. Those of
-    a species that `N` does not count are `vector_cases`.
-
-    `peak` is the most infected at once within the selected times, states and strata, at any
-    reporting times. It is NaN for a run that was stopped while infected, and for a selection whose
-    reports are too far apart to show it. Infected vectors are in it, unless states are selected.
-
-    An outbreak is major when its further cases pass `major` before it first fades out, by default
-    N^(2/3) of the initial people, or 1% of a curve in fractions. With no `major` given, a branching
-    run, or a model with no uninfected people, is major unless it died out. `undecided` marks the
-    runs that are not known to have done either, whose `major` could still change.
+    """Tabulate each run's final size and peak, and whether it was a major outbreak.
 
     Strata are summed, so select first to ask about some of them, or about the states of one strain.
-    A result that went on from a snapshot is asked about its own leg. Swept dimensions are kept,
-    and a lazy result gives a lazy answer. Results may be joined by `concat`, masked by run, or
-    summed over periods. What the record cannot tell is left out, with a note, and other edits are
-    refused.
+    A result that went on from a snapshot is asked about the outbreak from then on. What the record
+    cannot tell is left out, with a note.
+
+    Parameters
+    ----------
+    ds : xarray.Dataset
+        A result of `simulate` or `ensemble`. It may be selected from, joined by `concat`, masked
+        by run, or summed over periods. Other edits are refused.
+    major : float, optional
+        An outbreak is major when its further cases pass this number before it first fades out. By
+        default that is N^(2/3) of the initial people, or 1% of a curve in fractions; and a
+        branching run, or a model with no uninfected people, is major unless it died out.
+
+    Returns
+    -------
+    xarray.Dataset
+        Along `run` and any swept dimensions, and lazy if `ds` is:
+
+        - `final_size`: the initial cases, all whom transmission infects and all cases brought in,
+          up to the last time in `ds` or the run's stop. A case counts in the stratum where it
+          arrives. Those of a species that `N` does not count are `vector_cases`.
+        - `peak`, `peak_time`: the most infected at once within the selected times, states and
+          strata, at any reporting times. Infected vectors are in it, unless states are selected.
+          It is NaN for a run that was stopped while infected, and for a selection whose reports
+          are too far apart to show it.
+        - `major`: whether the outbreak was major.
+        - `undecided`: whether the run has neither died out nor taken off, so that `major` could
+          still change.
+
+    Examples
+    --------
+    At R0 = 3 a major outbreak infects 94% of the 1,000 people.
+
+    >>> import stochcomp as sc
+    >>> table = sc.outbreaks(sc.ensemble(sc.models.sir(), 400, 200, solver="gillespie", seed=1))
+    >>> round(float(table.final_size.where(table.major).mean()), -1)
+    940.0
     """
     result = checked_result(ds, major)
     fate, values, notes = (

@@ -337,11 +337,28 @@ def rt(runs: xr.Dataset) -> xr.DataArray:
     drawn values, noise, scenario, schedules and interventions. Above 1 the infection grows.
     Imported cases are no one's offspring, and counted vectors are a generation, as in `r0`.
 
-    `runs` is a result of any solver, a filter's paths, or a selection of their runs and times, with
-    the counts of every stratum. Its `record` must have any noise or `cumulative` count that the
-    rates read, a parameter that an intervention with `when` sets, and a guard such as `H < 50` that
-    the ODE holds on its boundary. The answer has the result's dimensions but for states and strata.
-    It is NaN after a run has stopped, and lazy if the result is.
+    Parameters
+    ----------
+    runs : xarray.Dataset
+        A result of any solver, a filter's paths, or a selection of their runs and times, with the
+        counts of every stratum. Its `record` must have any noise or `cumulative` count that the
+        rates read, any parameter that an intervention with `when` sets, and any guard such as
+        `H < 50` that the ODE holds on its boundary.
+
+    Returns
+    -------
+    xarray.DataArray
+        Over the result's dimensions, but for states and strata. It is NaN after a run has stopped,
+        and lazy if the result is.
+
+    Examples
+    --------
+    With R0 = 3 and half of the people susceptible, a case infects 1.5 others.
+
+    >>> import stochcomp as sc
+    >>> run = sc.simulate(sc.models.sir(S=500, I=10, R=490), 30, solver="gillespie", seed=1)
+    >>> round(float(sc.theory.rt(run).sel(time=0)), 6)
+    1.5
     """
     call = call_behind(result := Result(runs))
     check_has_rt((model := call.study.model).structure)

@@ -93,12 +93,37 @@ def check(
     start: xr.Dataset | None = None,
     scenarios: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> xr.Dataset:
-    """Before running: each solver's `verdict`, along the dimension `solver`.
+    """Ask, before any long run, which solvers suit a model.
 
-    The verdict is "sound", "in doubt" or "refused". `condition` is what the solver needs, `notes`
-    is what fails, and `work` is the events or steps to expect in one run that takes off.
-    `.to_pandas()` makes a table. `solvers` defaults to all, with their default options.
-    `until`, `start` and `scenarios` are those of `ensemble`, and scenarios add a dimension.
+    Parameters
+    ----------
+    model : Model
+        The model to be run.
+    times : float or array_like
+        The times to be reported, as in `ensemble`.
+    solvers : list of str or Solver, optional
+        By default all of them, with their default options.
+    until : str, optional
+        A condition that would stop a run.
+    start : xarray.Dataset, optional
+        A result that the runs would go on from.
+    scenarios : dict, optional
+        As in `ensemble`. They add a dimension `scenario`.
+
+    Returns
+    -------
+    xarray.Dataset
+        Along `solver`: the `verdict`, which is "sound", "in doubt" or "refused"; the `condition`
+        that the solver needs; `notes` on what fails; and the `work`, which is the events or steps
+        to expect in one run that takes off. `.to_pandas()` makes a table.
+
+    Examples
+    --------
+    A curve cannot show that a single first case may die out.
+
+    >>> import stochcomp as sc
+    >>> sc.check(sc.models.sir(), 160, ["gillespie", "ode"]).verdict.values.tolist()
+    ['sound', 'in doubt']
     """
     model = read_model(model)
     times = read_times(times, model.time_unit) if start is None else times

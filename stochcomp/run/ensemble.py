@@ -147,10 +147,51 @@ def simulate(
     scenarios: Mapping[str, Mapping[str, Any]] | None = None,
     progress: bool | None = None,
 ) -> xr.Dataset:
-    """One trajectory, as a Dataset with `counts` over time and state.
+    """Run a model once.
 
-    It takes the arguments of `ensemble`. With the same solver and seed, `run=k` replays run k of
-    that ensemble.
+    With the same solver and seed, `run=k` replays run k of `ensemble`.
+
+    Parameters
+    ----------
+    model : Model
+        The model to run.
+    times : float or array_like
+        An end time, which stands for 0, 1, ... up to it; or increasing numbers or dates. The
+        initial counts hold at the first.
+    solver : str or Solver, default "auto"
+        "gillespie", "tau", "binomial", "abm" or "ode", or one with options from `sc.solvers`.
+        "auto" takes the ODE, or "abm" on a network, and prints its choice.
+    seed : int, optional
+        Left out, one is drawn, and kept in `attrs["seed"]`.
+    run : int, default 0
+        Which of the seed's runs to make.
+    until : str, optional
+        A condition that stops the run, such as "I >= 100". Later counts are NaN.
+    branching : bool, default False
+        Follow only the first cases, and stop once they have taken off. See `ensemble`.
+    record : list of str, default ("counts", "flows")
+        What the result holds. See `ensemble`.
+    start : xarray.Dataset, optional
+        A result that recorded a "snapshot", to go on from.
+    scenarios : dict, optional
+        Named changes to the model, which add a dimension `scenario`. See `ensemble`.
+    progress : bool, optional
+        Whether to show a bar. By default one appears on long work.
+
+    Returns
+    -------
+    xarray.Dataset
+        `counts` over time and state, `flows` (events since the previous time) over time and
+        transition, and the run's `peak`, `extinction_time` and the like.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> run = sc.simulate(sc.models.sir(), 160, solver="gillespie", seed=1)
+    >>> run.counts.dims
+    ('time', 'state')
+    >>> int(run.counts.sel(time=160).sum())  # nobody is born, and nobody dies
+    1000
     """
     calls = read_calls(
         model,
@@ -188,34 +229,71 @@ def ensemble(
     chunks: int | None = None,
     progress: bool | None = None,
 ) -> xr.Dataset:
-    """Many runs, as a Dataset with `counts` over run, time and state.
+    """Run a model many times.
 
-    times: an end time (0, 1, ... up to it), or increasing numbers or dates. The initial counts
-        hold at the first. With dates, rates and `t` are in the model's `time_unit`, and `t` counts
-        from its `origin`, or else from the first time. Each run's own times, such as
-        `stop_time`, are values of `t`.
-    solver: "gillespie", "tau", "binomial", "abm", "ode" or "auto"; or one with options, such as
-        `solvers.binomial(dt=1)`.
-    seed: run k depends only on the model, the solver and the seed. Left out, one is drawn, and
-        kept in `attrs["seed"]`.
-    until: a condition that stops a run, such as "I >= 100". Its later counts are NaN.
-    branching: run the linear model of the first cases, among uninfected who follow their mean,
-        and stop a run once it has taken off.
-    record: any of "counts", "flows", "snapshot", the names of parameters and observations, and
-        "cumulative(name)" for a transition's events since the start; it may be empty.
-    start: a result with a "snapshot", to go on from. The first time is its last, and run k
+    Parameters
+    ----------
+    model : Model
+        The model to run.
+    times : float or array_like
+        An end time, which stands for 0, 1, ... up to it; or increasing numbers or dates. The
+        initial counts hold at the first. With dates, rates and `t` are in the model's `time_unit`,
+        and `t` counts from its `origin`, or else from the first time. Each run's own times, such
+        as `stop_time`, are values of `t`.
+    n_runs : int
+        The number of runs.
+    solver : str or Solver, default "auto"
+        "gillespie", "tau", "binomial", "abm" or "ode", or one with options, such as
+        `sc.solvers.binomial(dt=1)`. "auto" takes the ODE, or "abm" on a network.
+    seed : int, optional
+        Run k depends only on the model, the solver and the seed. Left out, one is drawn, and kept
+        in `attrs["seed"]`.
+    until : str, optional
+        A condition that stops a run, such as "I >= 100". Its later counts are NaN.
+    branching : bool, default False
+        Follow only the first cases, as a branching process among uninfected people who follow
+        their mean, and stop a run once it has taken off.
+    record : list of str, default ("counts", "flows")
+        Any of "counts", "flows", "snapshot", the names of parameters and observations, and
+        "cumulative(name)" for a transition's events since the start. It may be empty.
+    start : xarray.Dataset, optional
+        A result that recorded a "snapshot", to go on from. The first time is its last. Run k
         continues its run k, modulo their number, with the values that were swept or drawn there.
         The model may have other values and more interventions.
-    sweep: values for parameters or initial counts, each of which adds a dimension.
-    draws: an array with a value for each run, or a SciPy distribution, for each name. Values
+    sweep : dict, optional
+        A list of values for each of some parameters or initial counts. Each adds a dimension.
+    draws : dict, optional
+        For each of some names, a SciPy distribution or an array with a value for each run. Values
         that differ by stratum are a dict of those by label, or an array with the runs first.
-    scenarios: named changes to the model, which add a dimension `scenario`, as in
-        `{"as now": {}, "distancing": {"beta": "0.7 * beta"}}`. A value is anything that `replace`
-        takes. In a formula, the changed name is the model's own, swept or drawn value. Runs are
-        paired, and are the same until the scenarios differ.
-    threads: all usable cores by default.
-    chunks: the number of runs in each block of a lazy result, on Dask.
-    progress: whether to show a bar. By default one appears on long work.
+    scenarios : dict, optional
+        Named changes to the model, which add a dimension `scenario`, as in
+        `{"as now": {}, "distancing": {"beta": "0.7 * beta"}}`. A value is anything that
+        `Model.replace` takes. In a formula, the changed name stands for the model's own, swept or
+        drawn value. Runs are paired, and are the same until the scenarios differ.
+    threads : int, optional
+        All usable cores by default. It does not change the numbers.
+    chunks : int, optional
+        Makes the result lazy, on Dask, with this many runs in each block.
+    progress : bool, optional
+        Whether to show a bar. By default one appears on long work.
+
+    Returns
+    -------
+    xarray.Dataset
+        `counts` over run, time and state, `flows` (events since the previous time) over run, time
+        and transition, and each run's `peak`, `extinction_time` and the like. The `attrs` hold the
+        whole call, and any reasons for doubt under "notes".
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> sir = sc.models.sir()
+    >>> runs = sc.ensemble(sir, 160, 100, solver="gillespie", seed=1)
+    >>> dict(runs.counts.sizes)
+    {'run': 100, 'time': 161, 'state': 3}
+    >>> swept = sc.ensemble(sir, 160, 100, solver="gillespie", seed=1, sweep={"beta": [0.2, 0.4]})
+    >>> swept.counts.dims
+    ('beta', 'run', 'time', 'state')
     """
     runs = range(whole_number("n_runs", n_runs, 1))
     threads = None if threads is None else whole_number("threads", threads, 1)

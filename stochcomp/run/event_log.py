@@ -122,10 +122,41 @@ def event_log(
     branching: bool = False,
     start: xr.Dataset | None = None,
 ) -> xr.Dataset:
-    """Every event of the `gillespie` run that `simulate` gives for the same arguments.
+    """List every event of the `gillespie` run that `simulate` gives for the same arguments.
 
-    Along `time`, `transition` names each event and `counts` is the state after it. The first entry
-    is the initial state, with the empty name.
+    Parameters
+    ----------
+    model : Model
+        The model to run.
+    times : float or array_like
+        As in `simulate`. The log runs from the first time to the last.
+    solver : str or Solver, default "gillespie"
+        Only `gillespie` keeps a log. It may have options.
+    seed : int, optional
+        Left out, one is drawn, and kept in `attrs["seed"]`.
+    run : int, default 0
+        Which of the seed's runs to log.
+    until : str, optional
+        A condition that stops the run, such as "I >= 100".
+    branching : bool, default False
+        Follow only the first cases, and stop once they have taken off.
+    start : xarray.Dataset, optional
+        A result that recorded a "snapshot", to go on from.
+
+    Returns
+    -------
+    xarray.Dataset
+        Along `time`, `transition` names each event and `counts` is the state after it. The first
+        row is the initial state, with the empty name.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> log = sc.event_log(sc.models.sir(S=0, I=3), 1000, seed=1)
+    >>> log.transition.values.tolist()
+    ['', 'recovery', 'recovery', 'recovery']
+    >>> log.counts.sel(state="I").values.tolist()
+    [3.0, 2.0, 1.0, 0.0]
     """
     runs = one_run(run)
     return log_of(read_call(model, times, runs, solver, seed, until, branching, (), start=start))

@@ -129,20 +129,47 @@ def line_list(
     until: str | None = None,
     branching: bool = False,
 ) -> xr.Dataset:
-    """Each case of the `abm` run that `simulate` gives for the same arguments.
-
-    Along `case`, in the order of infection:
-
-    person: who it was; on a network, the node. Someone infected twice is two cases.
-    state, and each of the model's dimensions: where the case began. A dimension that the state
-        lacks is NaN, or empty text.
-    infector: the case that caused it; NaN for an initial, imported or environmental one.
-    generation: 0 for a case with no infector, and otherwise one more than the infector's.
-    offspring: how many cases it had caused by the end of the run.
-    start, end: when it entered and left the infected states; `end` is missing if it has not,
-        and is `start` for a case that went straight to a state where it never transmits.
-    times: along `transition` too, when it first made each one.
+    """List each case of the `abm` run that `simulate` gives for the same arguments.
 
     For a table, use `cases.drop_dims("transition").to_dataframe().join(cases.times.to_pandas())`.
+
+    Parameters
+    ----------
+    model : Model
+        The model to run.
+    times : float or array_like
+        As in `simulate`. The list covers the first time to the last.
+    seed : int, optional
+        Left out, one is drawn, and kept in `attrs["seed"]`.
+    run : int, default 0
+        Which of the seed's runs to list.
+    until : str, optional
+        A condition that stops the run, such as "I >= 100".
+    branching : bool, default False
+        Follow only the first cases, and stop once they have taken off.
+
+    Returns
+    -------
+    xarray.Dataset
+        Along `case`, in the order of infection:
+
+        - `person`: who it was; on a network, the node. Someone infected twice is two cases.
+        - `state`, and each of the model's dimensions: where the case began. A dimension that the
+          state lacks is NaN, or empty text.
+        - `infector`: the case that caused it; NaN for an initial, imported or environmental one.
+        - `generation`: 0 for a case with no infector, and otherwise one more than the infector's.
+        - `offspring`: how many cases it had caused by the end of the run.
+        - `start`, `end`: when it entered and left the infected states. `end` is missing if it has
+          not left, and is `start` if it went straight to a state where it never transmits.
+        - `times`: along `transition` too, when it first made each one.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> cases = sc.line_list(sc.models.sir(I=5), 20, seed=1)
+    >>> int((cases.generation == 0).sum())
+    5
+    >>> cases.sizes["case"] == 5 + int(cases.offspring.sum())  # all the others have an infector
+    True
     """
     return cases_of(read_call(model, times, one_run(run), "abm", seed, until, branching, ()))

@@ -329,11 +329,32 @@ def check_sealed(result: xr.Dataset) -> None:
 def rerun(
     result: xr.Dataset, *, threads: int | None = None, chunks: int | None = None
 ) -> xr.Dataset:
-    """Compute a result again from its `attrs`, as in `rerun(xarray.load_dataset(path))`.
+    """Compute a result again from the call that is stored in its `attrs`.
 
-    A selection gives the same selection, and results of one model that were joined from several
-    seeds are joined again. Any other edit is refused. A result of another release gets a note,
+    The new numbers are checked against the stored ones. A result of another release gets a note,
     since a seed's numbers may have changed.
+
+    Parameters
+    ----------
+    result : xarray.Dataset
+        From `simulate`, `ensemble`, `event_log` or `line_list`, perhaps by way of a file. It may
+        be a selection, or results of one model joined from several seeds. Other edits are refused.
+    threads : int, optional
+        All usable cores by default.
+    chunks : int, optional
+        Makes the result lazy, on Dask, with this many runs in each block.
+
+    Returns
+    -------
+    xarray.Dataset
+        The same result, selection or join.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> runs = sc.ensemble(sc.models.sir(), 50, 10, solver="gillespie")  # the seed is drawn
+    >>> sc.rerun(runs).equals(runs)
+    True
     """
     check_format(result)
     if maker := result.attrs.get("made_by"):

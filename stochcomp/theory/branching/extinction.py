@@ -169,18 +169,38 @@ def late_start_notes(process: Process, start: Any, starts: Floats) -> list[str]:
 def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
     """The chance that the initial cases die out, in the branching approximation.
 
-    by: a time or date, or several, by which they have died out. Left out, it is "ever".
-    start: when the cases arrive; several give the chance by date of introduction. Dates count from
+    The uninfected follow their mean from t = 0, through births, vaccination and waning. So at a
+    later `start` they have left their initial counts, which a run that begins then would have.
+    While they move, a line that would have more cases than there are people does not count as
+    dying out. Dwell times follow their stated distribution. Cases that timed interventions bring in
+    from `start` on must die out too.
+
+    Parameters
+    ----------
+    model : Model
+        A model with infected states. Noise, steady importation, infection that is not linear in
+        the infected, and interventions with `when` are refused.
+    by : float, date or list of them, optional
+        When the cases must have died out. Left out, it is "ever".
+    start : float, date, list of them or "equilibrium", default 0
+        When the cases arrive; several give the chance by date of introduction. Dates count from
         the model's `origin`. With "equilibrium" they arrive once the uninfected have settled, and
         `by` counts from then.
 
-    The result is a float, or a DataArray along `start` and `time` for those that are lists. The
-    uninfected follow their mean from t = 0, through births, vaccination and waning, so at a later
-    `start` they are not at their initial counts, as in a run that begins then. While they move, a
-    line that would have more cases than there are people does not count as dying out. Dwell times
-    follow their stated distribution. Cases that timed interventions bring in from `start` on must
-    die out too. Noise, steady importation, infection that is not linear in the infected, and
-    interventions with `when` are refused.
+    Returns
+    -------
+    float or xarray.DataArray
+        The chance. A list for `start` adds the dimension `start`, and one for `by` adds `time`.
+
+    Examples
+    --------
+    For SIR it is 1 / R0 to the power of the initial cases.
+
+    >>> import stochcomp as sc
+    >>> round(sc.theory.p_extinct(sc.models.sir(I=2)), 4)
+    0.1111
+    >>> sc.theory.p_extinct(sc.models.sir(), by=[5, 20]).values.round(3).tolist()
+    [0.24, 0.329]
     """
     process, starts = process_and_starts(model, start)
     ends = None if by is None else deadlines(process, moments_of("by", by, model), start, starts[0])
@@ -202,9 +222,30 @@ def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
 # %% ../../../nbs/theory/branching/extinction.ipynb #eecfebf8
 @np.errstate(all="ignore")
 def p_extinct_now(model: Model, start: Any = 0) -> float:
-    """The chance that the initial cases would die out if the rates stayed as at `start`.
+    """The chance that the initial cases would die out if the rates never changed again.
 
-    `start` is a time, a date or "equilibrium", and the uninfected stay as they are then.
+    It is quicker than `p_extinct`, which follows the changes to come.
+
+    Parameters
+    ----------
+    model : Model
+        A model with infected states, and no noise.
+    start : float, date or "equilibrium", default 0
+        When the cases arrive. The rates and the uninfected stay as they are then.
+
+    Returns
+    -------
+    float
+        The chance, in the branching approximation.
+
+    Examples
+    --------
+    Here R0 is 3 until day 30, and 2 afterwards.
+
+    >>> import stochcomp as sc
+    >>> model = sc.models.sir(beta=sc.steps({0: 0.3, 30: 0.2}))
+    >>> [round(sc.theory.p_extinct_now(model, day), 4) for day in (29, 30)]
+    [0.3333, 0.5]
     """
     check_no_noise(model)
     process, setting = frozen_at(model, start, "start")
@@ -243,11 +284,33 @@ MAX_OUTBREAK = 100_000
 
 @np.errstate(all="ignore")
 def outbreak_size(model: Model, max_size: int, start: Any = 0) -> xr.DataArray:
-    """The chance that the outbreak dies out after exactly `size` cases, from 0 to `max_size`.
+    """The chance that the outbreak dies out after each number of cases.
 
     The initial cases are included, and so are counted vectors and those who are infected but never
     transmit. Over all sizes the chances sum to `p_extinct(model)`; the rest is the chance of a
     major outbreak.
+
+    Parameters
+    ----------
+    model : Model
+        A model that `p_extinct` takes, with a whole number of initial cases.
+    max_size : int
+        The largest size wanted, up to 100,000.
+    start : float, date or "equilibrium", default 0
+        When the cases arrive, as in `p_extinct`.
+
+    Returns
+    -------
+    xarray.DataArray
+        The chances along `size`, from 0 to `max_size`, in the branching approximation.
+
+    Examples
+    --------
+    At R0 = 3 the first case recovers before infecting anyone with chance 1/4.
+
+    >>> import stochcomp as sc
+    >>> sc.theory.outbreak_size(sc.models.sir(), 2).values.round(4).tolist()
+    [0.0, 0.25, 0.0469]
     """
     if (n_sizes := whole_number("max_size", max_size, 0) + 1) > MAX_OUTBREAK + 1:
         raise ModelError(

@@ -174,13 +174,35 @@ def probes_of(chain: Chain, days: Floats) -> list[Setting]:
 # %% ../../../nbs/theory/master/equation.ipynb #e7b48959
 @np.errstate(all="ignore")
 def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.Dataset:
-    """The exact law of the counts at each time. `times` is as in `simulate`.
+    """The exact distribution of the counts at each time, for a small population.
 
-    `probability` is by time and configuration, and `counts` says what each configuration is.
-    A state that lacks a dimension is a variable under its own name, and NaN in `counts`.
-    `marginal` is by time, state and count, for each state's total over the strata. If the counts
-    have no bound, the space is cut at a total of `max_count`, which is found by trial if left out,
-    and `lost` is the chance of having crossed it.
+    Parameters
+    ----------
+    model : Model
+        A model of whole counts, with stays that are exponential or a gamma of whole shape.
+    times : float or array_like
+        An end time, or increasing numbers or dates, as in `simulate`.
+    max_count : int, optional
+        If the counts have no bound, the total at which to cut them off. Left out, it is found by
+        trial.
+
+    Returns
+    -------
+    xarray.Dataset
+        - `marginal`: by time, state and count, the law of each state's total over the strata.
+        - `probability`: by time and configuration, the joint law.
+        - `counts`: what each configuration is. A state that lacks a dimension is NaN here, and is
+          a variable under its own name.
+        - `lost`: by time, the chance of having crossed `max_count`.
+
+    Examples
+    --------
+    Each of two cases is still ill after 10 days with chance 1/e, so their number is binomial.
+
+    >>> import stochcomp as sc
+    >>> law = sc.master.distribution(sc.models.sir(S=0, I=2, gamma=0.1), [0, 10])
+    >>> law.marginal.sel(state="I", time=10).values.round(3).tolist()
+    [0.4, 0.465, 0.135]
     """
     check_chain(model)
     line = timeline_of(model.structure, read_times(times, model.time_unit))
@@ -287,11 +309,30 @@ def to_the_end(
 # %% ../../../nbs/theory/master/equation.ipynb #e6cccf80
 @np.errstate(all="ignore")
 def final_size(model: Model, max_count: int | None = None) -> xr.DataArray:
-    """The exact law of the number of cases, along `size`, initial cases included.
+    """The exact distribution of the number of cases, for a small population.
 
-    A case is anyone whom transmission infects, even into a state that never transmits. Cases are
-    counted until no one is infected, or nothing more can happen. If the size has no bound,
-    `attrs["lost"]` is the chance of passing `max_count`; see `distribution`.
+    A case is an initial one, or anyone whom transmission infects, even into a state that never
+    transmits. Cases are counted until no one is infected, or nothing more can happen.
+
+    Parameters
+    ----------
+    model : Model
+        A model that `distribution` takes, with rates that do not change with time.
+    max_count : int, optional
+        If the size has no bound, where to cut it off. Left out, it is found by trial.
+
+    Returns
+    -------
+    xarray.DataArray
+        The chances along `size`. `attrs["lost"]` is the chance of passing `max_count`.
+
+    Examples
+    --------
+    In a household of two, infection at rate 0.3 / 2 races recovery at rate 0.1.
+
+    >>> import stochcomp as sc
+    >>> sc.master.final_size(sc.models.sir(S=1, I=1)).values.round(6).tolist()
+    [0.0, 0.4, 0.6]
     """
 
     def solve(space: Space) -> tuple[xr.DataArray, float]:
@@ -313,7 +354,29 @@ def final_size(model: Model, max_count: int | None = None) -> xr.DataArray:
 
 @np.errstate(all="ignore")
 def mean_extinction_time(model: Model, max_count: int | None = None) -> float:
-    """The exact mean time until first no one is infected; infinite if that may never happen."""
+    """The exact mean time until no one is infected, for a small population.
+
+    Parameters
+    ----------
+    model : Model
+        A model that `distribution` takes, with rates that do not change with time.
+    max_count : int, optional
+        If the counts have no bound, the total at which to cut them off. Left out, it is found by
+        trial.
+
+    Returns
+    -------
+    float
+        The mean time until the first extinction; infinite if that may never happen.
+
+    Examples
+    --------
+    The first of two cases recovers after 5 days on average, and the other 10 days later.
+
+    >>> import stochcomp as sc
+    >>> round(sc.master.mean_extinction_time(sc.models.sir(S=0, I=2, gamma=0.1)), 6)
+    15.0
+    """
 
     def solve(space: Space) -> tuple[tuple[float, float], float]:
         spent, ends = until_the_end(space)
@@ -335,10 +398,31 @@ def mean_extinction_time(model: Model, max_count: int | None = None) -> float:
 # %% ../../../nbs/theory/master/equation.ipynb #eecfebf8
 @np.errstate(all="ignore")
 def quasi_stationary(model: Model, max_count: int | None = None) -> xr.Dataset:
-    """The long-run law of the counts, given that someone is still infected.
+    """The long-run distribution of the counts, given that someone is still infected.
 
-    It has the variables of `distribution`, with no time. From this law extinction comes at a
-    constant rate, `decay_rate`. `lost` is the weight of the states at the cut, if there is one.
+    Parameters
+    ----------
+    model : Model
+        A model that `distribution` takes, with rates that do not change with time. Extinction
+        must be possible from every state.
+    max_count : int, optional
+        If the counts have no bound, the total at which to cut them off. Left out, it is found by
+        trial.
+
+    Returns
+    -------
+    xarray.Dataset
+        The variables of `distribution`, with no time, and `decay_rate`: the constant rate at which
+        extinction comes from this law. `lost` is the weight of the states at the cut, if any.
+
+    Examples
+    --------
+    An endemic SIS infection hovers near N (1 - 1 / R0) cases, which here is 50.
+
+    >>> import stochcomp as sc
+    >>> law = sc.master.quasi_stationary(sc.models.sis(S=99, I=1, beta=0.2, gamma=0.1))
+    >>> round(float(law.marginal.sel(state="I") @ law["count"]), -1)
+    50.0
     """
 
     def solve(space: Space) -> tuple[xr.Dataset, float]:

@@ -25,14 +25,34 @@ def r0(model: Model, at: Any = 0) -> float:
     """The basic reproduction number: the largest eigenvalue of `next_generation(model)`.
 
     The model is linearised with no one infected, before any intervention that waits for a
-    condition. `at` is a time or date, until which the uninfected follow their own mean (births,
-    vaccination, waning), or "equilibrium" for where that mean settles. If the model has dates and
-    `at` is left out, the rates are those before any dated change. In an epidemic, use `rt`.
-
-    A noise is at its mean, or for a random walk its start, and the answer has a note of that.
+    condition. In the middle of an epidemic, use `rt`. A noise is at its mean, or for a random walk
+    its start, and the answer has a note of that.
 
     Infection through a reservoir is one generation. Counted vectors are a generation of their own,
     so for a host and a vector the number of people infected by a person is the square of this.
+
+    Parameters
+    ----------
+    model : Model
+        A model with infected states.
+    at : float, date or "equilibrium", default 0
+        When the rates are read. Until then the uninfected follow their own mean, through births,
+        vaccination and waning; "equilibrium" is where that mean settles. If the model has dates
+        and `at` is left out, the rates are those before any dated change.
+
+    Returns
+    -------
+    float
+        The mean number of cases that a typical early case causes.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> round(sc.theory.r0(sc.models.sir(beta=0.3, gamma=0.1)), 6)
+    3.0
+    >>> lockdown = sc.models.sir(beta=sc.steps({0: 0.3, 30: 0.08}))
+    >>> round(sc.theory.r0(lockdown, at=40), 6)
+    0.8
     """
     frozen = FrozenRates(*frozen_at(model, at))
     notes = reproduction_notes(frozen, is_equilibrium(at))  # first, so that a refusal is quick
@@ -41,9 +61,30 @@ def r0(model: Model, at: Any = 0) -> float:
 # %% ../../../nbs/theory/reproduction/basic.ipynb #98d99c75
 @np.errstate(all="ignore")
 def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
-    """The new cases of each type (`infected`) that one case of each type (`infector`) causes.
+    """The next-generation matrix: the new cases of each type that one case of each type causes.
 
-    A type is a state that new cases enter, in a stratum, with a label such as "E[old]". See `r0`.
+    A type is a state that new cases enter, in a stratum, with a label such as "E[old]".
+
+    Parameters
+    ----------
+    model : Model
+        A model with infected states.
+    at : float, date or "equilibrium", default 0
+        When the rates are read, as in `r0`.
+
+    Returns
+    -------
+    xarray.DataArray
+        Over `infected`, the type of the new cases, and `infector`. Its largest eigenvalue is `r0`.
+
+    Examples
+    --------
+    In SEIR every new case enters E, so there is one type.
+
+    >>> import stochcomp as sc
+    >>> matrix = sc.theory.next_generation(sc.models.seir())
+    >>> round(float(matrix.sel(infected="E", infector="E")), 6)
+    3.0
     """
     means = (frozen := FrozenRates(*frozen_at(model, at))).means
     if (n_born := len(means.born)) > MOST_IN_MATRIX or n_born * means.types.n_nodes > 1e8:
@@ -70,9 +111,28 @@ def next_generation(model: Model, at: Any = 0) -> xr.DataArray:
 # %% ../../../nbs/theory/reproduction/basic.ipynb #e6cccf80
 @np.errstate(all="ignore")
 def growth_rate(model: Model, at: Any = 0) -> float:
-    """The exponential rate at which cases multiply while they are few; negative if they dwindle.
+    """The exponential rate at which cases multiply while they are few.
 
-    The doubling time is log(2) over it. Rates are frozen at the time or date `at`, as in `r0`.
+    Parameters
+    ----------
+    model : Model
+        A model with infected states.
+    at : float, date or "equilibrium", default 0
+        When the rates are read, as in `r0`.
+
+    Returns
+    -------
+    float
+        The rate for each unit of time, which is negative if the cases dwindle. The doubling time
+        is log(2) over it.
+
+    Examples
+    --------
+    For SIR it is beta - gamma.
+
+    >>> import stochcomp as sc
+    >>> round(sc.theory.growth_rate(sc.models.sir(beta=0.3, gamma=0.1)), 6)
+    0.2
     """
     frozen = FrozenRates(*frozen_at(model, at))
     notes = reproduction_notes(frozen, is_equilibrium(at), "growth")
