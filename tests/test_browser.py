@@ -1,4 +1,4 @@
-"""The sliders, in Chromium, under a real JupyterLab on loopback."""
+"""Sliders and solutions in Chromium, under a real JupyterLab. `built_site.py` tests the site."""
 
 import json
 import os
@@ -11,6 +11,8 @@ from pathlib import Path
 
 import nbformat
 import pytest
+
+from website.lessons import CLOSED, SOLUTION
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
@@ -36,6 +38,11 @@ def wait_for_url(server, runtime):
 @pytest.fixture
 def notebook_url(tmp_path):
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in CELLS])
+    notebook.cells += [
+        nbformat.v4.new_markdown_cell(SOLUTION, metadata={CLOSED: True}),
+        nbformat.v4.new_code_cell("print('the answer is', 6 * 7)"),
+        nbformat.v4.new_markdown_cell("## Next"),
+    ]
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "python3"}
     nbformat.write(notebook, tmp_path / "sliders.ipynb")
     token = secrets.token_hex()
@@ -71,7 +78,7 @@ def picture_of(widget):
     )
 
 
-def test_moving_a_slider_changes_the_figure(notebook_url):
+def test_sliders_change_their_figures_and_a_solution_stays_closed(notebook_url):
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=1000 * PATIENCE)
@@ -90,4 +97,10 @@ def test_moving_a_slider_changes_the_figure(notebook_url):
             widget.locator(".noUi-handle").first.drag_to(widget.locator(".widget-readout").first)
             expect(widget.locator("img")).not_to_have_attribute("src", source)
             assert picture_of(widget) != before
+        # Running every cell has run the solution too, but shows neither its code nor its output.
+        heading = page.locator(".jp-MarkdownCell", has_text="Solution")
+        heading.scroll_into_view_if_needed()
+        expect(page.locator(".jp-Cell:visible", has_text="the answer is")).to_have_count(0)
+        heading.locator(".jp-collapseHeadingButton").click()
+        expect(page.get_by_text("the answer is 42")).to_be_visible()
         browser.close()

@@ -1,0 +1,481 @@
+# The site's menu, with each part's pages in reading order. A new page needs one line here.
+Guides:
+  - nbs/index.ipynb
+  - nbs/guide/solvers.ipynb
+  - nbs/guide/ages.ipynb
+  - nbs/guide/places.ipynb
+  - nbs/guide/strains.ipynb
+  - nbs/guide/time.ipynb
+  - nbs/guide/dwell_times.ipynb
+  - nbs/guide/networks.ipynb
+  - nbs/guide/studies.ipynb
+  - nbs/guide/fitting.ipynb
+  - nbs/guide/forecasting.ipynb
+  - nbs/guide/deciding.ipynb
+  - nbs/guide/sbml.ipynb
+
+Course: nbs/course/*.ipynb  # in the order of their numbers
+
+Look up:
+  - docs/notation.md
+  - docs/results.md
+  - docs/theory.md
+  - docs/data.md
+  - docs/fitting.md
+  - docs/maximizing.md
+  - docs/abc.md
+  - docs/forecasting.md
+  - docs/deciding.md
+  - docs/chance.md
+  - docs/coming-from.md
+  - docs/performance.md
+  - docs/validation.md
+
+Reference: []  # filled from the `quartodoc` section of _quarto.yml
+
+How it works:
+  - docs/architecture.md
+  - nbs/glossary.ipynb
+  - docs/contents.md  # written from this list
+  - The model:
+      - Writing a model:
+          - nbs/model/model.ipynb
+          - nbs/model/errors.ipynb
+          - nbs/model/notes.ipynb
+          - nbs/model/declaration.ipynb
+          - nbs/model/structure.ipynb
+          - nbs/model/notation/expressions.ipynb
+          - nbs/model/notation/parser.ipynb
+          - nbs/model/notation/transitions.ipynb
+          - nbs/model/notation/dwell.ipynb
+          - nbs/model/notation/scope.ipynb
+          - nbs/model/notation/rules.ipynb
+          - nbs/model/notation/evaluation.ipynb
+          - nbs/model/notation/points.ipynb
+          - nbs/model/notation/support.ipynb
+          - nbs/model/notation/calculus.ipynb
+          - nbs/model/notation/display.ipynb
+      - What a model means:
+          - nbs/model/meaning/infected.ipynb
+          - nbs/model/meaning/population.ipynb
+          - nbs/model/meaning/dead.ipynb
+          - nbs/model/meaning/hosts.ipynb
+          - nbs/model/meaning/arrivals.ipynb
+          - nbs/model/meaning/dimensions.ipynb
+          - nbs/model/meaning/totals.ipynb
+          - nbs/model/meaning/initial.ipynb
+          - nbs/model/meaning/sizes.ipynb
+          - nbs/model/meaning/stocks.ipynb
+          - nbs/model/meaning/thresholds.ipynb
+          - nbs/model/meaning/trends.ipynb
+      - Values and times:
+          - nbs/model/inputs/values.ipynb
+          - nbs/model/inputs/strata.ipynb
+          - nbs/model/inputs/frames.ipynb
+          - nbs/model/inputs/schedules.ipynb
+          - nbs/model/inputs/times.ipynb
+          - nbs/model/inputs/serials.ipynb
+          - nbs/model/inputs/calendar.ipynb
+          - nbs/model/inputs/durations.ipynb
+          - nbs/model/inputs/dates.ipynb
+          - nbs/model/inputs/reporting_times.ipynb
+          - nbs/model/inputs/timeline.ipynb
+          - nbs/model/inputs/noise.ipynb
+      - What a model can add:
+          - nbs/model/interventions.ipynb
+          - nbs/model/actions.ipynb
+          - nbs/model/campaigns.ipynb
+          - nbs/model/noise.ipynb
+          - nbs/model/network.ipynb
+          - nbs/model/observations/laws.ipynb
+          - nbs/model/observations/resolving.ipynb
+          - nbs/model/observations/cells.ipynb
+      - Keeping a model:
+          - nbs/model/shape.ipynb
+          - nbs/model/facts.ipynb
+          - nbs/model/storage.ipynb
+          - nbs/model/meaning/format_1.ipynb
+          - nbs/model/library.ipynb
+      - SBML:
+          - nbs/model/sbml/reader.ipynb
+          - nbs/model/sbml/document.ipynb
+          - nbs/model/sbml/composition.ipynb
+          - nbs/model/sbml/values.ipynb
+          - nbs/model/sbml/mathml.ipynb
+          - nbs/model/sbml/reactions.ipynb
+          - nbs/model/sbml/rules.ipynb
+          - nbs/model/sbml/slopes.ipynb
+          - nbs/model/sbml/signs.ipynb
+          - nbs/model/sbml/events.ipynb
+          - nbs/model/sbml/queue.ipynb
+  - The compiler:
+      - From transitions to channels:
+          - nbs/compiler/staging/stages.ipynb
+          - nbs/compiler/staging/moments.ipynb
+          - nbs/compiler/staging/places.ipynb
+          - nbs/compiler/staging/movers.ipynb
+          - nbs/compiler/layout.ipynb
+          - nbs/compiler/counts/spans.ipynb
+          - nbs/compiler/channels.ipynb
+          - nbs/compiler/agenda.ipynb
+      - From rates to a program:
+          - nbs/compiler/graph.ipynb
+          - nbs/compiler/lowering.ipynb
+          - nbs/compiler/dependents.ipynb
+          - nbs/compiler/selection.ipynb
+          - nbs/compiler/tables.ipynb
+          - nbs/compiler/building.ipynb
+          - nbs/compiler/program.ipynb
+          - nbs/compiler/binding.ipynb
+      - What a model can add:
+          - nbs/compiler/counts/initial.ipynb
+          - nbs/compiler/counts/cumulative.ipynb
+          - nbs/compiler/counts/conserved.ipynb
+          - nbs/compiler/conditions.ipynb
+          - nbs/compiler/enclosure.ipynb
+          - nbs/compiler/integration/dormand_prince.ipynb
+          - nbs/compiler/integration/stock_steps.ipynb
+          - nbs/compiler/noise.ipynb
+          - nbs/compiler/campaigns/tiers.ipynb
+          - nbs/compiler/observing.ipynb
+          - nbs/compiler/linear.ipynb
+  - Machine code:
+      - nbs/native/jit.ipynb
+      - nbs/native/structs.ipynb
+      - nbs/native/machine.ipynb
+      - nbs/native/unrolling.ipynb
+      - nbs/native/intervals.ipynb
+      - nbs/native/traced.ipynb
+      - nbs/native/elementary.ipynb
+      - nbs/native/intrinsics.ipynb
+      - nbs/native/counting.ipynb
+      - nbs/native/blocks.ipynb
+  - Random numbers:
+      - nbs/sampling/streams.ipynb
+      - nbs/sampling/counts.ipynb
+      - nbs/sampling/quick.ipynb
+      - nbs/sampling/batches.ipynb
+      - nbs/sampling/variates.ipynb
+      - nbs/sampling/stays.ipynb
+      - nbs/sampling/tails.ipynb
+      - nbs/sampling/observed.ipynb
+      - nbs/sampling/densities.ipynb
+  - The engine:
+      - The driver:
+          - nbs/engine/workspace.ipynb
+          - nbs/engine/driver.ipynb
+          - nbs/engine/milestones.ipynb
+      - What a model can add:
+          - nbs/engine/thinning.ipynb
+          - nbs/engine/reservoirs.ipynb
+          - nbs/engine/pulses.ipynb
+          - nbs/engine/interventions.ipynb
+          - nbs/engine/delays.ipynb
+          - nbs/engine/campaigns/supply.ipynb
+          - nbs/engine/campaigns/doses.ipynb
+          - nbs/engine/noise.ipynb
+      - From Python to the driver:
+          - nbs/engine/faults.ipynb
+          - nbs/engine/solver.ipynb
+          - nbs/engine/threads.ipynb
+          - nbs/engine/state.ipynb
+          - nbs/engine/system.ipynb
+          - nbs/engine/named.ipynb
+  - The methods:
+      - Gillespie's method:
+          - nbs/methods/gillespie/step.ipynb
+          - nbs/methods/gillespie/rejection.ipynb
+          - nbs/methods/gillespie/sum_tree.ipynb
+          - nbs/methods/gillespie/boxes.ipynb
+          - nbs/methods/gillespie/bounds.ipynb
+          - nbs/methods/gillespie/rejection_loop.ipynb
+          - nbs/methods/gillespie/solver.ipynb
+          - nbs/methods/gillespie/wells.ipynb
+          - nbs/methods/gillespie/well_steps.ipynb
+          - nbs/methods/gillespie/well_hooks.ipynb
+          - nbs/methods/gillespie/river_links.ipynb
+          - nbs/methods/gillespie/river_paths.ipynb
+          - nbs/methods/gillespie/river_boxes.ipynb
+          - nbs/methods/gillespie/rivers.ipynb
+      - What leaps and steps share:
+          - nbs/methods/stepping/workspace.ipynb
+          - nbs/methods/stepping/step.ipynb
+          - nbs/methods/stepping/draws.ipynb
+          - nbs/methods/stepping/step_size.ipynb
+          - nbs/methods/stepping/thresholds.ipynb
+          - nbs/methods/stepping/cycles.ipynb
+          - nbs/methods/stepping/windows.ipynb
+          - nbs/methods/stepping/lending.ipynb
+          - nbs/methods/stepping/campaigns.ipynb
+          - nbs/methods/stepping/pilot.ipynb
+          - nbs/methods/stepping/solver.ipynb
+      - Tau-leaping:
+          - nbs/methods/tau/step.ipynb
+          - nbs/methods/tau/step_size.ipynb
+          - nbs/methods/tau/solver.ipynb
+      - The chain-binomial:
+          - nbs/methods/binomial/step.ipynb
+          - nbs/methods/binomial/workspace.ipynb
+          - nbs/methods/binomial/solver.ipynb
+          - nbs/methods/binomial/mean_rates.ipynb
+          - nbs/methods/binomial/shared_bounds.ipynb
+          - nbs/methods/binomial/step_bias.ipynb
+          - nbs/methods/binomial/step_size.ipynb
+          - nbs/methods/binomial/ticks.ipynb
+      - Individuals:
+          - nbs/methods/abm/step.ipynb
+          - nbs/methods/abm/people.ipynb
+          - nbs/methods/abm/program.ipynb
+          - nbs/methods/abm/rosters.ipynb
+          - nbs/methods/abm/queue.ipynb
+          - nbs/methods/abm/moves.ipynb
+          - nbs/methods/abm/contacts.ipynb
+          - nbs/methods/abm/neighbours.ipynb
+          - nbs/methods/abm/tracing.ipynb
+          - nbs/methods/abm/blame.ipynb
+          - nbs/methods/abm/solver.ipynb
+      - The ODE:
+          - nbs/methods/ode/slopes.ipynb
+          - nbs/methods/ode/workspace.ipynb
+          - nbs/methods/ode/runge_kutta.ipynb
+          - nbs/methods/ode/pieces.ipynb
+          - nbs/methods/ode/step.ipynb
+          - nbs/methods/ode/stiff.ipynb
+          - nbs/methods/ode/solver.ipynb
+          - nbs/methods/ode/campaigns/program.ipynb
+          - nbs/methods/ode/campaigns/modes.ipynb
+      - The ODE at a boundary:
+          - nbs/methods/ode/guards/logic.ipynb
+          - nbs/methods/ode/guards/mixing.ipynb
+          - nbs/methods/ode/guards/program.ipynb
+          - nbs/methods/ode/guards/sliding.ipynb
+          - nbs/methods/ode/guards/crossings.ipynb
+          - nbs/methods/ode/guards/seats.ipynb
+          - nbs/methods/ode/guards/lanes.ipynb
+          - nbs/methods/ode/guards/limits.ipynb
+      - The ODE with exact dwell times:
+          - nbs/methods/ode/exact_dwells/cohorts.ipynb
+          - nbs/methods/ode/exact_dwells/survival.ipynb
+          - nbs/methods/ode/exact_dwells/rates.ipynb
+          - nbs/methods/ode/exact_dwells/moves.ipynb
+          - nbs/methods/ode/exact_dwells/step.ipynb
+          - nbs/methods/ode/exact_dwells/crests.ipynb
+          - nbs/methods/ode/exact_dwells/refinement.ipynb
+  - Running:
+      - A call:
+          - nbs/run/ensemble.ipynb
+          - nbs/run/arguments.ipynb
+          - nbs/run/choice.ipynb
+          - nbs/run/studies.ipynb
+          - nbs/run/draws.ipynb
+          - nbs/run/call.ipynb
+          - nbs/run/execution.ipynb
+          - nbs/run/doubts.ipynb
+          - nbs/run/floors.ipynb
+          - nbs/run/check.ipynb
+      - Its result:
+          - nbs/run/dataset.ipynb
+          - nbs/run/results/series.ipynb
+          - nbs/run/seals.ipynb
+          - nbs/run/edits.ipynb
+          - nbs/run/rerun.ipynb
+          - nbs/run/event_log.ipynb
+          - nbs/run/line_list.ipynb
+      - Going on from a result:
+          - nbs/run/continuing/snapshot.ipynb
+          - nbs/run/continuing/taking.ipynb
+          - nbs/run/continuing/reading.ipynb
+          - nbs/run/continuing/resuming.ipynb
+          - nbs/run/continuing/carried.ipynb
+          - nbs/run/continuing/legs.ipynb
+          - nbs/run/continuing/history.ipynb
+          - nbs/run/continuing/changes.ipynb
+      - Scenarios:
+          - nbs/run/scenarios/changes.ipynb
+          - nbs/run/scenarios/calls.ipynb
+          - nbs/run/scenarios/running.ipynb
+          - nbs/run/scenarios/results.ipynb
+          - nbs/run/scenarios/parting.ipynb
+          - nbs/run/scenarios/sharing.ipynb
+      - Observations:
+          - nbs/run/observed/windows.ipynb
+          - nbs/run/observed/needs.ipynb
+          - nbs/run/observed/drawing.ipynb
+          - nbs/run/observed/recording.ipynb
+  - Questions of a result:
+      - Outbreaks:
+          - nbs/analysis/selection.ipynb
+          - nbs/analysis/starts.ipynb
+          - nbs/analysis/balance.ipynb
+          - nbs/analysis/cases.ipynb
+          - nbs/analysis/peaks.ipynb
+          - nbs/analysis/fates.ipynb
+          - nbs/analysis/outbreaks.ipynb
+          - nbs/analysis/extinction.ipynb
+          - nbs/analysis/audit.ipynb
+          - nbs/analysis/rt.ipynb
+          - nbs/analysis/compare.ipynb
+      - Decisions:
+          - nbs/analysis/deciding/series.ipynb
+          - nbs/analysis/deciding/periods.ipynb
+          - nbs/analysis/deciding/pairs.ipynb
+          - nbs/analysis/deciding/averted.ipynb
+          - nbs/analysis/deciding/summary.ipynb
+          - nbs/analysis/deciding/sheets.ipynb
+          - nbs/analysis/deciding/hub.ipynb
+          - nbs/analysis/deciding/sobol.ipynb
+          - nbs/analysis/deciding/sensitivity.ipynb
+  - Theory:
+      - The branching process:
+          - nbs/theory/branching/rows.ipynb
+          - nbs/theory/fields.ipynb
+          - nbs/theory/clocks.ipynb
+          - nbs/theory/epochs.ipynb
+          - nbs/theory/uninfected.ipynb
+          - nbs/theory/course.ipynb
+          - nbs/theory/forcing.ipynb
+          - nbs/theory/branching/process.ipynb
+          - nbs/theory/branching/jacobian.ipynb
+          - nbs/theory/branching/backward.ipynb
+          - nbs/theory/branching/horizon.ipynb
+          - nbs/theory/branching/lattice.ipynb
+          - nbs/theory/branching/starts.ipynb
+          - nbs/theory/branching/extinction.ipynb
+      - Branching runs:
+          - nbs/theory/branching/weights.ipynb
+          - nbs/theory/branching/takeoff.ipynb
+          - nbs/theory/branching/paths.ipynb
+          - nbs/theory/branching/flows.ipynb
+      - Reproduction numbers:
+          - nbs/theory/reproduction/means.ipynb
+          - nbs/theory/reproduction/basic.ipynb
+          - nbs/theory/reproduction/frozen.ipynb
+          - nbs/theory/reproduction/per_case.ipynb
+          - nbs/theory/reproduction/effective.ipynb
+          - nbs/theory/reproduction/sliding.ipynb
+          - nbs/theory/reproduction/crowding.ipynb
+          - nbs/theory/reproduction/validity.ipynb
+          - nbs/theory/for_runs.ipynb
+      - The master equation:
+          - nbs/theory/master/space.ipynb
+          - nbs/theory/master/equation.ipynb
+  - Data and the likelihood:
+      - Data:
+          - nbs/inference/data/reader.ipynb
+          - nbs/inference/data/sources.ipynb
+          - nbs/inference/data/sheet.ipynb
+          - nbs/inference/data/periods.ipynb
+          - nbs/inference/data/gathering.ipynb
+          - nbs/inference/data/checks.ipynb
+          - nbs/inference/data/table.ipynb
+          - nbs/inference/data/storing.ipynb
+          - nbs/inference/inquiry.ipynb
+          - nbs/inference/unknowns.ipynb
+      - The particle filter:
+          - nbs/inference/particle_filter.ipynb
+          - nbs/inference/filtering/swarm.ipynb
+          - nbs/inference/filtering/building.ipynb
+          - nbs/inference/filtering/legs.ipynb
+          - nbs/inference/filtering/weights.ipynb
+          - nbs/inference/filtering/resampling.ipynb
+          - nbs/inference/filtering/turns.ipynb
+          - nbs/inference/filtering/filters.ipynb
+          - nbs/inference/filtering/ancestry.ipynb
+          - nbs/inference/filtering/paths.ipynb
+          - nbs/inference/filtering/collapse.ipynb
+          - nbs/inference/filtering/progress.ipynb
+          - nbs/inference/filtering/results.ipynb
+      - The likelihood:
+          - nbs/inference/likelihood.ipynb
+          - nbs/inference/estimators.ipynb
+          - nbs/inference/forward.ipynb
+          - nbs/inference/exact/reading.ipynb
+          - nbs/inference/exact/legs.ipynb
+          - nbs/inference/exact/evolution.ipynb
+          - nbs/inference/exact/stretches.ipynb
+          - nbs/inference/exact/sweep.ipynb
+  - Fits and forecasts:
+      - The posterior:
+          - nbs/inference/fit.ipynb
+          - nbs/inference/fitting/priors.ipynb
+          - nbs/inference/fitting/posterior.ipynb
+          - nbs/inference/fitting/warm_up.ipynb
+          - nbs/inference/fitting/particles.ipynb
+          - nbs/inference/fitting/mixture.ipynb
+          - nbs/inference/fitting/bend.ipynb
+          - nbs/inference/fitting/proposal.ipynb
+          - nbs/inference/fitting/chains.ipynb
+          - nbs/inference/fitting/sampler.ipynb
+          - nbs/inference/fitting/tracing.ipynb
+          - nbs/inference/fitting/tree.ipynb
+          - nbs/inference/fitting/doubts.ipynb
+          - nbs/inference/fitting/resuming.ipynb
+      - Maximum likelihood:
+          - nbs/inference/maximizing/maximize.ipynb
+          - nbs/inference/maximizing/bounds.ipynb
+          - nbs/inference/maximizing/search.ipynb
+          - nbs/inference/maximizing/iterated.ipynb
+          - nbs/inference/filtering/perturbing.ipynb
+          - nbs/inference/maximizing/climbs.ipynb
+          - nbs/inference/maximizing/polish.ipynb
+          - nbs/inference/maximizing/exact.ipynb
+          - nbs/inference/maximizing/plateaus.ipynb
+          - nbs/inference/maximizing/result.ipynb
+          - nbs/inference/maximizing/doubts.ipynb
+          - nbs/inference/maximizing/profile.ipynb
+          - nbs/inference/maximizing/marching.ipynb
+          - nbs/inference/maximizing/intervals.ipynb
+      - ABC:
+          - nbs/inference/approximate/abc.ipynb
+          - nbs/inference/approximate/simulations.ipynb
+          - nbs/inference/approximate/distance.ipynb
+          - nbs/inference/approximate/generations.ipynb
+          - nbs/inference/approximate/accepted.ipynb
+          - nbs/inference/approximate/doubts.ipynb
+      - Forecasts:
+          - nbs/inference/forecasting/forecast.ipynb
+          - nbs/inference/forecasting/origins.ipynb
+          - nbs/inference/forecasting/schedule.ipynb
+          - nbs/inference/forecasting/rhythm.ipynb
+          - nbs/inference/forecasting/past.ipynb
+          - nbs/inference/forecasting/curves.ipynb
+          - nbs/inference/forecasting/rules.ipynb
+          - nbs/inference/forecasting/score.ipynb
+  - Rare events:
+      - nbs/inference/chance.ipynb
+      - nbs/inference/rare/counting.ipynb
+      - nbs/inference/rare/splitting.ipynb
+      - nbs/inference/rare/origins.ipynb
+      - nbs/inference/rare/gauges.ipynb
+      - nbs/inference/rare/pilot.ipynb
+      - nbs/inference/rare/exploring.ipynb
+      - nbs/inference/rare/course.ipynb
+      - nbs/inference/rare/guide.ipynb
+      - nbs/inference/rare/estimating.ipynb
+      - nbs/inference/rare/doubts.ipynb
+  - Figures:
+      - Runs:
+          - nbs/plotting/plot.ipynb
+          - nbs/plotting/chart.ipynb
+          - nbs/plotting/groups.ipynb
+          - nbs/plotting/marks.ipynb
+          - nbs/plotting/labels.ipynb
+          - nbs/plotting/legends.ipynb
+          - nbs/plotting/points.ipynb
+          - nbs/plotting/thresholds.ipynb
+          - nbs/plotting/comparison.ipynb
+          - nbs/plotting/plot_tree.ipynb
+      - Fits:
+          - nbs/plotting/plot_filter.ipynb
+          - nbs/plotting/fits/choosing.ipynb
+          - nbs/plotting/fits/plot_fit.ipynb
+          - nbs/plotting/fits/parameters.ipynb
+          - nbs/plotting/fits/plot_maximum.ipynb
+          - nbs/plotting/fits/plot_forecast.ipynb
+      - Sliders:
+          - nbs/plotting/sliders.ipynb
+          - nbs/plotting/explore.ipynb
+  - Teaching:
+      - nbs/teaching/dice.ipynb
+      - nbs/teaching/poisson.ipynb
+      - nbs/teaching/galton_watson.ipynb
