@@ -61,7 +61,9 @@ def ageing():
 READY = "sis sir sirs seir open_sir birth_death cholera host_vector host_vector_patches measles"
 MODELS = {name: getattr(sc.models, name) for name in READY.split()}
 MODELS |= {make.__name__: make for make in (hospital, campaign, supplies, vital_seirs, ageing)}
-MODELS["unnamed"] = lambda: sc.Model({"I": 1, "R": 0, "D": 0}, {}, ["I -> R @ 0.4 * I", "I -> D @ I"])
+MODELS["unnamed"] = lambda: sc.Model(
+    {"I": 1, "R": 0, "D": 0}, {}, ["I -> R @ 0.4 * I", "I -> D @ I"]
+)
 MODELS["enzyme"] = lambda: from_text(
     "S E SE P", binding="S + E -> SE @ S * E", release="SE -> S + E @ SE", turn="SE -> P + E @ SE"
 )

@@ -22,6 +22,7 @@ from stochcomp.model.declaration import (
     read_counts,
     read_parameter,
 )
+from .diagram.drawing import Diagram, diagram_html, diagram_of
 from .errors import ModelError, each_read, unknown, within
 from .facts import model_maths, model_text
 from .inputs.times import is_date_value
@@ -114,6 +115,23 @@ class Model(Declaration):
         """A copy with the constructor's keywords added. A name that is in use is replaced."""
         return Model(**extended_arguments(self.arguments(), more))
 
+    def diagram(self) -> Diagram:
+        """The flow diagram alone, as for a paper or a slide.
+
+        Returns
+        -------
+        Diagram
+            A notebook shows it. Its `svg` is the picture as text, `key` explains the marks, and
+            `save(path)` writes an SVG file. A model of more than 30 states is refused.
+
+        Examples
+        --------
+        >>> import stochcomp as sc
+        >>> sc.models.sir().diagram().key
+        'Red: carries infection. Dashed: drives a rate.'
+        """
+        return diagram_of(self)
+
     def to_json(self) -> str:
         """The model as JSON text, which `Model.from_json` reads in this and every later release."""
         return self._json
@@ -169,7 +187,7 @@ class Model(Declaration):
         return model_text(self)
 
     def _repr_html_(self) -> str:
-        return model_maths(self)
+        return diagram_html(self) + model_maths(self)
 
 # %% ../../nbs/model/model.ipynb #d3ef6c93
 def read_replacements(

@@ -13,7 +13,7 @@ from ..declaration import Declaration
 from ..meaning.infected import links_of
 from ..notation.transitions import Transition
 
-LONGEST_LABEL = 20
+LONGEST_LABEL = 24
 
 # %% ../../../nbs/model/diagram/arrows.ipynb #b0214c0b
 End = str | int | None
@@ -55,7 +55,7 @@ def driving_states(model: Declaration, rule: Transition, drivers: frozenset[str]
 def transition_events(model: Declaration) -> Iterator[Event]:
     structure = model.structure
     links = links_of(structure.rules, structure.scope, model.not_people)
-    for name, rule in structure.rules.items():
+    for name, rule in ((n, rule) for n, rule in structure.rules.items() if rule.change):
         event = event_of(name, model.transitions[name], rule, "flow", structure.population.people)
         (source, target, *_), link = event.main, links[name]
         makers = [state for state in model.states if state in link.drivers]

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['MOST_STATES', 'MOST_TRANSITIONS', 'MOST_ARROWS', 'STATE_SIZE', 'WIDEST_ROW', 'SMALLEST_SCALE', 'BLUE', 'RED', 'GREEN',
-           'gap_after', 'boxes_at', 'width_of', 'boxes_for', 'as_text', 'element', 'text_at', 'state_svg', 'pairs',
-           'arrow_svg', 'framed', 'key_for', 'Diagram', 'check_size', 'diagram_of', 'diagram_html']
+           'gap_after', 'boxes_at', 'width_of', 'boxes_for', 'as_text', 'element', 'text_at', 'outline_of', 'state_svg',
+           'pairs', 'arrow_svg', 'framed', 'key_for', 'Diagram', 'check_size', 'diagram_of', 'diagram_html']
 
 # %% ../../../nbs/model/diagram/drawing.ipynb #bbecfea0
 import dataclasses
@@ -73,16 +73,19 @@ def text_at(centre: complex, text: str, size: int) -> str:
     )
 
 # %% ../../../nbs/model/diagram/drawing.ipynb #d005e021
+def outline_of(box: Box, radius: float, is_pile: bool) -> str:
+    (left, top), (width, height) = ((z.real, z.imag) for z in (box.centre - box.half, 2 * box.half))
+    card = element("rect", x=left, y=top, width=width, height=height, rx=radius)
+    corner = f"a{radius} {radius} 0 0 1 {radius} {radius}"
+    edge = f"M{left + radius + 3:.1f} {top - 3.5:.1f} h{width - 2 * radius:.1f} {corner}"
+    return card + is_pile * element("path", d=f"{edge} v{height - 2 * radius}", fill="none")
+
+
 def state_svg(state: str, box: Box, model: Declaration) -> str:
-    structure, (corner, size) = model.structure, (box.centre - box.half, 2 * box.half)
-    is_people, dims = state in structure.population.people, structure.scope.axes[state]
+    structure, dims = model.structure, model.structure.scope.axes[state]
     colour = RED if state in (*structure.infected, *structure.reservoirs) else BLUE
-    shape = {"width": size.real, "height": size.imag, "rx": 4 if is_people else size.imag / 2}
-    cards = "".join(
-        element("rect", x=corner.real + shift, y=corner.imag - shift, **shape, **look)
-        for shift, look in [(3, {"opacity": 0.45})] * bool(dims) + [(0, {})]
-    )
-    marks = element("g", cards, stroke=colour, stroke_width=1.4, fill=colour, fill_opacity=0.16)
+    outline = outline_of(box, 4 if state in structure.population.people else 16, bool(dims))
+    marks = element("g", outline, stroke=colour, stroke_width=1.4, fill=colour, fill_opacity=0.16)
     tip = element("title", as_text(f"{state}, by {' and '.join(dims)}" if dims else state))
     return element("g", tip + marks + text_at(box.centre, shortened(state), STATE_SIZE))
 
@@ -156,9 +159,9 @@ class Diagram:
 
     def _repr_html_(self) -> str:
         key = element("div", as_text(self.key), style="font-size: 0.8em; opacity: 0.75")
-        style = "overflow-x: auto; max-width: 100%; margin-bottom: 0.6em"
+        picture = element("div", self.svg, style="overflow-x: auto")
         classes = {"class": "flow-diagram tex2jax_ignore mathjax_ignore"}
-        return element("div", self.svg + key, style=style, **classes)
+        return element("div", picture + key, style="max-width: 100%; margin: 0.5em 0", **classes)
 
 # %% ../../../nbs/model/diagram/drawing.ipynb #28870a5a
 def check_size(count: int, most: int, what: str) -> None:

@@ -101,8 +101,9 @@ def untidiness(cells: Points, lines: Lines) -> NDArray[np.float64]:
     spans = cells @ lines.ends.T - starts
     slanting = (spans.real != 0) & (spans.imag != 0)
     not_forward = 0.8 * (spans.real == 0) + 4 * (spans.real < 0)
-    fines = abs(spans) + 1.5 * boxes_passed(cells, starts, spans) + lines_crossed(starts, spans)
-    fines = np.where(lines.is_forward, fines + 0.2 * slanting + not_forward, 0.15 * fines)
+    fines = abs(spans) + lines_crossed(starts, spans)
+    if_forward = 1.5 * boxes_passed(cells, starts, spans) + 0.2 * slanting + not_forward
+    fines = np.where(lines.is_forward, fines + if_forward, 0.15 * fines)
     size = 0.1 * np.ptp(cells.real, axis=1) + 0.1 * np.ptp(cells.imag, axis=1)
     total: NDArray[np.float64] = fines.sum(axis=1) + size
     return total

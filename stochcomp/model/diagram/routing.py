@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['LABEL_SIZE', 'STUB_LENGTH', 'PIXELS_A_CELL', 'MARGIN', 'BOX_INK', 'LABEL_INK', 'Shapes', 'UP', 'DOWN', 'LEFT',
-           'RIGHT', 'SLANTS', 'AROUND', 'letter_width', 'text_width', 'Box', 'along', 'velocity', 'points_on',
-           'between', 'bows', 'stubs', 'loops', 'Route', 'box_at', 'shapes_for', 'label_spots', 'Page', 'add_ink',
-           'ink_on_curve', 'best_label', 'best_route', 'turn_of', 'route']
+           'RIGHT', 'SLANTS', 'LABEL_PLACES', 'AROUND', 'letter_width', 'text_width', 'Box', 'along', 'velocity',
+           'points_on', 'between', 'bows', 'stubs', 'loops', 'Route', 'box_at', 'shapes_for', 'label_spots', 'Page',
+           'add_ink', 'ink_on_curve', 'best_label', 'best_route', 'turn_of', 'route']
 
 # %% ../../../nbs/model/diagram/routing.ipynb #d234ae6b
 import math
@@ -76,7 +76,8 @@ def bows(source: Box, target: Box, shift: float) -> Shapes:
     left = -1j * span / abs(span)
     straight = source.centre + span * np.array([0, 0.15, 0.85, 1]) + shift * left
     for bow in (0, 22, -22, 40, -40, 58, -58, 80, -80, 110, -110, 150, -150, 200, -200):
-        yield abs(bow) / 8 + (bow < 0) / 2, straight + bow * left * np.array([0, 1, 1, 0])
+        fine = 4 * (bow != 0) + abs(bow) / 8 + 2 * (bow < 0)
+        yield fine, straight + bow * left * np.array([0, 1, 1, 0])
 
 # %% ../../../nbs/model/diagram/routing.ipynb #ca46ccae
 UP, DOWN, LEFT, RIGHT = -1j, 1j, -1 + 0j, 1 + 0j
@@ -109,19 +110,30 @@ def box_at(end: Any, boxes: Mapping[str, Box], routes: Mapping[int, Route]) -> B
     return boxes.get(end, Box(complex(math.inf)))
 
 
-def shapes_for(arrow: Arrow, source: Box, target: Box, has_opposite: bool) -> Shapes:
+def shapes_for(arrow: Arrow, source: Box, target: Box, arrows: Sequence[Arrow]) -> Shapes:
     if arrow.source is None or arrow.target is None:
         return stubs(target if arrow.source is None else source, arrow.source is None)
-    return loops(source) if arrow.source == arrow.target else bows(source, target, 6 * has_opposite)
+    if arrow.source == arrow.target:
+        return loops(source)
+    has_opposite = any(other[:2] == (arrow.target, arrow.source) for other in arrows)
+    shapes = bows(source, target, 6 * has_opposite)
+    if isinstance(arrow.target, int) and arrow.source in arrows[arrow.target][:2]:
+        next(shapes)  # a straight line would lie on the arrow that it points to
+    return shapes
 
 # %% ../../../nbs/model/diagram/routing.ipynb #d5a7c2ef
+# A fine, a share of the way along the curve, and a distance from it.
+LABEL_PLACES = [(0, 0.5, 5), (3, 0.35, 5), (3, 0.65, 5), (5, 0.2, 5), (5, 0.8, 5)]
+LABEL_PLACES += [(8, 0.5, 20), (9, 0.1, 16), (9, 0.9, 16)]
+
+
 def label_spots(arrow: Arrow, curve: Points) -> Iterator[tuple[float, Box]]:
     label = Box(0j, complex(text_width(arrow.label) / 2, LABEL_SIZE / 2))
     for end, point, inner in ((arrow.source, *curve[:2]), (arrow.target, *curve[:1:-1])):
         if end is None:
             way = (point - inner) / abs(point - inner)
             yield 0, label._replace(centre=point + way * (label.reach(way) + 4))
-    for fine, u, gap in ((0, 0.5, 5), (3, 0.35, 5), (3, 0.65, 5), (5, 0.2, 5), (5, 0.8, 5)):
+    for fine, u, gap in LABEL_PLACES:
         side = np.exp(1j * np.angle(velocity(curve, u))) * UP
         side *= 1 if side.imag < 0.01 * side.real else -1
         for extra, way in enumerate([side, -side]):
@@ -162,7 +174,7 @@ def ink_on_curve(page: Page, curve: Points) -> float:
     points = points_on(curve, 3)[1]
     is_inner = np.minimum(abs(points - curve[0]), abs(points - curve[3])) > 9
     ink = page.ink[page.cells(points)]
-    return float(np.where(is_inner, ink, ink % BOX_INK).sum())
+    return float(np.where(is_inner, ink, ink % BOX_INK / 2).sum())
 
 # %% ../../../nbs/model/diagram/routing.ipynb #2bca454e
 def best_label(page: Page, arrow: Arrow, curve: Points) -> tuple[float, Box]:
@@ -171,7 +183,7 @@ def best_label(page: Page, arrow: Arrow, curve: Points) -> tuple[float, Box]:
         return 0, best
     for fine, spot in label_spots(arrow, curve):
         if fine < least:
-            fine += page.ink[page.under_box(spot, -2)].sum() + 4 * spot.holds(points, 1).sum()
+            fine += 2 * page.ink[page.under_box(spot, -2)].sum() + 4 * spot.holds(points, 1).sum()
             least, best = (fine, spot) if fine < least else (least, best)
     return least, best
 
@@ -189,23 +201,25 @@ def best_route(page: Page, arrow: Arrow, shapes: Shapes, source: Box, target: Bo
     return best
 
 # %% ../../../nbs/model/diagram/routing.ipynb #2255c31f
-def turn_of(arrow: Arrow, boxes: Mapping[str, Box]) -> tuple[int, float]:
+def turn_of(arrow: Arrow, boxes: Mapping[str, Box]) -> float:
     ends = [boxes[end].centre for end in {arrow.source, arrow.target} if isinstance(end, str)]
     if any(isinstance(end, int) for end in (arrow.source, arrow.target)):
-        return 2, 0
-    return (0, abs(ends[0] - ends[1])) if len(ends) == 2 else (1, 0)
+        return math.inf
+    return abs(ends[0] - ends[1]) if len(ends) == 2 else 200  # before any that skips a box
 
-
+# %% ../../../nbs/model/diagram/routing.ipynb #109edf6c
 def route(arrows: Sequence[Arrow], boxes: Mapping[str, Box]) -> list[Route]:
     """A curve and a label's place for each arrow."""
     page, routes = Page([*boxes.values()]), dict[int, Route]()
-    pairs = {(arrow.source, arrow.target) for arrow in arrows}
-    for k in 2 * sorted(range(len(arrows)), key=lambda k: turn_of(arrows[k], boxes)):
-        arrow = arrows[k]
-        if k in routes:
-            add_ink(page, routes[k], -1)
+    ends = {end for arrow in arrows for end in (arrow.source, arrow.target)}
+    for k in sorted(range(len(arrows)), key=lambda k: turn_of(arrows[k], boxes)):
+        arrow = arrows[k]._replace(label="") if k in ends else arrows[k]
         source, target = (box_at(end, boxes, routes) for end in (arrow.source, arrow.target))
-        shapes = shapes_for(arrow, source, target, (arrow.target, arrow.source) in pairs)
+        shapes = shapes_for(arrow, source, target, arrows)
         routes[k] = best_route(page, arrow, shapes, source, target)
+        add_ink(page, routes[k], 1)
+    for k, old in routes.items():
+        add_ink(page, old, -1)
+        routes[k] = Route(old.curve, best_label(page, arrows[k], old.curve)[1])
         add_ink(page, routes[k], 1)
     return [routes[k] for k in range(len(arrows))]
