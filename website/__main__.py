@@ -1,6 +1,7 @@
 """Build the site in _site/. `make docs` runs this, and then checks the result."""
 
 import argparse
+import multiprocessing
 import os
 import shlex
 import shutil
@@ -65,4 +66,6 @@ if __name__ == "__main__":
     parser.add_argument("--again", action="store_true", help="run and render only what changed")
     parser.add_argument("--quarto", default="quarto", help="the command that starts Quarto")
 
+    if sys.platform == "linux":
+        multiprocessing.set_forkserver_preload(["website.recording"])
     build(**vars(parser.parse_args()))

@@ -46,8 +46,7 @@ def execute(paths: list[Path], store: Path) -> list[Path]:
     store.mkdir(parents=True, exist_ok=True)
     # Where forking is safe, one process pays for the imports of all the notebooks.
     processes = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
-    if sys.platform == "linux":
-        processes.set_forkserver_preload(["website.recording"])
+
     limit = SETTINGS.getint("notebooks", "cell_time_limit")
 
     def fails(path: Path) -> bool:

@@ -34,6 +34,8 @@ def show(data: dict[str, Any], metadata: dict[str, Any] | None) -> None:
 
 class Printed(io.TextIOBase):
     def write(self, text: str) -> int:
+        if not text:
+            return 0
         if not shown or shown[-1]["output_type"] != "stream":
             shown.append({"output_type": "stream", "name": "stdout", "text": ""})
         shown[-1]["text"] += text
