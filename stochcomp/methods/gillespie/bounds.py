@@ -32,23 +32,23 @@ ROWS_BEFORE_BOXES = 8  # for the kernel's own state, and the hazards
 class Leaves(Struct):
     channel: SlotVector
     wide: SlotMatrix  # [leaf, end]: the slots of the rate's bounds over the boxes
-    tight: SlotMatrix  # and of those at the present counts
+    tight: SlotMatrix  # and of its bounds at the present counts, over the window of time
     exact_plans: Lists
     tight_plans: Lists
-    groups: Lists
-    cost: Vector
+    groups: Lists  # those that its rate reads
+    cost: Vector  # of a doubt: d
 
-
+# %% ../../../nbs/methods/gillespie/bounds.ipynb #ba433290
 class Groups(Struct):
-    of_slot: SlotVector
+    of_slot: SlotVector  # the group that each count is in
     counts: Lists
-    plans: Lists  # on the second tape
-    leaves: Lists
-    cost: Vector
+    plans: Lists  # on the second tape, to bound the rates that read the group
+    leaves: Lists  # of those rates
+    cost: Vector  # of a renewal: c
     is_hub: SlotVector
     reach: Vector  # at 2 * slot and the next: the margins below and above, over the count's root
 
-
+# %% ../../../nbs/methods/gillespie/bounds.ipynb #cb088c4a
 class Bounds(Struct):
     leaves: Leaves
     groups: Groups
@@ -90,7 +90,7 @@ def reads_of(entries: list[Entries]) -> Integers:
     """By entry. Starting on one costs about as much as two reads."""
     return 2 + joined(np.bincount(each.readers, minlength=len(each.offsets)) for each in entries)
 
-
+# %% ../../../nbs/methods/gillespie/bounds.ipynb #ceba0bd9
 def order_of_leaves(program: Program, groups_read: Any, labels: Integers) -> Integers:
     strata = joined(family.strata for family in program.events)
     channels, groups = groups_read.nonzero()
@@ -98,7 +98,7 @@ def order_of_leaves(program: Program, groups_read: Any, labels: Integers) -> Int
     np.maximum.at(last, channels[is_shared], groups[is_shared])
     return np.lexsort([strata, last])
 
-
+# %% ../../../nbs/methods/gillespie/bounds.ipynb #7f907fea
 def leaves_of(program: Program, box: Enclosure, groups_behind: Any, labels: Integers) -> Leaves:
     all_rates = program.tables.channels.rates[: program.n_events]
     channel = order_of_leaves(program, groups_behind[box.ends[1, all_rates]], labels)
@@ -122,7 +122,7 @@ def reach_of(program: Program, counts: Integers, ratio: Floats) -> Floats:
         reach[counts, side] = np.sqrt(ratio) * np.isin(counts, channels.change_slots[changes])
     return reach.ravel()
 
-
+# %% ../../../nbs/methods/gillespie/bounds.ipynb #c56500a9
 def groups_of(
     program: Program, box: Enclosure, labels: Integers, entries_by_group: Any, leaves: Leaves
 ) -> Groups:
@@ -185,7 +185,7 @@ def all_tables(
     vars(bounds)["machine code"] = code  # keeps it alive
     return bounds
 
-
+# %% ../../../nbs/methods/gillespie/bounds.ipynb #077af0d6
 def find_bounds(program: Program) -> Bounds | None:
     """None if so much depends on so much that the lists would not fit in memory."""
     n_slots, stocks = len(program.tables.tape.start), program.tables.stocks

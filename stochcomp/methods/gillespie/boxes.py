@@ -21,25 +21,25 @@ from ...native.structs import SlotVector, Struct, Vector, WordVector, call
 ROUNDING = 1e-9  # a rate may stray from its bounds by this share of the total
 LOOSEST, TIGHTEST = 3.0, 2.0**-30
 HUB_MARGIN = 0.1  # as a share of its value
-# A run's state, which begins as zeros.
+# Places in a run's `state`, which begins as zeros.
 LOOSENESS, BALANCE, WINDOW_COST, IS_WARY, IS_ANCHORED = range(5)
 HAZARD = 6
 
-
+# %% ../../../nbs/methods/gillespie/boxes.ipynb #06539874
 class Held(Struct):
     bounds: Bounds
     tree: Vector  # its leaves are the heights
-    starts: Vector
-    floors: Vector
-    values: Vector  # the one lane
-    state: Vector
+    starts: Vector  # the tree's second array
+    floors: Vector  # by leaf
+    values: Vector  # by slot
+    state: Vector  # LOOSENESS, BALANCE and the rest
     ends: Vector  # of each slot, at 2 * slot and the next
-    # Random numbers, in lanes.
+    # Random numbers, drawn 64 pairs at a time.
     streams: WordVector
     logs: Vector
     points: Vector
     n_left: int
-    # Hooks for reservoirs.
+    # The addresses of kernels that look after reservoirs, or 0 if there are none.
     fire: int  # (channel)
     look_ahead: int  # (leaf): compute its rate,
     rate_ahead: float  # and leave it here, since its slot may be the reservoir's own
@@ -48,7 +48,7 @@ class Held(Struct):
 # %% ../../../nbs/methods/gillespie/boxes.ipynb #3545b334
 @inline
 def draw_boxes(held: Held, group: int) -> bool:
-    """True if wider ones might have lasted longer."""
+    """Draw a box round each count of the group. True if wider ones might have lasted longer."""
     groups, values, ends, largest = held.bounds.groups, held.values, held.ends, 0.0
     for slot in listed(groups.counts, group):
         largest = max(largest, values[slot])
@@ -79,7 +79,7 @@ def tight_bounds(w: Workspace, held: Held, leaf: int) -> tuple[float, float]:
     floor = 0.0 if is_brief and values[low] < 0 else values[low]
     return floor, values[high] if 0 <= floor <= values[high] else np.nan
 
-
+# %% ../../../nbs/methods/gillespie/boxes.ipynb #468b0843
 @inline
 def set_leaf(w: Workspace, held: Held, leaf: int, is_safe: bool) -> None:
     wide = held.bounds.leaves.wide
@@ -97,7 +97,7 @@ def compute_bounds(w: Workspace, held: Held, plan: SlotVector) -> bool:
     call(bounds.code, held.values.ctypes.data, tapes[0], tapes[1], plan.ctypes.data, plan.size, 1)
     return bool(held.state[HAZARD] >= 0)
 
-
+# %% ../../../nbs/methods/gillespie/boxes.ipynb #7d4291eb
 @helper
 def renew_group(w: Workspace, held: Held, group: int) -> None:
     groups, first_leaf, node = held.bounds.groups, unsigned(held.tree.size // 2), unsigned(0)
@@ -141,10 +141,10 @@ def update_after(w: Workspace, held: Held, channel: int) -> None:
             for hub in listed(held.bounds.hubs, slot):
                 renew_if_outside(w, held, hub)
 
-
+# %% ../../../nbs/methods/gillespie/boxes.ipynb #76613a1c
 @inline
 def fire_held(w: Workspace, held: Held, channel: int) -> bool:
-    """True if the tree may have changed."""
+    """Make an event, and keep the bounds true. True if the tree may have changed."""
     slots, by = w.tables.channels.change_slots, w.tables.channels.change_by
     ends, room = held.ends, 0.0
     for k in range(unsigned(slots.shape[1])):

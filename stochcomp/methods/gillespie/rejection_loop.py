@@ -48,7 +48,7 @@ def pay_for_window(w: Workspace, held: Held, cost: float) -> None:
         held.values[WIDTH] /= 2
         w.changed = 1
 
-
+# %% ../../../nbs/methods/gillespie/rejection_loop.ipynb #cb58221d
 @helper
 def is_accepted(w: Workspace, held: Held, leaf: int, point: float) -> bool:
     leaves, values, now = held.bounds.leaves, held.values, held.values[NOW]
@@ -87,10 +87,10 @@ def draw_numbers(held: Held) -> None:
         logs[lane] = log(logs[lane])
     held.n_left = LANES
 
-
+# %% ../../../nbs/methods/gillespie/rejection_loop.ipynb #74179ff1
 @inline
 def next_candidate(held: Held, now: float) -> tuple[float, int, float]:
-    """Its time, its leaf and its point. Its numbers are not yet used up."""
+    """The next candidate's time, leaf and point."""
     if not held.n_left:
         draw_numbers(held)
     k, total = unsigned(held.n_left - 1), held.tree[1]
@@ -106,7 +106,7 @@ def is_within_window(w: Workspace, held: Held) -> bool:
 
 @inline
 def propose_held(w: Workspace, held: Held, latest: float) -> None:
-    """`latest` is the time of a step with no event that is already known."""
+    """Propose the next candidate, or an empty step to `latest` (the next dose) if sooner."""
     time, leaf, point = next_candidate(held, held.values[NOW])
     held.n_left -= 1
     w.next[0], w.pending[0] = latest if latest <= time else time, NO_EVENT
@@ -117,7 +117,7 @@ def propose_held(w: Workspace, held: Held, latest: float) -> None:
     if is_candidate and (point < held.floors[leaf] or is_accepted(w, held, leaf, point)):
         w.pending[0] = held.bounds.leaves.channel[leaf]
 
-
+# %% ../../../nbs/methods/gillespie/rejection_loop.ipynb #17b4550a
 @inline
 def start_afresh(w: Workspace, held: Held) -> None:
     if not held.state[LOOSENESS]:  # the run is new
@@ -166,7 +166,7 @@ def refresh_conditions(w: Workspace, held: Held) -> None:
     if w.pending[0] == NO_EVENT and held.bounds.eager_plan.size and not w.changed:
         evaluate(w, held.bounds.eager_plan, 0)
 
-
+# %% ../../../nbs/methods/gillespie/rejection_loop.ipynb #2b3a38f9
 @inline
 def make_pending_event(w: Workspace, held: Held) -> None:
     held.values[NOW], channel = w.next[0], w.pending[0]
@@ -177,7 +177,7 @@ def make_pending_event(w: Workspace, held: Held) -> None:
         else:
             fire_held(w, held, unsigned(channel))
 
-
+# %% ../../../nbs/methods/gillespie/rejection_loop.ipynb #896986a4
 @inline
 def is_for_the_driver(w: Workspace, held: Held) -> bool:
     if held.catch_up:
@@ -188,7 +188,7 @@ def is_for_the_driver(w: Workspace, held: Held) -> bool:
         call(held.catch_up, w, 1)
     return True
 
-
+# %% ../../../nbs/methods/gillespie/rejection_loop.ipynb #34bfa1d4
 @entry
 def rejection_step(w: Rejecting, _: int) -> int:
     held, campaigns = w.held, w.tables.agenda.campaigns
@@ -210,7 +210,7 @@ def rejection_step(w: Rejecting, _: int) -> int:
             return 1
     return 0
 
-
+# %% ../../../nbs/methods/gillespie/rejection_loop.ipynb #9f491489
 @entry
 def rejection_moved(w: Rejecting, channel: int) -> int:
     if not w.changed:

@@ -48,7 +48,7 @@ def edges_at(river: River, stock: int, time: float) -> tuple[float, float]:
     low = tube[LOW] * growth + tube[LEAST_FED] * length * first
     return max(low, 0.0), max(tube[HIGH] * growth + tube[MOST_FED] * length * first, 0.0)
 
-
+# %% ../../../nbs/methods/gillespie/river_boxes.ipynb #aa21bcb7
 @inline
 def move_tube(river: River, stock: int, now: float) -> None:
     """Bring it up to now, and from now on feed it as things stand."""
@@ -78,7 +78,7 @@ def widen_box(w: Workspace, river: River, stock: int) -> tuple[float, float]:
     river.fullest = max(river.fullest, high)
     return low - old_low, high - old_high
 
-
+# %% ../../../nbs/methods/gillespie/river_boxes.ipynb #39ec179d
 @inline
 def send_downstream(river: River, k: int, low: float, high: float) -> None:
     """Add to what a box sends down the kth of the downstream links."""
@@ -97,7 +97,7 @@ def enqueue(river: River, stock: int, first: int, n_queued: int) -> int:
     river.queue[place - size * (place >= size)], river.is_queued[stock] = stock, 1
     return n_queued + 1
 
-
+# %% ../../../nbs/methods/gillespie/river_boxes.ipynb #90eb1e46
 @helper
 def spread_widening(w: Workspace, held: Held, river: River, n_queued: int) -> None:
     downstream, rows, first = river.links.downstream, w.tables.stocks.flowing, 0
@@ -117,7 +117,7 @@ def spread_widening(w: Workspace, held: Held, river: River, n_queued: int) -> No
 # %% ../../../nbs/methods/gillespie/river_boxes.ipynb #2036afe4
 @helper
 def draw_river_boxes(w: Workspace, held: Held, river: River) -> None:
-    """Of stocks that are all as of now."""
+    """Draw every box afresh. The river must have been advanced to now."""
     values, rows, starts = w.values, w.tables.stocks.flowing, river.links.downstream.starts
     river.tubes[:], river.fullest, n_queued = 0.0, 0.0, 0
     for stock in range(unsigned(river.queue.size)):

@@ -38,7 +38,7 @@ class Links(Struct):
     downstream: Lists  # by stock: the other stocks that read it,
     down_links: SlotVector  # and through which links
 
-
+# %% ../../../nbs/methods/gillespie/river_links.ipynb #1864950b
 class River(Struct):
     links: Links
     bare_rates: Vector  # by flow: its rate if all stocks were empty
@@ -73,7 +73,7 @@ def changes_by_channel(program: Program) -> Any:
     changes.sort_indices()
     return changes
 
-
+# %% ../../../nbs/methods/gillespie/river_links.ipynb #6197e8be
 def link_fields(changes: Any, reads: Any) -> dict[str, Any]:
     every = np.arange(n_stocks := reads.shape[1])
     upstream = lists_of(
@@ -129,10 +129,10 @@ def read_bare_rate(w: Workspace, river: River, flow: int) -> float:
         fail(w, 0, BAD_RATE, 0, 0.0)
     return rate
 
-
+# %% ../../../nbs/methods/gillespie/river_links.ipynb #e36114fb
 @helper
 def add_up_inflows(river: River) -> None:
-    """Afresh, so that rounding does not build up, and nothing flows in after the last case."""
+    """Start from zero, so that no rounding error keeps flowing in after the last case."""
     links = river.links
     river.inflows[:] = 0.0
     for flow in range(unsigned(links.rates.size)):

@@ -17,7 +17,7 @@ from ...native.jit import helper, inline, unsigned
 # %% ../../../nbs/methods/gillespie/river_paths.ipynb #64697f35
 @inline
 def note_change(w: Workspace, river: River, row: int, now: float, order: int, size: float) -> None:
-    """Of the inflow if `order` is 0, or of the content if it is 1. The caller has made it."""
+    """Record a change that the caller makes: to the inflow if `order` is 0, else to the content."""
     before = w.values[BEGAN, 0] - now
     if order == 0:
         size *= before
@@ -40,7 +40,7 @@ def count_terms(river: River, length: float, longest: float, fullest: float) -> 
         river.powers[n_terms + 1] = river.powers[n_terms] * length / (n_terms + 1)
     return n_terms
 
-
+# %% ../../../nbs/methods/gillespie/river_paths.ipynb #ce208c80
 @inline
 def horner_step(w: Workspace, river: River, row: int, k: int) -> float:
     """A row of u_k, plus B times the sum of the later terms."""
@@ -70,7 +70,7 @@ def advance_piece(w: Workspace, river: River, length: float, fullest: float) -> 
         if not abs(value) < np.inf:
             fail(w, 0, BAD_RATE, 0, 0.0)
 
-
+# %% ../../../nbs/methods/gillespie/river_paths.ipynb #4b701f50
 @helper
 def most_held(w: Workspace, river: River, length: float) -> float:
     """About the most that a stock will hold within `length`. It is 0 only if the river is dry."""
@@ -115,7 +115,7 @@ def search_upstream(river: River, n_wanted: int, n_terms: int) -> None:
     for k in range(n_found):
         river.is_queued[queue[k]], river.sums[~n_terms & 1, queue[k]] = 0, 0.0
 
-
+# %% ../../../nbs/methods/gillespie/river_paths.ipynb #3bb071ba
 @helper
 def find_contents(w: Workspace, river: River, n_wanted: int, time: float) -> float:
     """Put in `sums[0]` the contents of the first stocks in the queue. It returns the work done."""

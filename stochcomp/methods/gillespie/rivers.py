@@ -50,7 +50,7 @@ def flow_down_river(w: Riverside, _: int) -> int:
     w.values[NOW, 0] = w.lanes.target[0]
     return 0
 
-
+# %% ../../../nbs/methods/gillespie/rivers.ipynb #86e31441
 @entry
 def renew_with_river(w: Riverside, _: int) -> int:
     river = w.river
@@ -66,7 +66,7 @@ def renew_with_river(w: Riverside, _: int) -> int:
 # %% ../../../nbs/methods/gillespie/rivers.ipynb #2984191c
 @inline
 def make_jump(w: Riverside, stock: int, size: float, now: float) -> None:
-    """All of it but what `fire` adds to the slot."""
+    """Record a jump in a stock. Adding it to the stock's slot is left to `fire`."""
     river, tube = w.river, w.river.tubes[stock]
     move_tube(river, stock, now)
     if tube[LOW] + size < 0:
@@ -78,7 +78,7 @@ def make_jump(w: Riverside, stock: int, size: float, now: float) -> None:
     tube[LOW], tube[HIGH] = tube[LOW] + size, tube[HIGH] + size
     note_change(w, river, stock, now, 1, size)
 
-
+# %% ../../../nbs/methods/gillespie/rivers.ipynb #edb45b0a
 @inline
 def follow_flow(w: Riverside, flow: int, now: float, n_queued: int) -> int:
     river, links = w.river, w.river.links

@@ -57,7 +57,7 @@ def cost_in_lanes(program: Program) -> float:
     reads = reads_of(live_entries(program, program.tables.choice.options)).sum()
     return float(2 + 0.08 * reads + 0.15 * program.n_events + 10 * program.tables.stocks.size)
 
-
+# %% ../../../nbs/methods/gillespie/solver.ipynb #b2265bf4
 def cost_by_rejection(bounds: Bounds) -> float:
     groups = bounds.groups
     margins = 10 * groups.reach.reshape(-1, 2).max(1)[groups.counts.items]
@@ -68,7 +68,7 @@ def cost_by_rejection(bounds: Bounds) -> float:
     )
     return float(LEAST_BY_REJECTION + 0.02 * renewals.sum() / max(len(renewals), 1))
 
-
+# %% ../../../nbs/methods/gillespie/solver.ipynb #556a99fe
 @functools.lru_cache(maxsize=8)
 def tables_for_rejection(program: Program) -> tuple[Bounds, Wells | Links | None] | None:
     """None if the model is out of that kernel's reach."""
@@ -120,7 +120,7 @@ def wanted_slots(program: Program, is_thinned: bool) -> frozenset[int]:
         wanted += [slot for node in nodes for slot in node.result.slots.tolist()]
     return frozenset(wanted)
 
-
+# %% ../../../nbs/methods/gillespie/solver.ipynb #70c524ff
 def direct_fields(program: Program, lanes: int, is_thinned: bool) -> dict[str, Any]:
     tables = program.tables
     plan = np.concatenate(
@@ -135,7 +135,7 @@ def direct_fields(program: Program, lanes: int, is_thinned: bool) -> dict[str, A
         "series": lane_array(LANES),
     }
 
-
+# %% ../../../nbs/methods/gillespie/solver.ipynb #c2cab128
 @functools.lru_cache(maxsize=8)
 def compile_for_lanes(program: Program, is_thinned: bool) -> None:
     for lanes in (1, LANES):
@@ -143,7 +143,7 @@ def compile_for_lanes(program: Program, is_thinned: bool) -> None:
         new_hooks(program, lanes, {})
     assert program.vectorised.tape.all_lanes
 
-
+# %% ../../../nbs/methods/gillespie/solver.ipynb #ca3f6529
 def thinning_hooks(program: Program) -> dict[str, Any]:
     tables = program.tables
     varies = (
@@ -183,7 +183,7 @@ def wrap_hooks(w: Rejecting, **wrappers: Any) -> None:
             setattr(w.hooks, name, wrapper.address)
     w.held.catch_up = catch_up.address
 
-
+# %% ../../../nbs/methods/gillespie/solver.ipynb #12d74e6e
 def add_wells(w: Rejecting, stocks: Wells) -> None:
     size, hooks = w.tables.stocks.size, w.hooks
     drifts, flows = np.zeros((size, 2)), np.zeros((len(stocks.counters), 2))
@@ -221,7 +221,20 @@ def rejection_workspace(program: Program, batch: Batch, hooks: dict[str, Any]) -
 # %% ../../../nbs/methods/gillespie/solver.ipynb #2e52e467
 @dataclass(frozen=True)
 class Gillespie(Solver):
-    """Exact simulation, event by event. It has no options."""
+    """Exact simulation, one event at a time. It has no options.
+
+    It uses Gillespie's direct method or, for a model with many strata, an exact method by
+    rejection. Rates that vary with time are followed exactly, by thinning. The cost grows with
+    the number of events, so for millions of people `tau` is much faster.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> model = sc.Model({"I": 10, "R": 0}, {}, ["I -> R @ 0.1 * I"])
+    >>> run = sc.simulate(model, [0, 1000], solver=sc.solvers.gillespie(), seed=1)
+    >>> int(run.counts.sel(time=1000, state="R"))
+    10
+    """
 
     name: ClassVar[str] = "gillespie"
     condition: ClassVar[str] = "every stay is exponential, or a gamma of whole shape"

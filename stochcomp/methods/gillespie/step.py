@@ -16,12 +16,12 @@ from ...sampling.streams import log_from_parts, log_parts, uniform
 
 STEPS_AT_A_TIME = 64
 
-
+# %% ../../../nbs/methods/gillespie/step.ipynb #f798cbef
 class Direct(Workspace):
-    plan: SlotVector  # the bounded plan, the peaks, and then the choice
+    plan: SlotVector  # computes the rates, updates the run's peak, and chooses the channel
     plan_code: int
-    event_code: int
-    whole: Vector  # the two parts of log u
+    event_code: int  # of the plan that makes the pending events
+    whole: Vector  # the two parts of log u, by lane
     series: Vector
 
 # %% ../../../nbs/methods/gillespie/step.ipynb #9f8f54a5
@@ -39,7 +39,7 @@ def time_from_log(now: float, total: float, log_u: float) -> float:
     time: float = fma(log_u, -1.0 / total, now + (total - total))
     return time
 
-
+# %% ../../../nbs/methods/gillespie/step.ipynb #ce5aaea0
 @inline
 def propose(w: Direct, active: int) -> None:
     draw_uniforms(w, active)
@@ -50,7 +50,7 @@ def propose(w: Direct, active: int) -> None:
             now[lane], total[lane], log_from_parts(whole[lane], series[lane])
         )
 
-
+# %% ../../../nbs/methods/gillespie/step.ipynb #b7ca2b71
 @inline
 def advance_clocks(w: Workspace) -> None:
     """Bring every lane to the time of its pending step."""
@@ -60,7 +60,7 @@ def advance_clocks(w: Workspace) -> None:
     if w.hooks.flow:
         call(w.hooks.flow, w, -1)
 
-
+# %% ../../../nbs/methods/gillespie/step.ipynb #bdeee5dd
 @inline
 def make_events(w: Direct, active: int) -> None:
     if w.hooks.flow or not w.event_code:
@@ -92,7 +92,7 @@ def take_steps(w: Direct, active: int) -> int:
             return lanes
     return 0
 
-
+# %% ../../../nbs/methods/gillespie/step.ipynb #8e88f9e5
 @entry
 def direct_step(w: Direct, _: int) -> int:
     return take_steps(w, 1) if w.active == 1 else take_steps(w, w.active)

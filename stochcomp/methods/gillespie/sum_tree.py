@@ -21,7 +21,7 @@ def tree_size(n_leaves: int) -> int:
 def new_tree(n_leaves: int) -> Vector:
     return lane_array(tree_size(n_leaves))
 
-
+# %% ../../../nbs/methods/gillespie/sum_tree.ipynb #b7866bc0
 @inline
 def add_children(tree: Vector, node: int) -> None:
     children = tree[node * unsigned(4) :]
@@ -72,7 +72,7 @@ def add_eight(tree: Vector, starts: Vector, node: int) -> None:
         total += tree[child]
     tree[node] = total
 
-
+# %% ../../../nbs/methods/gillespie/sum_tree.ipynb #c3319fd7
 @inline
 def descend(starts: Vector, point: float) -> tuple[int, float]:
     """The leaf that the point falls on, and how far into it. Rounding may take it past the last."""
@@ -91,7 +91,7 @@ def climb(tree: Vector, starts: Vector, node: int, following: int) -> None:
         node, following = node >> three, following >> three
         add_eight(tree, starts, node)
 
-
+# %% ../../../nbs/methods/gillespie/sum_tree.ipynb #1fbe1b00
 @helper
 def add_up_wide_tree(tree: Vector, starts: Vector, n_leaves: int) -> None:
     first, n_nodes = tree.size // 2, n_leaves

@@ -29,7 +29,7 @@ def fire_with_stocks(w: Rejecting, channel: int) -> int:
         follow_event(w, w.held, w.paths, stock)
     return 0
 
-
+# %% ../../../nbs/methods/gillespie/well_hooks.ipynb #7e97fdef
 @entry
 def look_ahead(w: Rejecting, leaf: int) -> int:
     bounds, values, rows = w.held.bounds, w.held.values, w.tables.stocks.flowing
@@ -66,7 +66,7 @@ def renew_with_stocks(w: Rejecting, _: int) -> int:
         draw_stock_box(w, w.paths, stock, False)
     return 0
 
-
+# %% ../../../nbs/methods/gillespie/well_hooks.ipynb #3a2832e7
 @entry
 def thin_with_stocks(w: Rejecting, _: int) -> int:
     drift_to(w, 0, w.values[NOW, 0])
@@ -88,7 +88,7 @@ def act_with_stocks(w: Rejecting, _: int) -> int:
     w.held.state[IS_ANCHORED], w.changed = 0.0, 1
     return int(call(w.paths.act, w, 0))
 
-
+# %% ../../../nbs/methods/gillespie/well_hooks.ipynb #689c7c1b
 @entry
 def catch_up(w: Rejecting, may_stop: int) -> int:
     watch = w.tables.watch

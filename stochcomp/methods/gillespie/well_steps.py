@@ -24,7 +24,7 @@ class Wells(Struct):
     are_linear: int
     has_fixed_weights: int  # no event changes any b
 
-
+# %% ../../../nbs/methods/gillespie/well_steps.ipynb #c6237317
 class Paths(Struct):
     stocks: Wells
     as_of: Vector  # by stock, unless all have since been advanced to BEGAN

@@ -45,7 +45,7 @@ def degree(node: Expression, operands: list[int]) -> int:
     adds = node.operation in ("+", "neg") or node.operation == "if" and not first
     return max(parts) if adds or node.operation == "/" and not any(rest) else 2 * max(parts)
 
-
+# %% ../../../nbs/methods/gillespie/wells.ipynb #bba039c0
 def are_linear(program: Program, slots: SlotVector, with_fixed_weights: bool = False) -> bool:
     graph, tables, stocks = program.layout.graph, program.tables, program.tables.stocks
     degrees, formulas = np.zeros(graph.n_slots, int), list(graph.formulas)
@@ -94,7 +94,7 @@ def slots_written(program: Program) -> Any:
     channels = np.arange(len(slots)).repeat(slots.shape[1])
     return matrix(channels, slots.ravel(), (len(slots), program.layout.graph.n_slots))
 
-
+# %% ../../../nbs/methods/gillespie/wells.ipynb #5d10b63d
 def plans_by_slot(program: Program, slots: SlotVector) -> tuple[Lists, Lists]:
     """For each of `slots`, the plan that computes it, and the plan that bounds it."""
     graph = program.layout.graph
@@ -104,7 +104,7 @@ def plans_by_slot(program: Program, slots: SlotVector) -> tuple[Lists, Lists]:
     needed = entries_behind(exact, wanted)
     return lists_of(needed, offsets_of(exact)), lists_of(needed, offsets_of(bounded))
 
-
+# %% ../../../nbs/methods/gillespie/wells.ipynb #968ef7e5
 def find_wells(program: Program) -> Wells | None:
     """None unless every continuous stock stands alone."""
     stocks, n_slots = program.tables.stocks, program.layout.graph.n_slots
@@ -151,7 +151,7 @@ def read_drift(w: Workspace, paths: Paths, stock: int, needs_b: bool) -> None:
 # %% ../../../nbs/methods/gillespie/wells.ipynb #21147a47
 @inline
 def growths(x: float) -> tuple[float, float, float]:
-    """exp(x), then that less 1 over x, and then that less 1 over x."""
+    """exp(x), (exp(x) - 1) / x and (exp(x) - 1 - x) / x**2."""
     if abs(x) < 0.01:
         second = (1 + x / 3 * (1 + x / 4 * (1 + x / 5 * (1 + x / 6 * (1 + x / 7))))) / 2
         first = 1 + x * second
@@ -160,7 +160,7 @@ def growths(x: float) -> tuple[float, float, float]:
     first = (growth - 1) / x
     return growth, first, (first - 1) / x
 
-
+# %% ../../../nbs/methods/gillespie/wells.ipynb #07008f84
 @inline
 def path_to(w: Workspace, paths: Paths, stock: int, time: float) -> tuple[float, float, float]:
     """The content at `time`, its integral until then, and how long that is."""
@@ -189,7 +189,7 @@ def advance(w: Workspace, paths: Paths, stock: int, time: float, counts: bool) -
 # %% ../../../nbs/methods/gillespie/wells.ipynb #f42b05d6
 @helper
 def advance_all(w: Workspace, held: Held, paths: Paths, time: float) -> None:
-    """Stocks that are not anchored are as of now, and their drifts have yet to be read."""
+    """Advance every stock to `time`, after reading their drifts if they are not anchored."""
     if not held.state[IS_ANCHORED]:
         held.state[IS_ANCHORED], w.values[BEGAN, 0] = 1.0, w.values[NOW, 0]
         evaluate(w, held.bounds.eager_plan, 0)
@@ -208,7 +208,7 @@ def advance_all(w: Workspace, held: Held, paths: Paths, time: float) -> None:
 # %% ../../../nbs/methods/gillespie/wells.ipynb #78ffc8ab
 @helper
 def draw_stock_box(w: Workspace, paths: Paths, stock: int, may_keep: bool) -> bool:
-    """Of a stock that is as of now. True if the box is new."""
+    """Bound a stock that has been advanced to now. True if it needed a new box."""
     if not paths.stocks.are_linear:
         return draw_box_from_drift(w, paths, stock, may_keep)
     values, rows = w.values, w.tables.stocks.flowing
@@ -220,7 +220,7 @@ def draw_stock_box(w: Workspace, paths: Paths, stock: int, may_keep: bool) -> bo
     values[rows[1, stock], 0], values[rows[2, stock], 0] = max(low - margin, 0.0), high + margin
     return True
 
-
+# %% ../../../nbs/methods/gillespie/wells.ipynb #3e431fef
 @inline
 def follow_event(w: Workspace, held: Held, paths: Paths, stock: int) -> None:
     """An event has just changed the path of a stock that is as of now."""
