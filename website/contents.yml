@@ -31,10 +31,11 @@ Look up:
   - docs/performance.md
   - docs/validation.md
 
-Reference: []  # filled from the `quartodoc` section of _quarto.yml
+Reference: []  # filled from reference.yml
 
 How it works:
   - docs/architecture.md
+  - nbs/walkthrough.ipynb
   - nbs/glossary.ipynb
   - docs/contents.md  # written from this list
   - The model:
@@ -96,6 +97,11 @@ How it works:
           - nbs/model/storage.ipynb
           - nbs/model/meaning/format_1.ipynb
           - nbs/model/library.ipynb
+      - The flow diagram:
+          - nbs/model/diagram/arrows.ipynb
+          - nbs/model/diagram/placing.ipynb
+          - nbs/model/diagram/routing.ipynb
+          - nbs/model/diagram/drawing.ipynb
       - SBML:
           - nbs/model/sbml/reader.ipynb
           - nbs/model/sbml/document.ipynb

@@ -26,14 +26,13 @@ def downloads() -> Iterator[tuple[str, str]]:
 def generated(store: Path) -> Iterator[tuple[str, str]]:
     """The path and text of each file that is not a plain copy."""
     config = yaml.safe_load((ROOT / "_quarto.yml").read_text("utf-8"))
-    reference = config.pop("quartodoc")
-    contents = navigation.read_contents() | {"Reference": reference_contents(reference)}
+    contents = navigation.read_contents() | {"Reference": reference_contents()}
     sidebars = list(navigation.sidebars(contents))
     config["website"]["navbar"] = navigation.navbar(contents)
     config["website"]["sidebar"] = [sidebar for sidebar, _ in sidebars]
     yield "_quarto.yml", yaml.safe_dump(config, sort_keys=False)
     yield navigation.CONTENTS_PAGE, navigation.contents_page(contents)
-    yield from reference_pages(reference).items()
+    yield from reference_pages().items()
     yield from downloads()
     sidebar_of = {page: sidebar["id"] for sidebar, pages in sidebars for page in pages}
     for path in notebooks():

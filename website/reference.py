@@ -7,10 +7,19 @@ import textwrap
 from itertools import groupby
 from typing import Any
 
-from quartodoc import Builder, MdRenderer, blueprint, collect, layout
+import griffe
+import yaml
+from quartodoc import MdRenderer
 
 import stochcomp as sc
+from website import ROOT
 from website.navigation import Entry
+
+SECTIONS = yaml.safe_load((ROOT / "website/reference.yml").read_text("utf-8"))
+
+
+def docstring(name: str) -> str:
+    return inspect.cleandoc(operator.attrgetter(name)(sc).__doc__)
 
 
 def signature(name: str) -> str:
@@ -44,36 +53,38 @@ class Renderer(MdRenderer):
             entries.append(f"{' '.join(filter(None, term))}\n\n:   {body}")
         return "\n\n".join(entries)
 
-    def page(self, page: layout.Page) -> str:
-        documented = page.contents[0].obj
+    def page(self, name: str) -> str:
+        text = docstring(name)
         # As written: the parser reads a type as Python, and so takes the quotes off its choices.
-        self.types = dict(re.findall(r"^(\S.*?) : (.*)", documented.docstring.value, re.MULTILINE))
-        with self._increment_header():
-            body = self.render(documented)
-        settings = f"---\ntitle: sc.{page.path}\ntoc: false\nfrom: markdown-smart\n---"
-        return f"{settings}\n\n```python\n{signature(page.path)}\n```\n\n{body}\n"
+        self.types = dict(re.findall(r"^(\S.*?) : (.*)", text, re.MULTILINE))
+        body = self.render(
+            griffe.Docstring(text, parser="numpy", parser_options={"warnings": False})
+        )
+        settings = f"---\ntitle: sc.{name}\ntoc: false\nfrom: markdown-smart\n---"
+        return f"{settings}\n\n```python\n{signature(name)}\n```\n\n{body}\n"
 
 
-def reference_pages(config: dict[str, Any]) -> dict[str, str]:
-    """The text of each page, by its path, given the `quartodoc` section of `_quarto.yml`."""
-    plan = blueprint(Builder(**config).layout, dynamic=config["dynamic"], parser="numpy")
-    pages, _ = collect(plan, base_dir=config["dir"])
-    renderer = Renderer()
-    texts = {page.path: renderer.page(page) for page in pages}
-    index = ["# Reference"]
-    for section in plan.sections:
-        index += [f"## {section.title}", section.desc or ""]
-        for page in section.contents:
-            summary = page.contents[0].obj.docstring.value.partition("\n\n")[0]
-            index.append(f"[`sc.{page.path}`]({page.path}.qmd)\n:   {summary}")
-    texts["index"] = "\n\n".join(index) + "\n"
-    return {f"{config['dir']}/{name}.qmd": text for name, text in texts.items()}
+def index_page() -> str:
+    parts = ["# Reference", "Every public name. Here `sc` is `stochcomp`."]
+    for heading, names in SECTIONS.items():
+        parts.append(f"## {heading}")
+        for name in names:
+            summary = docstring(name).partition("\n\n")[0]
+            parts.append(f"[`sc.{name}`]({name}.qmd)\n:   {summary}")
+    return "\n\n".join(parts) + "\n"
 
 
-def reference_contents(config: dict[str, Any]) -> list[Entry]:
-    folder = config["dir"]
-    sections: list[Entry] = [
-        {section["title"]: [f"{folder}/{name}.qmd" for name in section["contents"]]}
-        for section in config["sections"]
-    ]
-    return [f"{folder}/index.qmd", *sections]
+def path_of(name: str) -> str:
+    return f"docs/reference/{name}.qmd"
+
+
+def reference_pages() -> dict[str, str]:
+    """The text of each page, by its path."""
+    renderer = Renderer(header_level=2)
+    pages = {path_of(name): renderer.page(name) for names in SECTIONS.values() for name in names}
+    return pages | {path_of("index"): index_page()}
+
+
+def reference_contents() -> list[Entry]:
+    sections = ({heading: [*map(path_of, names)]} for heading, names in SECTIONS.items())
+    return [path_of("index"), *sections]
