@@ -42,7 +42,7 @@ def postpone(w: Workspace, lane: int, action: int) -> None:
     for k in range(width - 1):
         queue[at + 1 + k, lane] = w.values[agenda.wanted[first_move(w, action) + k], lane]
 
-
+# %% ../../nbs/engine/delays.ipynb #f94206bf
 @helper
 def take_first(w: Workspace, lane: int, action: int) -> None:
     """Free the first place, and leave any amounts that it kept where the moves read them."""

@@ -42,7 +42,7 @@ def lanes_due(w: Workspace, active: int, has_peaks: bool = False) -> int:
 def needing_driver(w: Workspace) -> int:
     return lanes_due(w, w.active)
 
-
+# %% ../../nbs/engine/driver.ipynb #7aa4ee7e
 @inline
 def set_due(w: Workspace, lane: int) -> None:
     due, limit = w.batch.times[w.lanes.reported[lane]], w.lanes.limit[lane]
@@ -76,7 +76,7 @@ def begin_job(w: Workspace, lane: int, job: int) -> None:
             call(w.hooks.begin, w, lane)
     set_due(w, lane)
 
-
+# %% ../../nbs/engine/driver.ipynb #afbc812b
 @inline
 def start_run(w: Workspace, lane: int) -> bool:
     """Give the lane the next job, if there is one."""
@@ -117,7 +117,7 @@ def write(w: Workspace, lane: int, out: Cube, slots: SlotVector, first: int, las
                 rest[k] = stretch[k]
             done *= 2
 
-
+# %% ../../nbs/engine/driver.ipynb #94f35e10
 @inline
 def write_flows(w: Workspace, lane: int, time: int) -> None:
     out, counters, values = w.batch.flows[w.lanes.job[lane]], w.tables.reports.counters, w.values
@@ -145,7 +145,7 @@ def report_moving(w: Workspace, lane: int, first: int, last: int) -> None:
     if last < batch.times.size:
         go_back(w, lane)
 
-
+# %% ../../nbs/engine/driver.ipynb #50755267
 @inline
 def has_moving_report(w: Workspace) -> bool:
     return bool(
@@ -155,7 +155,7 @@ def has_moving_report(w: Workspace) -> bool:
 
 @inline
 def report_next(w: Workspace, lane: int) -> bool:
-    """The commonest case by far: one plain report is due, and nothing else. False if not so."""
+    """Write the next report, if nothing else is due. Otherwise do nothing, and return False."""
     tables, times, lane = w.tables, w.batch.times, unsigned(lane)
     time = unsigned(w.lanes.reported[lane])
     later = time + unsigned(1)
@@ -173,7 +173,7 @@ def report_next(w: Workspace, lane: int) -> bool:
     w.lanes.reported[lane], w.lanes.due[lane] = later, times[later]
     return True
 
-
+# %% ../../nbs/engine/driver.ipynb #b8d19af3
 @helper
 def report_before(w: Workspace, lane: int, time: float) -> bool:
     """Report the lane's state at each reporting time before `time`. True if that was the last."""
@@ -205,7 +205,7 @@ def stop(w: Workspace, lane: int) -> None:
             for k in range(later.size):
                 later[k] = np.nan
 
-
+# %% ../../nbs/engine/driver.ipynb #077c4565
 @inline
 def keep_state(w: Workspace, lane: int) -> None:
     batch, job = w.batch, w.lanes.job[lane]
@@ -247,7 +247,7 @@ def serve_lane(w: Workspace, lane: int) -> bool:
     set_due(w, lane)
     return False
 
-
+# %% ../../nbs/engine/driver.ipynb #1d730a10
 @entry
 def drive(w: Workspace, most_steps: int) -> int:
     """Run jobs until there are none, a halt is called, or the solver pauses. True if it paused.

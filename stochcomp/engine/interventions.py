@@ -63,14 +63,14 @@ def draw_share(w: Workspace, lane: int, first: int, last: int, share: float, who
         taken = binomial(w.streams, lane, np.floor(here), share) if whole else here * share
         w.moves.drawn[channel] = taken
 
-
+# %% ../../nbs/engine/interventions.ipynb #f9762a9e
 @inline
 def empty_and_fill(w: Workspace, lane: int, first: int, amount: float) -> None:
     fills, empties = w.tables.agenda.members[first], w.tables.agenda.members[first + 1]
     w.moves.drawn[fills] = amount
     w.moves.drawn[empties] = w.values[w.tables.channels.sources[empties], lane]
 
-
+# %% ../../nbs/engine/interventions.ipynb #1d92f393
 @helper
 def draw_move(w: Workspace, lane: int, move: int) -> bool:
     agenda, how, whole = (
@@ -116,7 +116,7 @@ def run_batch(w: Workspace, lane: int, batch: int) -> bool:
             w.moves.drawn[channel] = 0.0
     return enough
 
-
+# %% ../../nbs/engine/interventions.ipynb #9b57dd15
 @helper
 def empty_lobbies(w: Workspace, lane: int) -> None:
     for batch in range(w.tables.agenda.lobby_batches):
@@ -129,7 +129,7 @@ def recompute_fixed(w: Workspace, lane: int) -> None:
     evaluate(w, w.tables.tape.fixed_plan, lane)
     w.changed |= 1 << lane
 
-
+# %% ../../nbs/engine/interventions.ipynb #75c47c8b
 @helper
 def run_action(w: Workspace, lane: int, action: int, instant: float, row: int) -> None:
     agenda, values = w.tables.agenda, w.values
@@ -186,7 +186,7 @@ def end_of(w: Workspace, instant: float) -> float:
     size = max(abs(instant), abs(times[0]), min(times[-1] - times[0], 1.0))
     return instant + INSTANT * size if abs(instant) < np.inf else instant
 
-
+# %% ../../nbs/engine/interventions.ipynb #31c35ea5
 @helper
 def as_reported(w: Workspace, time: float) -> float:
     """The first reporting time that is the same instant, or else the time itself."""

@@ -56,7 +56,7 @@ def track_peaks(w: Workspace, active: int) -> None:
         cases, most, when, time = infected[lane], peak[lane], peak_time[lane], now[lane]
         peak[lane], peak_time[lane] = max(most, cases), time if cases > most else when
 
-
+# %% ../../nbs/engine/milestones.ipynb #6cfec12d
 @inline
 def pass_milestone(w: Workspace, active: int, has_peaks: bool = False) -> None:
     """Every lane is at a point of its true path."""

@@ -31,7 +31,7 @@ class Field(NamedTuple):
 
 
 def stock_fields(program: Program) -> dict[str, Field]:
-    """With the counts behind `cumulative`."""
+    """Every stock by name, including the hidden counts behind `cumulative`."""
     axes = program.structure.scope.axes
     return {
         state if stock == state else f"{state}: {stock}": Field(axes[state], slots)
@@ -39,7 +39,7 @@ def stock_fields(program: Program) -> dict[str, Field]:
         for stock, slots in stocks.items()
     }
 
-
+# %% ../../nbs/engine/named.ipynb #2b930e04
 def is_stock(field: str) -> bool:
     """Whether it holds a state's people. The name of any other field begins with a phrase."""
     return state_of(field).isidentifier()
@@ -99,7 +99,7 @@ def named_slots(program: Program) -> dict[str, Integers]:
 
 
 def under_way(program: Program) -> Patch:
-    """What tells a run that its initial counts are behind it."""
+    """The patch that stops a continued run from working out its initial counts again."""
     slot = program.tables.tape.is_fresh
     return Patch(np.array([slot]), np.zeros((1, 1))) if slot else Patch()
 

@@ -41,7 +41,7 @@ def clock_after(began: float, made: float, due: float, every: float) -> tuple[fl
     began = began if began + made * every == due else due - made * every
     return began, began + (made + 1) * every
 
-
+# %% ../../nbs/engine/noise.ipynb #d4251cfd
 @inline
 def walked(value: float, start: float, keep: float, step: float, made: float) -> float:
     later: float = fma(keep, value - start, start + step)
@@ -170,7 +170,7 @@ def draw_lanes(w: Workspace, noise: int) -> None:
         for lane in range(active):
             value[lane] = drawn[lane]
 
-
+# %% ../../nbs/engine/noise.ipynb #cf66e1ac
 @inline
 def redraw_together(w: Workspace, k: int) -> None:
     table, values = w.tables.noises, w.values
@@ -198,7 +198,7 @@ def count_due(w: Workspace, k: int) -> tuple[int, int]:
         n_due, n_ready = n_due + is_due, n_ready + (is_due & (key[lane] != 0))
     return n_due, n_ready
 
-
+# %% ../../nbs/engine/noise.ipynb #447afa87
 @entry
 def redraw(w: Workspace, _: int) -> int:
     """Make the redraws that are due in any lane."""
@@ -228,7 +228,7 @@ def redraw_copy(w: Workspace, k: int, lane: int) -> None:
 
 @entry
 def redraw_copies(w: Workspace, lane: int) -> int:
-    """For one lane, or with -1 for all."""
+    """Draw again any gamma noise that was just drawn, in one lane or with -1 in all."""
     table = w.tables.noises
     for k in range(table.due.size):
         if table.is_walk[k]:
@@ -245,7 +245,7 @@ def redraw_copies(w: Workspace, lane: int) -> int:
             redraw_copy(w, k, each)
     return 0
 
-
+# %% ../../nbs/engine/noise.ipynb #8e6ea66b
 def parting_hook(program: Program, observed: SlotVector) -> int:
     """0 if there is no gamma noise, or if an intervention or one of these slots reads it."""
     table, agenda = program.tables.noises, program.tables.agenda

@@ -34,7 +34,7 @@ def may_hide_a_pulse(w: Workspace, lane: int, start: float, end: float) -> bool:
         jumps += w.tables.forcings.is_switch[k] and low != high
     return jumps > 1
 
-
+# %% ../../nbs/engine/pulses.ipynb #0c99c0ec
 @entry
 def smooth(w: Workspace, lane: int) -> int:
     """Pull the lane's `target` back until no pulse can hide before it. This uses the window."""

@@ -34,7 +34,7 @@ def take_full_steps(w: Workspace, lane: int) -> None:
         values[STOCK_STEP, lane] = min(length, w.lanes.target[lane] - values[NOW, lane])
         evaluate(w, tables.stocks.full_step_plan, lane)
 
-
+# %% ../../nbs/engine/reservoirs.ipynb #1ab52861
 @inline
 def take_quick_step(w: Workspace, only: int) -> None:
     now, length, target = w.values[NOW], w.values[STOCK_STEP], w.lanes.target
@@ -46,7 +46,7 @@ def take_quick_step(w: Workspace, only: int) -> None:
         length[only] = target[only] - now[only]
         evaluate(w, w.tables.stocks.step_plan, only)
 
-
+# %% ../../nbs/engine/reservoirs.ipynb #f7c48379
 @entry
 def flow(w: Workspace, only: int) -> int:
     """Carry one lane, or all if `only` is -1, on to its `target`."""
@@ -79,7 +79,7 @@ def spill_rate(w: Workspace, lane: int) -> float:
             )
     return rate
 
-
+# %% ../../nbs/engine/reservoirs.ipynb #a9568e32
 @entry
 def may_infect(w: Workspace, lane: int) -> int:
     expected, length, before, content = 0.0, 0.01, np.inf, np.inf

@@ -40,7 +40,7 @@ class Study:
     def program(self, solver_needs: SolverNeeds) -> Program:
         return program_of(self.model, solver_needs, self.call_needs)
 
-
+# %% ../../nbs/engine/solver.ipynb #8ebe7708
 class Assessment(NamedTuple):
     """What `check` says of a solver before it runs. With no doubts, it is sound."""
 
@@ -86,7 +86,7 @@ class Solver:
         return {}
 
     def carried_rows(self, program: Program) -> Integers:
-        """Those, and any that only let a run that is picked up go on at its old pace."""
+        """The kept rows, and any others that let a continued run keep its length of step."""
         return np.concatenate([np.empty(0, np.int64), *self.kept_rows(program).values()])
 
     def fault_of(self, program: Program, w: Workspace) -> tuple[str, str] | None:

@@ -31,7 +31,7 @@ class Patch:
         values = self.rows(every).values[:, kept], later.rows(every).values
         return Patch(np.r_[self.slots[kept], later.slots], np.hstack(values))
 
-
+# %% ../../nbs/engine/state.ipynb #12bac007
 def patch_of(values: Mapping[str, Floats], slots: Mapping[str, Integers]) -> Patch:
     """From values by name, each as (cells, rows) or (rows,). What nothing reads has no slot."""
     if not values:

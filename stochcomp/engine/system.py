@@ -28,7 +28,7 @@ def kept_slots(program: Program, solver: Solver, state: State) -> Integers:
     ]
     return np.flatnonzero(np.bincount(np.concatenate(parts)))
 
-
+# %% ../../nbs/engine/system.ipynb #cdfcb90b
 def values_patch(program: Program, values: Mapping[str, Floats]) -> Patch:
     """From the values of parameters or initial counts, each as (cells, rows)."""
     whole = program.layout.whole_states
@@ -46,7 +46,7 @@ def report_widths(program: Program, with_counts: bool) -> dict[str, int]:
         "expressions": len(tables.reports.expressions),
     }
 
-
+# %% ../../nbs/engine/system.ipynb #9c6fb073
 def new_batch(program: Program, state: State, times: Floats, with_counts: bool) -> Batch:
     shapes = {
         name: (state.n_jobs, len(times), n)
@@ -76,7 +76,7 @@ def make_room_to_keep(batch: Batch, slots: Integers) -> None:
         np.empty((n_jobs, 4), np.uint64),
     )
 
-
+# %% ../../nbs/engine/system.ipynb #784447d8
 def fill_in_stopped(batch: Batch, state: State) -> None:
     assert state.stop_time is not None
     batch.stop_time[:] = state.stop_time
@@ -88,7 +88,7 @@ def fill_in_stopped(batch: Batch, state: State) -> None:
         columns = np.searchsorted(batch.kept_slots, flat.by_run.slots)
         batch.kept[np.ix_(stopped, columns)] = flat.by_run.values[stopped]
 
-
+# %% ../../nbs/engine/system.ipynb #d098cb77
 def state_after(batch: Batch) -> State:
     own = Patch(batch.kept_slots.astype(np.int64), batch.kept)
     stop_time = None if np.isnan(batch.stop_time).all() else batch.stop_time
@@ -96,7 +96,7 @@ def state_after(batch: Batch) -> State:
 
 # %% ../../nbs/engine/system.ipynb #0d92c702
 class System:
-    """`numbers` are what a message calls the runs."""
+    """Runs that can be advanced, copied and changed. `numbers` name them in error messages."""
 
     def __init__(
         self,

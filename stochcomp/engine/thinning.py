@@ -97,7 +97,7 @@ def close_in(w: Workspace, lane: int, width: float, shortest: float) -> float:
     w.next[lane] = now + shortest
     return 2 * width
 
-
+# %% ../../nbs/engine/thinning.ipynb #c41eabbf
 @inline
 def stop_at_horizon(
     w: Workspace, lane: int, width: float, horizon: float, shortest: float
@@ -109,14 +109,14 @@ def stop_at_horizon(
         return width * 2
     return width / 2 if horizon < now + width / 16 else width
 
-
+# %% ../../nbs/engine/thinning.ipynb #ee9e939b
 @inline
 def refuse_negative_flows(w: Workspace, lane: int) -> None:
     for slot in w.tables.channels.rates[w.tables.channels.n_events :]:
         if not w.values[slot, lane] > -1e-3:  # near an equilibrium a flow may dip by the tolerance
             fail(w, lane, BAD_RATE, 0, 0.0)
 
-
+# %% ../../nbs/engine/thinning.ipynb #60082a19
 @helper
 def resolve_doubt(w: Workspace, lane: int) -> None:
     watch, values, shortest = w.tables.watch, w.values, shortest_window(w, w.values[NOW, lane])

@@ -48,7 +48,7 @@ def runs_done(workspaces: Sequence[Workspace]) -> float:
         )
     )
 
-
+# %% ../../nbs/engine/threads.ipynb #5ab805d5
 @contextlib.contextmanager
 def late_bar(
     total: float, unit: str, done: Callable[[], float], progress: bool | None
@@ -67,7 +67,7 @@ def late_bar(
         yield tick
         tick()
 
-
+# %% ../../nbs/engine/threads.ipynb #00d1ac6e
 def new_bar(total: float, unit: str, is_asked_for: bool) -> Any:
     from tqdm.auto import tqdm
 
@@ -105,7 +105,7 @@ def ends_at_once(w: Workspace) -> bool:
             return True
     return False
 
-
+# %% ../../nbs/engine/threads.ipynb #1ea3f32b
 def work_through(
     solver: Solver,
     program: Program,

@@ -64,7 +64,7 @@ class Batch(Struct):
     kept: Matrix  # [job, slot]
     kept_streams: WordMatrix  # [job, word]
 
-
+# %% ../../nbs/engine/workspace.ipynb #feb8d13d
 class Log(Struct):
     """The events of one run. `step` and `moved` are the hooks that logging has replaced."""
 
@@ -158,7 +158,7 @@ def lane_array(*shape: int, dtype: Any = np.float64) -> Floats:
     buffer = np.zeros(size + 16, dtype)
     return buffer[(offset := -buffer.ctypes.data % 64 // 8) : offset + size].reshape(shape)
 
-
+# %% ../../nbs/engine/workspace.ipynb #50db7240
 def new_lanes(lanes: int) -> Lanes:
     limit, due, target, job, reported = lane_array(5, LANES)
     return Lanes(
@@ -170,7 +170,7 @@ def new_lanes(lanes: int) -> Lanes:
         most_active=lanes,
     )
 
-
+# %% ../../nbs/engine/workspace.ipynb #aa3c11d9
 def new_hooks(program: Program, lanes: int, addresses: dict[str, int]) -> Hooks:
     hooks, stocks, watch = Hooks(**addresses), program.tables.stocks, program.tables.watch
     if stocks.step_plan.size:
@@ -227,7 +227,7 @@ def evaluate(w: Workspace, plan: SlotVector, lane: int) -> None:
         values.shape[1],
     )
 
-
+# %% ../../nbs/engine/workspace.ipynb #a1bf74cf
 @inline
 def evaluate_all(w: Workspace, plan: SlotVector, code: int = 0) -> None:
     """`code` is from `Program.unrolled`, for this plan and this workspace's number of lanes."""
@@ -245,7 +245,7 @@ def evaluate_all(w: Workspace, plan: SlotVector, code: int = 0) -> None:
             w.active,
         )
 
-
+# %% ../../nbs/engine/workspace.ipynb #062f0aa0
 @inline
 def lanes_beyond(values: Vector, limits: Vector, active: int) -> int:
     """A bit for each lane whose value is not at or below its limit. NaN is not."""
@@ -267,10 +267,10 @@ def fail(w: Workspace, lane: int, fault: int, subject: int, value: float) -> Non
     w.fault.kind, w.fault.lane, w.fault.subject, w.fault.value = fault, lane, subject, value
     w.batch.control[HALT] = 1
 
-
+# %% ../../nbs/engine/workspace.ipynb #8c77f040
 @inline
 def set_initial_counts(w: Workspace, lane: int) -> None:
-    """Those that are expressions, once in a run's life, with the values that are in force."""
+    """Work out any initial counts that are expressions, unless this run has already done so."""
     tape = w.tables.tape
     if w.values[tape.is_fresh, lane]:
         evaluate(w, tape.initial_plan, lane)

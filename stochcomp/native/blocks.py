@@ -35,7 +35,7 @@ def block_at(context: Any, builder: Any, kind: Any, row: Any, first: Any) -> Any
         builder.gep(data, [first]), ir.VectorType(ir.DoubleType(), BLOCK).as_pointer()
     )
 
-
+# %% ../../nbs/native/blocks.ipynb #e3a29451
 def on_blocks(function: Callable[..., Traced]) -> Callable[..., Any]:
     """The function of blocks, for compiled code to call."""
 

@@ -75,7 +75,7 @@ def exp_parts(x: Traced) -> tuple[Traced, Traced]:
     r = fma(n, -LOG_2_TAIL, fma(n, -LOG_2_HEAD, x))
     return power_of_two(rounded.as_bits()), small_expm1(r)
 
-
+# %% ../../nbs/native/elementary.ipynb #72e2c6de
 def tanh(x: Traced) -> Traced:
     scale, rest = exp_parts(where(abs(x) > 20, 20.0, abs(x)) * 2)
     grown = fma(scale, rest, scale - 1)
@@ -91,7 +91,7 @@ def exponent_and_fraction(x: Traced) -> tuple[Traced, Traced]:
     k = ((bits >> 52) | TWO_TO_52).as_float() - (2.0**52 + 1023)
     return k, ((bits & (2**52 - 1)) + ROOT_HALF).as_float()
 
-
+# %% ../../nbs/native/elementary.ipynb #39ac3873
 def quick_log_parts(x: Traced) -> tuple[Traced, Traced]:
     """k log 2 and s."""
     k, m = exponent_and_fraction(x)
@@ -137,7 +137,7 @@ def times(y: Traced, head: Traced, tail: Traced) -> tuple[Traced, Traced]:
     product = y * head
     return product, fma(y, tail, fma(y, head, -product))
 
-
+# %% ../../nbs/native/elementary.ipynb #c00d8e98
 def power(x: Traced, y: Traced) -> Traced:
     size = exp_of_sum(*times(y, *log_as_sum(x)))
     is_whole, is_even = floor(y).equals(y), floor(y * 0.5).equals(y * 0.5)
@@ -171,7 +171,7 @@ def wave(x: Traced, quarters_ahead: int) -> Traced:
     value = where((quarter & 1).equals(0), sine, cosine).as_bits() ^ ((quarter & 2) << 62)
     return where(abs(x) < 2.0**50, value.as_float(), math.nan)
 
-
+# %% ../../nbs/native/elementary.ipynb #39c85ffb
 def sin(x: Traced) -> Traced:
     return wave(x, 0)
 

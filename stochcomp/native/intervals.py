@@ -21,7 +21,7 @@ def corners(do: Do, operation: str, a: Interval, b: Interval) -> list[Any]:
 def hull(do: Do, values: list[Any]) -> Interval:
     return do("min", *values), do("max", *values)
 
-
+# %% ../../nbs/native/intervals.ipynb #e1aa35db
 def product(do: Do, a: Interval, b: Interval) -> Interval:
     """An infinite end is never reached, so zero times it is zero."""
 
@@ -37,7 +37,7 @@ def product(do: Do, a: Interval, b: Interval) -> Interval:
 def nearest_zero(do: Do, a: Interval) -> Any:
     return do("max", a[0], do("min", a[1], 0.0))
 
-
+# %% ../../nbs/native/intervals.ipynb #9888575b
 def quotient(do: Do, a: Interval, b: Interval) -> Interval:
     """The signs say which two corners matter, which spares two slow divisions."""
     if b[0] is b[1]:
@@ -50,7 +50,7 @@ def quotient(do: Do, a: Interval, b: Interval) -> Interval:
     largest = do("if", do("==", do("min", a[0], do("neg", a[1])), 0.0), 0.0, math.inf)  # 0 / 0 is 0
     return do("if", pole, do("neg", largest), low), do("if", pole, largest, high)
 
-
+# %% ../../nbs/native/intervals.ipynb #f2b5e612
 def power(do: Do, a: Interval, b: Interval) -> Interval:
     if a[0] is a[1]:
         return hull(do, corners(do, "**", a, b))
@@ -71,7 +71,7 @@ def wave(do: Do, operation: str, a: Interval) -> Interval:
     low, high = hull(do, [do(operation, end) for end in a])
     return do("if", contains(crest + math.pi), -1.0, low), do("if", contains(crest), 1.0, high)
 
-
+# %% ../../nbs/native/intervals.ipynb #cbac3011
 def remainder(do: Do, a: Interval, b: Interval) -> Interval:
     first, last = do("%", a[0], b[0]), do("%", a[1], b[0])
     within_a_turn = do("<", do("+", a[1], do("neg", a[0])), do("abs", b[0]))
@@ -85,7 +85,7 @@ def equal(do: Do, a: Interval, b: Interval) -> Interval:
     surely = do("min", do("<=", a[1], b[0]), do("<=", b[1], a[0]))
     return surely, do("min", do("<=", a[0], b[1]), do("<=", b[0], a[1]))
 
-
+# %% ../../nbs/native/intervals.ipynb #b126fd24
 def choice(do: Do, condition: Interval, a: Interval, b: Interval) -> Interval:
     if condition[0] is condition[1]:
         return do("if", condition[0], a[0], b[0]), do("if", condition[0], a[1], b[1])

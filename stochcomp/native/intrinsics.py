@@ -17,7 +17,7 @@ def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     """numba's `intrinsic`: `typer` returns a signature and a function that emits the code."""
     return cast(Callable[..., Any], numba.extending.intrinsic(typer))
 
-
+# %% ../../nbs/native/intrinsics.ipynb #695b1c52
 @intrinsic
 def as_float(_: Any, bits: Any) -> Any:
     return types.float64(types.uint64), lambda c, b, s, a: b.bitcast(a[0], ir.DoubleType())
@@ -61,7 +61,7 @@ def highest_bit(_: Any, mask: Any) -> Any:
 
     return types.int64(types.int64), emit
 
-
+# %% ../../nbs/native/intrinsics.ipynb #1de09966
 @intrinsic
 def beyond(_: Any, values: Any, limits: Any) -> Any:
     """A bit for each of 64 values that is not at or below its limit. NaN is not."""
@@ -83,7 +83,7 @@ def beyond(_: Any, values: Any, limits: Any) -> Any:
 
     return types.int64(values, limits), emit
 
-
+# %% ../../nbs/native/intrinsics.ipynb #db88a755
 @intrinsic
 def take_next(_: Any, counter: Any) -> Any:
     """`counter[0]`, which is raised by one in the same atomic step."""

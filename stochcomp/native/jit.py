@@ -41,7 +41,7 @@ def source_stamp(path: Path) -> str:
         stamps.append(source_stamp(folder.joinpath(*name.split(".")).with_suffix(".py")))
     return hashlib.sha256("".join([text, *stamps]).encode()).hexdigest()
 
-
+# %% ../../nbs/native/jit.ipynb #a3e2a6e9
 class StampedCache(FunctionCache):  # type: ignore[misc]
     """numba's disk cache, made stale by a change to any source of the function."""
 
@@ -88,7 +88,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
     return cast(Function, cached(numba.njit(**OPTIONS)(function), function))
 
-
+# %% ../../nbs/native/jit.ipynb #ba5abe31
 def helper(function: Function, forceinline: bool = False) -> Function:
     """Compile a function that only compiled code calls."""
     compiled = numba.njit(

@@ -64,7 +64,7 @@ class Code:
             return str(functools.reduce(lambda a, b: operate(self, operation, a, b), values))
         return operate(self, operation, *values)
 
-
+# %% ../../nbs/native/machine.ipynb #28a05af0
 def compare(code: Code, how: str, a: str, b: str) -> str:
     return code.emit(f"fcmp {how} {code.of()} {a}, {b}")
 
@@ -77,7 +77,7 @@ def truth(code: Code, flag: str) -> str:
     code.flags[number := select(code, flag, code.number(1.0), code.number(0.0))] = flag
     return number
 
-
+# %% ../../nbs/native/machine.ipynb #0a3deffd
 def call_function(code: Code, function: str, *arguments: str) -> str:
     """One of the elementary functions, or an instruction that LLVM has by that name."""
     kind = code.of()
@@ -88,7 +88,7 @@ def call_function(code: Code, function: str, *arguments: str) -> str:
     code.declarations.add(f"declare {kind} @{name}({', '.join([kind] * len(arguments))})")
     return code.emit(f"call {kind} @{name}({', '.join(f'{kind} {a}' for a in arguments)})")
 
-
+# %% ../../nbs/native/machine.ipynb #ede0c108
 def by_lane(code: Code, value: str, function: Callable[[str], str]) -> str:
     """A function that has no vector form, on each lane in turn."""
     if code.width == 1:
@@ -99,7 +99,7 @@ def by_lane(code: Code, value: str, function: Callable[[str], str]) -> str:
         result = code.emit(f"insertelement {code.of()} {result}, double {each}, i32 {k}")
     return result
 
-
+# %% ../../nbs/native/machine.ipynb #b51c47bd
 def remainder(code: Code, a: str, b: str) -> str:
     """With the sign of `b`, as in Python."""
     if b == code.number(1.0):  # the same, and it has a vector instruction
@@ -145,7 +145,7 @@ def operate(code: Code, operation: str, *given: str) -> str:
             return log_gamma(code, a)
     return call_function(code, "fabs" if operation == "abs" else operation, *given)
 
-
+# %% ../../nbs/native/machine.ipynb #3f955866
 def arithmetic(code: Code, node: Expression, operands: list[Interval]) -> Interval:
     """Emit the expression. With exact operands, both ends are its exact value."""
     if isinstance(node, Number):
@@ -165,7 +165,7 @@ def row(code: Code, entry: str, k: int) -> str:
     offset = code.emit(f"mul i64 {word(code, entry, k)}, {'%size' if code.width == 1 else ROW}")
     return code.emit(f"getelementptr double, ptr %values, i64 {offset}")
 
-
+# %% ../../nbs/native/machine.ipynb #f04a07ba
 def shared_number(code: Code, index: str) -> str:
     address = code.emit(f"getelementptr double, ptr %shared, i64 {index}")
     return code.emit(f"load double, ptr {address}")
@@ -189,7 +189,7 @@ def shared(code: Code, index: str) -> str:
 def at_lane(code: Code, start: str, lane: str) -> str:
     return f"ptr {code.emit(f'getelementptr double, ptr {start}, i64 {lane}')}, align 8"
 
-
+# %% ../../nbs/native/machine.ipynb #58dd9ce1
 def locate(code: Code, formula: Formula, entry: str, k: int) -> list[list[str]]:
     """For each operand, its shared value or the addresses of its rows."""
     places = []
@@ -203,7 +203,7 @@ def locate(code: Code, formula: Formula, entry: str, k: int) -> list[list[str]]:
         k += n
     return places
 
-
+# %% ../../nbs/native/machine.ipynb #3b2436e9
 def load(code: Code, formula: Formula, places: list[list[str]], lane: str) -> list[Interval]:
     loaded = [
         ends
@@ -221,7 +221,7 @@ def count_if_below(code: Code, so_far: str, a: str, b: str) -> str:
     count = code.emit(f"sub {words} {count}, {minus_one}")
     return code.emit(f"bitcast {words} {count} to {code.of()}")
 
-
+# %% ../../nbs/native/machine.ipynb #05bef39b
 def add_term(
     code: Code, formula: Formula, so_far: list[str], operands: list[Interval]
 ) -> list[str]:
@@ -234,7 +234,7 @@ def add_term(
     term = arithmetic(code, formula.expression, operands)
     return [code.do("+", *pair) for pair in zip(so_far, term, strict=False)]
 
-
+# %% ../../nbs/native/machine.ipynb #90f1c173
 def emit_sum(code: Code, formula: Formula, name: str, lane: str) -> Interval:
     n_results, zero = 1 + formula.gives_bounds, code.number(0.0)
     step = len(formula.sources) + formula.sources.count("interval")

@@ -45,7 +45,7 @@ class StructType(types.Type):  # type: ignore[misc]
     def key(self) -> Any:
         return self.name, tuple(self.layout.items()), tuple(self.known.items())
 
-
+# %% ../../nbs/native/structs.ipynb #633a2349
 def numba_type(hint: Any) -> Any:
     if typing.get_origin(hint) is Annotated:
         return types.Array(from_dtype(np.dtype(hint.__metadata__[0])), hint.__metadata__[1], "C")
@@ -106,7 +106,7 @@ class StructAttributes(AttributeTemplate):  # type: ignore[misc]
     def generic_resolve(self, struct: StructType, name: str) -> Any:
         return struct.layout[name][1] if name in struct.layout else None
 
-
+# %% ../../nbs/native/structs.ipynb #7141cf95
 def word_at(builder: Any, struct: Any, k: int, element: Any = WORD) -> Any:
     return builder.inttoptr(builder.add(struct, WORD(8 * k)), element.as_pointer())
 
@@ -134,7 +134,7 @@ def get_field(context: Any, builder: Any, struct_type: StructType, struct: Any, 
     )
     return array._getvalue()
 
-
+# %% ../../nbs/native/structs.ipynb #6f6e1ce1
 def set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     first, field = signature.args[0].layout[name]
     if not isinstance(field, types.Number):

@@ -96,7 +96,7 @@ def call(instruction: str, *arguments: Traced | float) -> Traced:
 
 fma, floor = functools.partial(call, "fma"), functools.partial(call, "floor")
 
-
+# %% ../../nbs/native/traced.ipynb #a14b67d9
 def where(flag: Traced, a: Traced | float, b: Traced | float) -> Traced:
     element = next((x.element for x in (a, b) if isinstance(x, Traced)), DOUBLE)
     return flag.emit("select", flag.value, *(flag.operand(x, element) for x in (a, b)))

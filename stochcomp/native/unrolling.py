@@ -30,7 +30,7 @@ from .structs import SlotVector
 
 MOST_ENTRIES, MOST_TERMS = 400, 6
 
-
+# %% ../../nbs/native/unrolling.ipynb #0292a96b
 class Entry(NamedTuple):
     number: int
     formula: Formula
@@ -69,7 +69,7 @@ class Registers:
             if not self.writes_left[slot] and (self.wanted is None or slot in self.wanted):
                 self.code.lines.append(f"store {self.code.of()} {value}, {self.place(slot)}")
 
-
+# %% ../../nbs/native/unrolling.ipynb #2904df60
 def read_operands(registers: Registers, formula: Formula, words: tuple[int, ...]) -> list[Interval]:
     code, word, found = registers.code, iter(words), list[Interval]()
     for source in formula.sources:
@@ -80,7 +80,7 @@ def read_operands(registers: Registers, formula: Formula, words: tuple[int, ...]
         found.append((low, high))
     return found
 
-
+# %% ../../nbs/native/unrolling.ipynb #80f12688
 def emit_entry(registers: Registers, entry: Entry) -> None:
     code, formula = registers.code, entry.formula
     assert formula.expression
@@ -142,7 +142,7 @@ def emit_call_to_tape(code: Code, first: int, n_entries: int) -> None:
 def words_read(entries: Sequence[Entry]) -> Iterator[int]:
     return (word for entry in entries for words in entry.terms for word in words)
 
-
+# %% ../../nbs/native/unrolling.ipynb #26fff2a7
 @functools.lru_cache(maxsize=256)
 def unrolled_code(
     entries: tuple[Entry, ...], wanted: frozenset[int] | None, width: int
@@ -163,7 +163,7 @@ def unrolled_code(
     code.lines += ["ret void", "}"]
     return compiled(code)
 
-
+# %% ../../nbs/native/unrolling.ipynb #fb728a4e
 def unrolled(
     formulas: list[Formula],
     tape: SlotVector,

@@ -36,7 +36,7 @@ def give_doses(w: Workspace, channel: int, lane: int, doses: float) -> None:
         call(w.hooks.moved, w, channel)
         w.moves.drawn[channel] = 0.0
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #2a9eeb58
 @inline
 def give_in_lanes(w: Workspace, channel: int, doses: Vector, lanes: int) -> None:
     slots, by = w.tables.channels.change_slots[channel], w.tables.channels.change_by[channel]
@@ -104,7 +104,7 @@ def share_many(w: Workspace, tier: int, doses: Vector, rest: Vector, is_whole: b
             doses[lane], rest[lane] = doses[lane] - drawn[lane], rest[lane] - here[lane]
         give_in_lanes(w, int(np.int64(campaigns.channels[member])), drawn, w.active)
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #2aa1c89b
 @helper
 def share_out(w: Workspace, tier: int, doses: Vector, waiting: Vector, is_whole: bool) -> None:
     (first, last), has_many = members_of(w, tier), False
@@ -127,7 +127,7 @@ def count_waiting(w: Workspace, tier: int, waiting: Vector, lanes: int) -> None:
         for lane in range(lanes):
             waiting[lane] = total[lane] + (waiting[lane] if block > first else 0.0)
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #57f89357
 @inline
 def give_by_priority(w: Workspace, c: int, left: Vector, lanes: int) -> None:
     campaigns, waiting, doses = w.tables.agenda.campaigns, scratch(LANES), scratch(LANES)
@@ -159,7 +159,7 @@ def give_in_bulk(w: Workspace, c: int, left: Vector) -> None:
 
 @helper
 def clear_lobbies(w: Workspace, c: int) -> None:
-    """Of the lanes that had doses due."""
+    """Empty the lobbies of the lanes that had doses due."""
     for lane in range(w.active):
         if w.values[w.tables.agenda.campaigns.progress[c] + DUE, lane]:
             empty_lobbies(w, lane)
@@ -181,7 +181,7 @@ def dose_one_by_one(w: Workspace, c: int, lanes: int) -> None:
         if campaigns.fills_lobby[c]:
             clear_lobbies(w, c)
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #192183c9
 @inline
 def stop_for_doses(w: Workspace, lanes: int) -> None:
     """Replace each proposal that goes past a dose by an empty step to it."""
@@ -207,7 +207,7 @@ def set_wake(w: Workspace) -> None:
 # %% ../../../nbs/engine/campaigns/doses.ipynb #a7894d98
 @inline
 def take_due(w: Workspace, c: int, manner: int) -> bool:
-    """From `OWED` to `DUE`. In the middle of a given step doses wait, unless nobody does."""
+    """Move the doses that can be given now from `OWED` to `DUE`. True if there are any."""
     campaigns, is_whole = (
         w.tables.agenda.campaigns,
         w.tables.agenda.whole[w.tables.agenda.campaigns.move[c]],
@@ -221,10 +221,10 @@ def take_due(w: Workspace, c: int, manner: int) -> bool:
         owed[lane], is_due = owed[lane] - doses, is_due | (doses > 0)
     return is_due
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #3bb57a34
 @helper
 def choose_first(w: Workspace, lane: int) -> int:
-    """A campaign, or -1 if no two have doses due."""
+    """The campaign that goes first, or -1 if fewer than two have doses due."""
     progress, total, chosen, n_due = w.tables.agenda.campaigns.progress, 0.0, -1, 0
     for c in range(progress.size):
         due = w.values[progress[c] + DUE, lane]
@@ -256,7 +256,7 @@ def give_in_turns(w: Workspace, turn: int) -> bool:
             give_in_bulk(w, c, left)
     return is_shared
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #002eb511
 @helper
 def dose_together(w: Workspace, manner: int) -> None:
     campaigns, turn = w.tables.agenda.campaigns, 0
@@ -277,7 +277,7 @@ def dose_together(w: Workspace, manner: int) -> None:
 # %% ../../../nbs/engine/campaigns/doses.ipynb #3a59fd61
 @inline
 def renew_scales(w: Workspace) -> None:
-    """After something has changed the counts that they read, in no time."""
+    """Compute the supplies again, after an instant change to the counts that they read."""
     campaigns = w.tables.agenda.campaigns
     if campaigns.scale_plan.size:
         evaluate_all(w, campaigns.scale_plan)
@@ -287,7 +287,7 @@ def renew_scales(w: Workspace) -> None:
                     campaigns.scale[c], lane
                 ]
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #0e3ebe52
 @inline
 def dose_and_aim(w: Workspace, manner: int, lanes: int) -> None:
     campaigns, ones = w.tables.agenda.campaigns, scratch(LANES)
@@ -303,7 +303,7 @@ def dose_and_aim(w: Workspace, manner: int, lanes: int) -> None:
     for c in range(campaigns.scale.size if manner != IN_LEAPS else 0):
         aim_at_dose(w, c, ones, lanes)
 
-
+# %% ../../../nbs/engine/campaigns/doses.ipynb #b1de829a
 @entry
 def dose(w: Workspace, manner: int) -> int:
     if w.active == 1:

@@ -60,7 +60,7 @@ def try_line(w: Workspace, c: int, lane: int, start: float, end: float, scale: f
 # %% ../../../nbs/engine/campaigns/supply.ipynb #d41e9d2d
 @helper
 def longest_line(w: Workspace, c: int, lane: int, start: float, scale: float) -> float:
-    """Its end. A line never passes anything on the agenda."""
+    """Fit the longest good line, and return its end. It never passes anything on the agenda."""
     end = failed = min(w.lanes.limit[lane], start + max(1.0, start - w.batch.began))
     error, least = try_line(w, c, lane, start, end, scale), 1e-13 * max(abs(start), 1.0)
     while not error <= 1 and end - start > least:
@@ -73,10 +73,10 @@ def longest_line(w: Workspace, c: int, lane: int, start: float, scale: float) ->
     try_line(w, c, lane, start, end, scale)
     return float(end)
 
-
+# %% ../../../nbs/engine/campaigns/supply.ipynb #416d6852
 @helper
 def draw_line(w: Workspace, c: int, lane: int, start: float, scale: float) -> None:
-    """The clock and the window are the solver's, and are put back."""
+    """Fit a line from `start`. This borrows the solver's clock and window, and puts them back."""
     campaigns, values = w.tables.agenda.campaigns, w.values
     rows, now = values[campaigns.progress[c] :], values[NOW, lane]
     opens, closes = values[WINDOW_START, lane], values[WINDOW_END, lane]
@@ -151,7 +151,7 @@ def time_on_course(w: Workspace, c: int, lane: int, amount: float) -> float:
     wait = 2 * amount / (a + np.sqrt(square)) if square > 0 else np.inf
     return float(min(surely_after(now, wait), rows[REVIEW, lane]))
 
-
+# %% ../../../nbs/engine/campaigns/supply.ipynb #98b568b8
 @inline
 def aim_at_dose(w: Workspace, c: int, nth: Vector, lanes: int) -> None:
     """Set `NEXT_DOSE` to the time of each lane's `nth` dose from now, and `dose_time` no later."""
