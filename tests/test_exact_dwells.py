@@ -11,7 +11,7 @@ from scipy import integrate, optimize, stats
 
 import stochcomp as sc
 from stochcomp.engine.threads import runs_done
-from stochcomp.methods.ode.exact_dwells import refinement
+from stochcomp.methods.ode.exact_dwells import passes, refinement
 
 EXACT, TOLERANCE, Do = sc.solvers.ode(dwells="exact"), 1e-5, sc.Intervention
 LAWS = {
@@ -204,7 +204,7 @@ def test_a_tolerance_out_of_reach_is_said_or_refused(monkeypatch):
 
 @pytest.mark.parametrize("n_places, n_times", [(3000, 10_000), (1, 100_000)])
 def test_too_large_a_call_is_refused_before_any_pass(monkeypatch, n_places, n_times):
-    monkeypatch.delattr(refinement.Refinement, "workspace")
+    monkeypatch.delattr(passes, "new_pass")
     model = sc.Model(
         {"I": 1}, {}, ["I -> after LogNormal(mean=9, sd=4)"], dims={"at": range(n_places)}
     )
@@ -214,14 +214,14 @@ def test_too_large_a_call_is_refused_before_any_pass(monkeypatch, n_places, n_ti
 
 def test_progress_rises_within_a_run_and_pauses_change_nothing(monkeypatch):
     whole, shown = sc.simulate(seir(), [0, 60], solver=EXACT), []
-    show = refinement.Refinement.show_progress
+    show = passes.show_progress
 
-    def watch(self, *where):
-        show(self, *where)
-        shown.append(runs_done([self.outer]))
+    def watch(outer, *where):
+        show(outer, *where)
+        shown.append(runs_done([outer]))
 
-    monkeypatch.setattr(refinement.Refinement, "show_progress", watch)
-    monkeypatch.setattr(refinement, "WORK_BETWEEN_PAUSES", 1e4)
+    monkeypatch.setattr(passes, "show_progress", watch)
+    monkeypatch.setattr(passes, "WORK_BETWEEN_PAUSES", 1e4)
     xr.testing.assert_allclose(sc.simulate(seir(), [0, 60], solver=EXACT), whole, rtol=1e-9)
     assert shown == sorted(shown) and 0 < shown[0] < 0.1 and 0.4 < shown[-1] < 1
 

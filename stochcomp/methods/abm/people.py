@@ -24,10 +24,10 @@ class Exits(Struct):
 
 
 class Listeners(Struct):
-    place: int  # put someone on each node
-    choose: int  # (channel): whom it befalls, or NOBODY for anyone
-    rewire: int  # after a step
-    review: int  # after the fixed values may have changed
+    place_people: int  # put someone on each node
+    choose_node: int  # (channel): whom it befalls, or NOBODY for anyone
+    update_neighbours: int  # after a step
+    refresh_trees: int  # after the fixed values may have changed
     blame: int  # (channel): before an event
     trace: int  # (channel): before a step
     # The step in hand.
@@ -59,7 +59,7 @@ class Contacts(Struct):
 class Neighbourhoods(Struct):
     near: Matrix  # [column, node]
     trees: Matrix  # [term, :]
-    flaw: Vector  # by term: a personal part that is no rate, or 0
+    bad_part: Vector  # by term: a personal part that is no rate, or 0
     settings: Vector  # as they were when the trees were filled
     nodes: SlotVector  # scratch
     filler: int  # the stock that makes up the number of nodes
@@ -96,4 +96,4 @@ class People(Workspace):
     count: SlotVector  # by stock
     exit: SlotVector  # by person
     moved_in: SlotVector  # by person: the last batch of moves that brought them to their stock
-    earlier_notes: IntVector  # the counts behind the notes, as they were when this run began
+    earlier_shortfalls: IntVector  # the counts behind the notes, as they were when this run began

@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['FLAT', 'START', 'AT', 'FIRST', 'TRIAL', 'LOW', 'HIGH', 'IS_OPEN', 'FAILS', 'IS_TIGHT', 'N_CELLS', 'NEGLIGIBLE_SHARE',
-           'bounds_of', 'look_once', 'judge', 'clock_tick', 'bisect', 'bound_trials', 'add_pieces', 'next_pieces',
-           'find_pieces', 'add_up_pieces', 'stop_bad_lanes', 'average_rates', 'needs_only_means', 'watch_plan',
-           'new_averages']
+           'bounds_of', 'bound_whole_step', 'grade_trials', 'clock_tick', 'bisect', 'bound_trials', 'add_pieces',
+           'next_pieces', 'find_pieces', 'add_up_pieces', 'stop_bad_lanes', 'average_rates', 'needs_only_means',
+           'watch_plan', 'new_averages']
 
 # %% ../../../nbs/methods/binomial/mean_rates.ipynb #c9b5181d
 import functools
@@ -31,15 +31,13 @@ FLAT = 1e-3
 def bounds_of(w: Chain, k: int) -> tuple[Any, Any]:
     """The sure part and the slack of the k-th rate that varies."""
     choice = w.tables.choice
-    sure, slack = (
-        choice.options[choice.slack_channels[k]],
-        choice.options[w.tables.channels.n_events + k],
-    )
+    sure = choice.options[choice.slack_channels[k]]
+    slack = choice.options[w.tables.channels.n_events + k]
     return w.values[sure], w.values[slack]
 
 
 @inline
-def look_once(w: Chain, is_rough: Any) -> int:
+def bound_whole_step(w: Chain, is_rough: Any) -> int:
     """Leave each centre in `trials`. Mark the lanes that are not flat, and count them."""
     now, opens, closes, n_rough = w.values[NOW], w.values[WINDOW_START], w.values[WINDOW_END], 0
     for lane in range(w.active):
@@ -63,7 +61,7 @@ NEGLIGIBLE_SHARE = 1e-4
 
 
 @inline
-def judge(w: Chain, s: Any) -> None:
+def grade_trials(w: Chain, s: Any) -> None:
     """Whether each lane's trial fails, and whether it has no room to spare."""
     variation = w.windows.variation
     for lane in range(w.active):
@@ -73,10 +71,8 @@ def judge(w: Chain, s: Any) -> None:
         for lane in range(w.active):
             sure, slack, trial, low = sures[lane], slacks[lane], s[TRIAL + lane], s[LOW + lane]
             in_step = sure * (w.next[lane] - s[START + lane]) if low > 0 else 0.0
-            at_stake, allowed = (
-                slack * (trial - low),
-                NEGLIGIBLE_EVENTS + NEGLIGIBLE_SHARE * in_step,
-            )
+            at_stake = slack * (trial - low)
+            allowed = NEGLIGIBLE_EVENTS + NEGLIGIBLE_SHARE * in_step
             passes = (slack <= variation * sure) | (at_stake <= allowed)
             has_room = (4 * slack <= variation * sure) | (4 * slack * trial <= NEGLIGIBLE_EVENTS)
             s[FAILS + lane] = s[FAILS + lane] if passes else 1.0
@@ -124,10 +120,8 @@ def add_pieces(w: Chain, s: Any) -> None:
         now[lane] = s[AT + lane] + 0.5 * s[TRIAL + lane]
     evaluate_all(w, w.tables.choice.varying_plan)
     for k in range(w.tables.choice.slack_channels.size):
-        rate, mean = (
-            w.values[w.tables.channels.rates[w.tables.choice.slack_channels[k]]],
-            w.draws.trials[k],
-        )
+        rate = w.values[w.tables.channels.rates[w.tables.choice.slack_channels[k]]]
+        mean = w.draws.trials[k]
         for lane in range(w.active):
             is_used, is_rate = s[TRIAL + lane] > 0, (rate[lane] >= 0) & (rate[lane] < np.inf)
             mean[lane] += share[lane] * rate[lane] if is_used else 0.0
@@ -153,10 +147,10 @@ def find_pieces(w: Chain, s: Any) -> None:
     for lane in range(w.active):
         s[FIRST + lane], s[IS_OPEN + lane] = s[TRIAL + lane], 1.0 if s[TRIAL + lane] > 0 else 0.0
         s[LOW + lane], s[HIGH + lane] = 0.0, np.inf
-    judge(w, s)
+    grade_trials(w, s)
     while bisect(w, s):
         bound_trials(w, s)
-        judge(w, s)
+        grade_trials(w, s)
 
 
 @helper
@@ -201,13 +195,11 @@ def stop_bad_lanes(w: Chain) -> None:
 def average_rates(w: Chain, _: int) -> int:
     """Put in each rate's slot its mean from now until the time proposed."""
     is_rough = scratch(LANES)
-    if look_once(w, is_rough):
+    if bound_whole_step(w, is_rough):
         add_up_pieces(w, is_rough)
     for k in range(w.tables.choice.slack_channels.size):
-        rate, mean = (
-            w.values[w.tables.channels.rates[w.tables.choice.slack_channels[k]]],
-            w.draws.trials[k],
-        )
+        rate = w.values[w.tables.channels.rates[w.tables.choice.slack_channels[k]]]
+        mean = w.draws.trials[k]
         for lane in range(w.active):
             rate[lane] = mean[lane]
     stop_bad_lanes(w)

@@ -3,7 +3,8 @@
 # %% auto #0
 __all__ = ['RATE_TIMES_DT', 'MOST_RATE_TIMES_DT', 'MOST_STEPS', 'TICKS_IN_A_STUDY', 'fixed_stays', 'round_step', 'fastest_in',
            'fastest_pace', 'default_tick', 'tick_notes', 'check_step_count', 'check_one_at_a_time', 'coarse_exit',
-           'transmission_notes', 'shift_notes', 'worst_exit', 'read_length', 'assess_given_step', 'Binomial']
+           'transmission_notes', 'shift_notes', 'worst_exit', 'read_length', 'assess_given_step', 'lengths_for',
+           'Binomial']
 
 # %% ../../../nbs/methods/binomial/solver.ipynb #67161e0a
 import dataclasses
@@ -211,6 +212,21 @@ def assess_given_step(study: Study, dt: float) -> Assessment:
     )
     return Assessment(condition, doubts, math.ceil((study.times[-1] - study.times[0]) / dt))
 
+
+def lengths_for(
+    study: Study, dt: float | None, tick: float | None
+) -> tuple[float | None, float | None]:
+    """`dt` and `tick` as the runs will use them, in the model's unit of time."""
+    if Days in map(type, (dt, tick)):
+        dt, tick = (n and float(n) for n in in_unit((dt, tick), study.model.time_unit))
+    if dt:
+        check_step_count(study, dt, is_tick=False)
+        return dt, None
+    if not fixed_stays(study.model.structure):
+        return None, None
+    check_step_count(study, tick := tick or default_tick(study), is_tick=True)
+    return None, tick
+
 # %% ../../../nbs/methods/binomial/solver.ipynb #925fa469
 @dataclasses.dataclass(frozen=True)
 class Binomial(SteppingSolver):
@@ -233,24 +249,14 @@ class Binomial(SteppingSolver):
             raise ModelError("with a given dt, Fixed stays advance by dt. Leave tick out.")
 
     def settled(self, study: Study) -> Self:
-        if Days in map(type, lengths := (self.dt, self.tick)):
-            dt, tick = (n and float(n) for n in in_unit(lengths, study.model.time_unit))
-            return dataclasses.replace(self, dt=dt, tick=tick).settled(study)
         check_one_at_a_time(study.model)
-        if self.dt:
-            check_step_count(study, self.dt, is_tick=False)
-            return self
-        if not fixed_stays(study.model.structure):
-            return dataclasses.replace(self, tick=None)
-        check_step_count(study, tick := self.tick or default_tick(study), is_tick=True)
-        return dataclasses.replace(self, tick=tick)
+        dt, tick = lengths_for(study, self.dt, self.tick)
+        return dataclasses.replace(self, dt=dt, tick=tick)
 
     def solver_needs(self) -> SolverNeeds:
-        return (
-            SolverNeeds(step=self.dt)
-            if self.dt
-            else SolverNeeds(step=self.tick, program=ProbedProgram)
-        )
+        if self.dt:
+            return SolverNeeds(step=self.dt)
+        return SolverNeeds(step=self.tick, program=ProbedProgram)
 
     def workspace(self, program: Program, batch: Batch, lanes: int) -> Workspace:
         if self.dt:

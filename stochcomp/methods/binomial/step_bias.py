@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['LEAST_SHARE', 'MOST_SHIFT', 'CASES_BETWEEN', 'TIMES_SCREENED', 'MOST_SCREENING', 'CELLS_AT_ONCE', 'LONG_PILOT',
-           'FIRST_PART', 'GLARING_SHIFT', 'Shift', 'mean_paths', 'series_name', 'worst_shift', 'shift_of', 'riskiest',
-           'greatest_shift']
+           'FIRST_PART', 'GLARING_SHIFT', 'Shift', 'mean_paths', 'series_name', 'worst_shift', 'shift_of',
+           'most_shifted_case', 'greatest_shift']
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #18baaa39
 import dataclasses
@@ -88,7 +88,9 @@ def shift_of(coarse: Solver, fine: Solver, trial: Trial, times: Floats, work: fl
     return worst_shift(coarse, fine, trial, tuple(times.tolist()))
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #29057577
-def riskiest(coarse: Solver, fine: Solver, study: Study, trial: Trial, work: float) -> Trial:
+def most_shifted_case(
+    coarse: Solver, fine: Solver, study: Study, trial: Trial, work: float
+) -> Trial:
     given, times = study.given, study.times
     few = tuple(np.unique(np.quantile(times, np.linspace(0, 1, TIMES_SCREENED), method="lower")))
     distinct = np.unique(np.vstack(list(given.values())), axis=1, return_index=True)[1]
@@ -101,11 +103,9 @@ def riskiest(coarse: Solver, fine: Solver, study: Study, trial: Trial, work: flo
 
 # %% ../../../nbs/methods/binomial/step_bias.ipynb #ab9af725
 def greatest_shift(coarse: Solver, fine: Solver, study: Study) -> Shift:
-    times, solver_needs, trials = (
-        study.times,
-        coarse.solver_needs(),
-        extreme_cases(study, CASES_BETWEEN),
-    )
+    times = study.times
+    solver_needs = coarse.solver_needs()
+    trials = extreme_cases(study, CASES_BETWEEN)
     assert solver_needs.step
     work = study.program(solver_needs).n_events * (times[-1] - times[0]) / solver_needs.step
     shifts = [shift_of(coarse, fine, trial, times, work) for trial in trials]
@@ -113,6 +113,6 @@ def greatest_shift(coarse: Solver, fine: Solver, study: Study) -> Shift:
         if max(abs(shift.share) for shift in shifts) > MOST_SHIFT:
             shifts = [shift._replace(is_worst=False) for shift in shifts]
         else:
-            trial = riskiest(coarse, fine, study, trials[0], work)
+            trial = most_shifted_case(coarse, fine, study, trials[0], work)
             shifts.append(shift_of(coarse, fine, trial, times, work))
     return max(shifts, key=lambda shift: abs(shift.share))

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['N_LOOKS', 'value_at', 'floor_of', 'point_at', 'halfway', 'add_up_infected', 'is_rising', 'next_turn', 'is_watched',
            'before_a_condition', 'is_past', 'first_dip', 'first_past', 'cut_at_a_boundary', 'report_counts',
-           'count_up_to', 'report_on_the_way', 'report_here', 'stand_at_point', 'go_to', 'look_around', 'go_along']
+           'count_up_to', 'report_on_the_way', 'report_here', 'stand_at_point', 'go_to', 'inspect_stop', 'go_along']
 
 # %% ../../../nbs/methods/ode/pieces.ipynb #06653eb9
 import numpy as np
@@ -248,7 +248,7 @@ def go_to(w: Curves, lane: int, time: float) -> None:
 
 # %% ../../../nbs/methods/ode/pieces.ipynb #d7012eae
 @helper
-def look_around(w: Curves, lane: int) -> bool:
+def inspect_stop(w: Curves, lane: int) -> bool:
     """True if the run cannot go on from the point."""
     tables, values, now = w.tables, w.values, w.point[0]
     load(w, lane)
@@ -271,10 +271,8 @@ def go_along(w: Curves, lane: int) -> None:
     """To the end of the piece, or to where a condition holds."""
     piece, has_watch, bends = w.piece, w.tables.watch.slot != NOTHING, add_up_infected(w)
     rise = abs(piece.infected[1])
-    turn, is_level = (
-        np.inf if rise >= bends else -np.inf,
-        0 < rise + bends < 1e-6 * piece.infected[0],
-    )
+    turn = np.inf if rise >= bends else -np.inf
+    is_level = 0 < rise + bends < 1e-6 * piece.infected[0]
     stops_to_report = has_watch or is_level or w.tables.reports.expressions.size > 0
     for k in range(w.tables.stocks.size, piece.counted.size):
         piece.counted[k] = piece.terms[0, k]
@@ -285,5 +283,5 @@ def go_along(w: Curves, lane: int) -> None:
         stop = before_a_condition(w, lane, stop) if has_watch else stop
         report_on_the_way(w, lane, stop)
         go_to(w, lane, stop)
-        if stop >= piece.ended or look_around(w, lane):
+        if stop >= piece.ended or inspect_stop(w, lane):
             return

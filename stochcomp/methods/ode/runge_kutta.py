@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['LEAST', 'TRIAL', 'WHOLE', 'MORE', 'sparse_method', 'combine', 'load_stage', 'read_slopes', 'take_plain_stage',
            'take_stages', 'find_largest_stocks', 'allow_errors', 'measure_errors', 'find_growths', 'shortest_step',
-           'aim', 'judge', 'try_steps', 'start_piece', 'write_piece', 'make_straight', 'take_piece']
+           'choose_length', 'set_next_length', 'try_steps', 'start_piece', 'write_piece', 'make_straight', 'take_piece']
 
 # %% ../../../nbs/methods/ode/runge_kutta.ipynb #8a3699c1
 import functools
@@ -126,15 +126,11 @@ def allow_errors(w: Curves, lanes: int) -> None:
     largest, infected, tolerance = w.attempt.largest[0], w.attempt.largest[1], w.tolerance
     find_largest_stocks(w, largest, infected, lanes)
     for k in range(w.tables.stocks.size):
-        of_its_sort, is_established = (
-            infected if w.places.is_infected[k] else largest,
-            progress.is_established[k],
-        )
+        of_its_sort = infected if w.places.is_infected[k] else largest
+        is_established = progress.is_established[k]
         for lane in range(lanes):
-            start, enough = (
-                progress.stocks[k, lane],
-                min(1e-6 * of_its_sort[lane], 1e-3 * progress.smallest[lane]),
-            )
+            start = progress.stocks[k, lane]
+            enough = min(1e-6 * of_its_sort[lane], 1e-3 * progress.smallest[lane])
             is_enough = (start >= enough) & (w.attempt.length[lane] > 0)
             is_established[lane] = found = (start > 0) & ((is_established[lane] > 0) | is_enough)
             size = max(abs(start), abs(start + changes[k, lane])) + (0.0 if found else enough)
@@ -176,7 +172,7 @@ def shortest_step(w: Curves, lane: int) -> float:
 
 
 @inline
-def aim(w: Curves, lane: int) -> None:
+def choose_length(w: Curves, lane: int) -> None:
     now, end = w.progress.now[lane], w.progress.stretch_end[lane]
     wanted = max(w.progress.next_length[lane], 2 * shortest_step(w, lane))
     w.attempt.ended[lane] = ended = end if now + 1.01 * wanted >= end else now + wanted
@@ -185,7 +181,7 @@ def aim(w: Curves, lane: int) -> None:
 
 # %% ../../../nbs/methods/ode/runge_kutta.ipynb #7c39d411
 @inline
-def judge(w: Curves, lane: int) -> bool:
+def set_next_length(w: Curves, lane: int) -> bool:
     """Set the lane's next length. True if this step is accurate."""
     progress, attempt, factor = w.progress, w.attempt, w.attempt.growth[lane]
     is_accurate = factor >= SAFETY
@@ -212,7 +208,7 @@ def try_steps(w: Curves) -> int:
     find_growths(w)
     accurate = 0
     for lane in range(w.active):
-        if w.attempt.length[lane] and judge(w, lane):
+        if w.attempt.length[lane] and set_next_length(w, lane):
             accurate |= 1 << lane
     if accurate:
         take_stages(w, END + 1, N_STAGES, PIECE, accurate)

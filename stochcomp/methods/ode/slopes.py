@@ -36,8 +36,8 @@ class Sliding(Struct):
     # The boundaries that the path is on.
     on: IntVector
     n_on: int
-    lessons: Cube
-    n_lessons: int
+    updates: Cube
+    n_updates: int
     nudge: float  # the time over which a curvature is measured, or 0 if none is needed
     padding: float
     three_sided: int  # one more than the number of a boundary that cannot be followed

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['MOST_FOR_LSODA', 'MOST_MAGNIFIED', 'extend_trail', 'find_slopes', 'slopes_at', 'arguments_of', 'tolerances',
-           'new_stepper', 'fitting', 'supply_piece', 'crest_near', 'turns_on', 'needs_only_reports', 'path_by_odeint',
-           'supply_path', 'Supplier']
+           'new_stepper', 'piece_fitter', 'supply_piece', 'crest_near', 'turns_on', 'needs_only_reports',
+           'path_by_odeint', 'supply_path', 'Supplier']
 
 # %% ../../../nbs/methods/ode/stiff.ipynb #5c5d0c1a
 import functools
@@ -93,7 +93,7 @@ def new_stepper(program: Program, w: Curves) -> Any:
 
 # %% ../../../nbs/methods/ode/stiff.ipynb #0aa04776
 @functools.cache
-def fitting() -> tuple[Floats, Floats]:
+def piece_fitter() -> tuple[Floats, Floats]:
     """Shares of a step, and the matrix from the changes at those to the terms after the first."""
     x = (1 - np.cos(np.linspace(0, np.pi, N_TERMS)[1:])) / 2
     factors = np.column_stack([x if term % 2 else 1 - x for term in range(1, N_TERMS)])
@@ -102,7 +102,7 @@ def fitting() -> tuple[Floats, Floats]:
 
 def supply_piece(stepper: Any, w: Curves) -> bool:
     """False if SciPy gave up."""
-    began, start, (x, to_terms), piece = stepper.t, stepper.y.copy(), fitting(), w.piece
+    began, start, (x, to_terms), piece = stepper.t, stepper.y.copy(), piece_fitter(), w.piece
     if stepper.step() is not None or stepper.t <= began or not np.isfinite(stepper.y).all():
         return False
     length = stepper.t - began

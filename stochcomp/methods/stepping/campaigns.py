@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['PADDING', 'MANY_DOSES', 'STEADY', 'odd_within', 'pace_of', 'rate_of_doses', 'choose_padded', 'pad', 'add_up_targets',
-           'doses_in_a_leap', 'add_up_inflow', 'stop_for_inflow', 'look_again', 'is_gap_crossed', 'has_switched',
+           'doses_in_a_leap', 'add_up_inflow', 'stop_for_inflow', 'evaluate_dosed', 'is_gap_crossed', 'has_switched',
            'plan_doses', 'would_trip', 'stop_at_reports', 'pace_leaps']
 
 # %% ../../../nbs/methods/stepping/campaigns.ipynb #c191175e
@@ -46,11 +46,9 @@ def rate_of_doses(w: Stepping, lane: int) -> float:
 @inline
 def choose_padded(w: Stepping, c: int) -> None:
     campaigns, span = w.tables.agenda.campaigns, (w.batch.times[-1] - w.batch.began) / 1000
-    spare, waiting, padded = (
-        scratch(LANES),
-        scratch(LANES),
-        w.values[campaigns.progress[c] + PADDED],
-    )
+    spare = scratch(LANES)
+    waiting = scratch(LANES)
+    padded = w.values[campaigns.progress[c] + PADDED]
     for lane in range(w.active):
         doses = pace_of(w, c, lane) * min(w.leap.longest[lane], span)
         spare[lane], padded[lane] = doses / 2 if doses >= MANY_DOSES else -1.0, 0.0
@@ -59,10 +57,8 @@ def choose_padded(w: Stepping, c: int) -> None:
         goes_on = False
         for lane in range(w.active):
             spare[lane] = rest = spare[lane] - waiting[lane]
-            padded[lane], goes_on = (
-                padded[lane] + (1.0 if rest >= 0 else 0.0),
-                goes_on | (rest >= 0),
-            )
+            padded[lane] = padded[lane] + (1.0 if rest >= 0 else 0.0)
+            goes_on = goes_on | (rest >= 0)
         if not goes_on:
             return
 
@@ -156,7 +152,7 @@ def stop_for_inflow(w: Stepping, c: int) -> None:
 
 # %% ../../../nbs/methods/stepping/campaigns.ipynb #333aad9f
 @inline
-def look_again(w: Stepping, c: int, lane: int) -> None:
+def evaluate_dosed(w: Stepping, c: int, lane: int) -> None:
     evaluate(w, w.tables.tape.live_plan if w.probe.is_dosed[c] else w.tables.watch.plan, lane)
     evaluate(w, w.tables.agenda.campaigns.scale_plan, lane)
 
@@ -205,14 +201,14 @@ def would_trip(w: Stepping, c: int, lane: int, doses: float) -> bool:
         is_gap_crossed(w, lane)
     for channel in campaigns.channels[first:last]:
         fire(w, channel, lane, drawn[channel])
-    look_again(w, c, lane)
+    evaluate_dosed(w, c, lane)
     is_tripped = w.values[w.tables.watch.slot, lane] != 0
     is_tripped |= not abs(w.values[campaigns.scale[c], lane] - scale) <= 2 * STEADY * scale
     is_tripped |= is_dosed and (has_switched(w, lane) or is_gap_crossed(w, lane))
     for channel in campaigns.channels[first:last]:
         fire(w, channel, lane, -drawn[channel])
         drawn[channel] = 0.0
-    look_again(w, c, lane)
+    evaluate_dosed(w, c, lane)
     return bool(is_tripped)
 
 # %% ../../../nbs/methods/stepping/campaigns.ipynb #57c90164

@@ -23,6 +23,7 @@ from stochcomp.methods.gillespie.solver import (
     thinning_hooks,
 )
 from .campaigns import rate_of_doses
+from .draws import joined
 from .step import LEAPS_TO_A_LOOK
 from .workspace import Loans, Stepping, is_lone
 from ...model.inputs.strata import Integers
@@ -141,9 +142,7 @@ def has_round_trip(program: Program) -> bool:
 def closed_counts(program: Program) -> Integers:
     """The slots of the people, if a model of many channels has few events for each."""
     stocks, people = program.layout.stocks, program.structure.population.people
-    slots = np.concatenate([[], *(s for state in people for s in stocks[state].values())]).astype(
-        int
-    )
+    slots = joined([s for state in people for s in stocks[state].values()])
     channels = program.tables.channels
     may_grow = (np.isin(channels.change_slots, slots) * channels.change_by).sum(axis=1).max() > 0
     return slots[:0] if may_grow or has_round_trip(program) or not break_even(program) else slots

@@ -131,12 +131,10 @@ def add_up_kinds(w: Stepping) -> None:
 # %% ../../../nbs/methods/stepping/step.ipynb #b2f06f83
 @inline
 def propose_leap(w: Stepping) -> None:
-    leapt, singly, times, stops = (
-        w.leap.leapt_rate,
-        w.leap.single_rate,
-        w.values[NOW],
-        w.progress.stop,
-    )
+    leapt = w.leap.leapt_rate
+    singly = w.leap.single_rate
+    times = w.values[NOW]
+    stops = w.progress.stop
     has_windows, last = w.windows.fit != 0, w.batch.times[-1]
     add_up_kinds(w)
     for lane in range(w.active):

@@ -42,10 +42,8 @@ def unfit_lanes(w: Stepping, too_wide: Any) -> int:
         end[lane] = values[tables.choice.horizon, lane]
         too_wide[lane] = 1.0 if (alarm[lane] != 0) & (watch[lane] == 0) else 0.0
     for k in range(tables.choice.slack_channels.size):
-        sure, slack = (
-            values[tables.choice.options[tables.choice.slack_channels[k]]],
-            values[tables.choice.options[tables.channels.n_events + k]],
-        )
+        sure = values[tables.choice.options[tables.choice.slack_channels[k]]]
+        slack = values[tables.choice.options[tables.channels.n_events + k]]
         for lane in range(w.active):
             will_do = (slack[lane] <= w.windows.variation * sure[lane]) | (
                 slack[lane] * width[lane] <= NEGLIGIBLE_EVENTS

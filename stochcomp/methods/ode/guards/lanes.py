@@ -86,12 +86,10 @@ def find_residuals(w: Curves, lanes: int) -> None:
 def correct_share(w: Curves, k: int, is_first: bool, lanes: int) -> None:
     shares, residuals = w.shares, w.values[w.sliding.boundaries.slopes[k]]
     lowest = 0.0 if k < w.sliding.boundaries.n_floors else -1.0
-    sides, gains, last_sides, last = (
-        shares.side[k],
-        shares.gain[k],
-        shares.last_side[k],
-        shares.last[k],
-    )
+    sides = shares.side[k]
+    gains = shares.gain[k]
+    last_sides = shares.last_side[k]
+    last = shares.last[k]
     for lane in range(lanes):
         side, residual, gain, low = sides[lane], residuals[lane], gains[lane], np.floor(sides[lane])
         is_at_rest = is_negligible(residual, shares.flux[k, lane], gain)

@@ -13,15 +13,15 @@ from dataclasses import dataclass
 from ....compiler.graph import Kind
 from ....compiler.lowering import Lowering
 from stochcomp.methods.ode.guards.logic import (
+    canonical,
     folded,
     is_amount,
     is_positive,
     parts_of,
     reads_counts,
-    slots_named,
-    spelling,
     stocks_in,
 )
+from .overdrawing import slots_named
 from ....model.errors import ModelError
 from stochcomp.model.notation.expressions import (
     ONE,
@@ -76,7 +76,7 @@ def has_switch(node: Expression) -> bool:
 
 
 def with_value(node: Expression, switch: Expression, value: float) -> Expression:
-    if is_switch(node) and spelling(node) == switch:
+    if is_switch(node) and canonical(node) == switch:
         return Number(value)
     if not has_switch(node):
         return node
@@ -112,7 +112,7 @@ class Mixer:
                 Name(n.name, gap.index) for n in (own.below, own.above, own.label)
             )
             return Boundary(gap, below, above, label, own.is_floor)
-        if (key := spelling(gap)) not in self.boundaries:
+        if (key := canonical(gap)) not in self.boundaries:
             self.boundaries[key] = new_boundary(gap, len(self.boundaries), self.lowering)
         return self.boundaries[key]
 
@@ -207,7 +207,7 @@ def by_cases(mixer: Mixer, node: Expression, known: Known) -> Expression:
     simple = (s for s in switches if s.operation == "side" and not free_switches(s.arguments[0]))
     switch, shares = next(simple, switches[0]), dict[Expression, list[Expression]]()
     for value, share, more in cases_of(mixer, switch, known):
-        rate = mixer.mixed(with_value(node, spelling(switch), value), more)
+        rate = mixer.mixed(with_value(node, canonical(switch), value), more)
         shares.setdefault(rate, []).append(share)
     if len(shares) == 1:
         return next(iter(shares))

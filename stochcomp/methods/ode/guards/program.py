@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Boundaries', 'pace_of', 'slope_of', 'stock_names', 'add_paces', 'add_traffic', 'share_plan', 'held_stock', 'slots_of',
-           'boundary_tables', 'cuts_in', 'add_campaigns', 'SlidingProgram']
+           'boundary_tables', 'cuts_in', 'add_campaigns', 'mix_flows', 'mix_reported', 'SlidingProgram']
 
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #9d790dd2
 from dataclasses import replace
@@ -24,15 +24,14 @@ from stochcomp.methods.ode.guards.logic import (
     Cut,
     cut_of,
     folded,
-    guarded_by_sides,
     guarded_names,
     parts_of,
-    slots_named,
     stocks_in,
     with_sides,
     written_out,
 )
 from .mixing import Boundary, Mixer, has_switch
+from .overdrawing import guarded_by_sides, slots_named
 from ....model.errors import within
 from ....model.inputs.strata import Integers
 from ....model.notation.calculus import chain_rule
@@ -80,10 +79,8 @@ def pace_of(name: Name, lowering: Lowering) -> Expression:
     if (stocks := lowering.counted.get(name.name, [name.name])) != [name.name]:
         return total(*(pace_of(replace(name, name=stock), lowering) for stock in stocks))
     if name.name in lowering.gradients:
-        scope.axes[pace], lowering.blocks[pace] = (
-            scope.axes[name.name],
-            lowering.gradients[name.name],
-        )
+        scope.axes[pace] = scope.axes[name.name]
+        lowering.blocks[pace] = lowering.gradients[name.name]
         return product(replace(name, name=pace), Name("pace of t"))
     return replace(name, name=pace) if pace in lowering.blocks else ZERO
 
@@ -220,6 +217,30 @@ def add_campaigns(program: Program) -> Dosing | None:
     return None
 
 # %% ../../../../nbs/methods/ode/guards/program.ipynb #7ff379a1
+def mix_flows(program: Program, mixer: Mixer) -> list[str]:
+    """Replace each guarded rate by its mix. Returns the first transition to read each boundary."""
+    readers = list[str]()
+    for k, family in enumerate(program.flows):
+        rule = family.rule
+        with within(f"transition {rule.name!r}"):
+            if has_switch(rate := guarded_by_sides(rule, program.lowering)):
+                mixed = replace(rule.transition, rate=mixer.mixed(rate))
+                program.flows[k] = replace(family, rule=replace(rule, transition=mixed))
+        readers += [rule.name] * (len(mixer.boundaries) - len(readers))
+    return readers
+
+
+def mix_reported(program: Program, mixer: Mixer, readers: list[str]) -> dict[str, Expression]:
+    """The mix of each recorded parameter that has a guard. New boundaries extend `readers`."""
+    scope, reported = program.lowering.scope, {}
+    for name in program.call_needs.expressions:
+        here = scope.here(scope.renamed.get(name, name))
+        if has_switch(value := with_sides(here, program.lowering)):
+            reported[name] = mixer.mixed(value)
+        readers += [name] * (len(mixer.boundaries) - len(readers))
+    return reported
+
+
 class SlidingProgram(Program):
     """`boundaries` is None if there are none. `guarded` names a transition that reads each."""
 
@@ -231,31 +252,16 @@ class SlidingProgram(Program):
         self.stays = self._add("stay")
         self.boundaries: Boundaries | None = None
         self.reported, self.guarded = dict[str, Expression](), list[str]()
-        self.add_boundaries()
+        if not self.dosing and (readers := mix_flows(self, mixer := Mixer(self.lowering))):
+            self.reported = mix_reported(self, mixer, readers)
+            self.add_boundaries(mixer, readers)
 
-    def add_boundaries(self) -> None:
-        lowering, mixer, readers = self.lowering, Mixer(self.lowering), list[str]()
-        for k, family in enumerate([] if self.dosing else self.flows):
-            rule = family.rule
-            with within(f"transition {rule.name!r}"):
-                if has_switch(rate := guarded_by_sides(rule, lowering)):
-                    mixed = replace(rule.transition, rate=mixer.mixed(rate))
-                    self.flows[k] = replace(family, rule=replace(rule, transition=mixed))
-            readers += [rule.name] * (len(mixer.boundaries) - len(readers))
-        for name in self.call_needs.expressions if readers else ():
-            here = lowering.scope.here(lowering.scope.renamed.get(name, name))
-            if has_switch(value := with_sides(here, lowering)):
-                self.reported[name] = mixer.mixed(value)
-            readers += [name] * (len(mixer.boundaries) - len(readers))
-        found = sorted(
-            zip(mixer.boundaries.values(), readers, strict=True), key=lambda b: not b[0].is_floor
-        )
+    def add_boundaries(self, mixer: Mixer, readers: list[str]) -> None:
+        pairs = zip(mixer.boundaries.values(), readers, strict=True)
+        found = sorted(pairs, key=lambda pair: not pair[0].is_floor)
         for boundary, reader in found:
-            self.guarded += [reader] * len(lowering.blocks[boundary.label.name].values.slots)
-        if found:
-            self.boundaries = boundary_tables(
-                self, [boundary for boundary, _ in found], mixer.averaged
-            )
+            self.guarded += [reader] * len(self.lowering.blocks[boundary.label.name].values.slots)
+        self.boundaries = boundary_tables(self, [each for each, _ in found], mixer.averaged)
 
     def slots_in(self, family: Family, state: Name) -> Integers:
         """The state's slot for each of the family's channels."""
