@@ -119,20 +119,16 @@ def check_drains(transition: Transition, scope: Scope, text: str, on_network: bo
 
 # %% ../../../nbs/model/notation/rules.ipynb #f27fda7b
 def check_sign(transition: Transition, scope: Scope) -> None:
-    negative = {}
+    negative = []
     for factor in (f for part in fraction(transition.rate) for f in part):
-        value = scope.definitions.get(factor.name) if isinstance(factor, Name) else None
-        if isinstance(value, float | Table) and isinstance(factor, Name):
-            if (
-                least := np.min(value.values if isinstance(value, Table) else value, initial=0)
-            ) < 0:
-                negative[factor.name] = least
-        elif not isinstance(factor, Number) and not (
-            isinstance(factor, Name) and factor.name in (*scope.states, "N")
-        ):
+        name = factor.name if isinstance(factor, Name) else ""
+        if isinstance(value := scope.definitions.get(name), float | Table):
+            least = np.min(value.values if isinstance(value, Table) else value, initial=0)
+            negative += [(name, least)] if least < 0 else []
+        elif not isinstance(factor, Number) and name not in (*scope.states, "N"):
             return
     if len(negative) == 1:
-        name, least = negative.popitem()
+        name, least = negative[0]
         raise ModelError(
             f"{name} is {least:g}, which makes the rate negative. Give it a value of 0 or more."
         )
