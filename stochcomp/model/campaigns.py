@@ -39,7 +39,7 @@ def as_list(given: Any) -> list[Any]:
         return sorted(given, key=str)
     return list(given) if pd.api.types.is_list_like(given) else [given]
 
-
+# %% ../../nbs/model/campaigns.ipynb #1caed21b
 def dimension_with(label: Any, strata: Strata) -> str:
     key = label_key(label)
     fits = [dim for dim in strata.dims if key in strata.positions[dim]]
@@ -74,7 +74,7 @@ def read_box(given: Any, strata: Strata) -> Box:
         raise ModelError("order= has an empty group. Give it a label, or leave it out.")
     return box
 
-
+# %% ../../nbs/model/campaigns.ipynb #f7047ba5
 def read_order(order: Any, strata: Strata) -> list[list[Box]]:
     """A dict by dimension ranks by its first, and within that by the next."""
     if not strata.dims:
@@ -101,7 +101,7 @@ def priorities(order: list[list[Box]], axes: list[str], strata: Strata) -> Float
             raise ModelError(f"entry {k + 1} of order= has only strata that come earlier. Drop it.")
     return found
 
-
+# %% ../../nbs/model/campaigns.ipynb #9bca5b61
 def shifts_of(move: Transition) -> dict[str, int]:
     """As in `V -> V[dose + 1]`, for which the last stratum has nowhere to go."""
     return {i.variable: i.offset for s, _ in move.right for i in s.index if i.variable and i.offset}
@@ -133,7 +133,7 @@ class Campaign:
     def is_on(self) -> Expression:
         return apply("<", 0, self.switch)
 
-
+# %% ../../nbs/model/campaigns.ipynb #d2dfa388
 def check_division(move: Transition, scope: Scope) -> None:
     source = move.left[0][0] if move.left else None
     if not move.change or source and any(i.variable and i.offset for i in source.index):
@@ -145,7 +145,7 @@ def check_division(move: Transition, scope: Scope) -> None:
             f"as in {target}[{scope.strata.labels[dim][0]!r}]."
         )
 
-
+# %% ../../nbs/model/campaigns.ipynb #63ca670d
 def resolve_campaign(
     name: str, order: Any, move: Transition, switch: Name, scope: Scope
 ) -> Campaign:
@@ -174,7 +174,7 @@ def waiting_where(campaign: Campaign, comparison: str, scope: Scope) -> Expressi
         people = Sum(people, others[dim], dim)
     return people
 
-
+# %% ../../nbs/model/campaigns.ipynb #86a3a209
 def as_transition(campaign: Campaign, scope: Scope) -> Transition:
     """The campaign's mean, by @eq-doses."""
     move, table = campaign.move, scope.definitions[campaign.priority.name]

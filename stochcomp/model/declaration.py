@@ -2,9 +2,9 @@
 
 # %% auto #0
 __all__ = ['named', 'check_names', 'some_states', 'read_state_dims', 'is_formula', 'extra_dims', 'read_numbers', 'read_count',
-           'read_counts', 'read_schedule', 'read_parameter', 'read_intervention', 'read_time_unit', 'read_observation',
-           'read_origin', 'read_marks', 'head_counts', 'filler_of', 'network_counts', 'read_placing', 'with_network',
-           'Declaration', 'named_transitions']
+           'read_counts', 'read_schedule', 'read_parameter', 'read_amounts', 'read_intervention', 'read_time_unit',
+           'read_observation', 'read_origin', 'read_marks', 'head_counts', 'filler_of', 'network_counts',
+           'read_placing', 'with_network', 'changes_by_place', 'Declaration', 'named_transitions']
 
 # %% ../../nbs/model/declaration.ipynb #67161e0a
 import dataclasses
@@ -38,6 +38,7 @@ from stochcomp.model.network import (
     read_nodes,
 )
 from .notation.scope import axes_of
+from .notation.transitions import Transition
 from .structure import Structure, Written, build_structure
 
 # %% ../../nbs/model/declaration.ipynb #8b73327a
@@ -52,7 +53,7 @@ def named(argument: str, values: Any, example: str) -> dict[str, Any]:
             raise ModelError(f"{argument} has the name {name!r}. Use text, as in {example}.")
     return {str(name): value for name, value in items.items()}
 
-
+# %% ../../nbs/model/declaration.ipynb #86351c9a
 def check_names(states: Collection[str], params: Collection[str]) -> None:
     for name in (*states, *params):
         if not name.isidentifier() or name == "t":
@@ -65,7 +66,7 @@ def check_names(states: Collection[str], params: Collection[str]) -> None:
     if not states:
         raise ModelError("states is empty. Give the initial counts, such as {'S': 999, 'I': 1}.")
 
-
+# %% ../../nbs/model/declaration.ipynb #f43bfe55
 def some_states(
     argument: str, names: Any, states: Collection[str], kind: str = "state"
 ) -> tuple[str, ...]:
@@ -98,7 +99,7 @@ def is_formula(value: Any) -> bool:
         return True
     return False
 
-
+# %% ../../nbs/model/declaration.ipynb #b735f3c9
 def extra_dims(value: Any, strata: Strata, dims: tuple[str, ...]) -> list[str]:
     """The dimensions of some counts that are not among `dims`, if the counts can be read at all."""
     try:
@@ -150,7 +151,7 @@ def read_schedule(given: Schedule, strata: Strata, unit: str) -> Schedule:
         )
     return Schedule(given.kind, given.times, values)
 
-
+# %% ../../nbs/model/declaration.ipynb #30ac7756
 def read_parameter(
     value: Any, strata: Strata, unit: str
 ) -> float | str | Table | Schedule | Noise | Dates:
@@ -172,31 +173,32 @@ def read_parameter(
         raise
 
 # %% ../../nbs/model/declaration.ipynb #d7da6225
-def read_intervention(given: Any, strata: Strata, unit: str) -> Intervention:
-    if not isinstance(given, Intervention):
-        raise ModelError(f"it is a {type(given).__name__}. Give an Intervention(...).")
-    if unit != "day":
-        given = Intervention(
-            **in_unit(given.arguments() | vars(given).get("with_durations", {}), unit)
-        )
-    arguments = given.arguments()
-    amounts: dict[str, Any] = {
-        part: read_parameter(arguments[part], strata, unit)
-        for part in ("count", "share", "rate")
-        if part in arguments
-    }
+def read_amounts(arguments: Mapping[str, Any], strata: Strata, unit: str) -> dict[str, Any]:
+    """An intervention's count, share, rate and new values."""
+    parts = [part for part in ("count", "share", "rate") if part in arguments]
+    amounts: dict[str, Any] = {p: read_parameter(arguments[p], strata, unit) for p in parts}
     settings = {
         str(key): read_parameter(value, strata, unit)
         for key, value in arguments.get("set", {}).items()
     }
     if any(isinstance(value, Dates) for value in (*amounts.values(), *settings.values())):
         raise ModelError("it has dates by stratum. Make them a parameter, and give its name here.")
+    return amounts | {"set": settings or None}
+
+# %% ../../nbs/model/declaration.ipynb #54f52474
+def read_intervention(given: Any, strata: Strata, unit: str) -> Intervention:
+    if not isinstance(given, Intervention):
+        raise ModelError(f"it is a {type(given).__name__}. Give an Intervention(...).")
+    if unit != "day":
+        as_given = given.arguments() | vars(given).get("with_durations", {})
+        given = Intervention(**in_unit(as_given, unit))
+    arguments = given.arguments()
+    arguments |= read_amounts(arguments, strata, unit)
     for part in ("lasts", "delay"):
         if not isinstance(arguments.get(part), str | None):
-            amounts[part] = read_value(arguments[part], Strata({}))
+            arguments[part] = read_value(arguments[part], Strata({}))
     if given.order is not None:
-        amounts["order"] = read_order(given.order, strata)
-    arguments |= amounts | {"set": settings or None}
+        arguments["order"] = read_order(given.order, strata)
     return Intervention(**arguments)
 
 # %% ../../nbs/model/declaration.ipynb #b690cabc
@@ -248,7 +250,7 @@ def filler_of(model: "Declaration", varied: Collection[str]) -> str | None:
     is_needed = not heads.keys().isdisjoint([*varied, *following])
     return largest if is_needed and largest not in scope.computed else None
 
-
+# %% ../../nbs/model/declaration.ipynb #ac53c6e9
 def network_counts(model: "Declaration", given: Mapping[str, Floats]) -> dict[str, Floats]:
     """The checked count of each state of people in each case, with `given` for some numbers."""
     assert model.network
@@ -289,11 +291,16 @@ def with_network(structure: Structure, model: "Declaration") -> Structure:
     some_states("nodes", model.nodes, head_counts(model))
     check_counts(head_counts(model), model.nodes, model.network.size)
     check_no_totals(structure, model.transitions)
+    check_changes(changes_by_place(structure), (*model.not_people, *structure.tallies))
+    return dataclasses.replace(structure, network=model.network, nodes=model.nodes)
+
+
+def changes_by_place(structure: Structure) -> dict[str, list[Transition]]:
+    """What each transition and intervention changes, under its name for a message."""
     changes = {f"transition {name!r}": [rule] for name, rule in structure.rules.items()}
     for name, action in structure.actions.items():
         changes[f"intervention {name!r}"] = [*action.assignments, *filter(None, [action.move])]
-    check_changes(changes, (*model.not_people, *structure.tallies))
-    return dataclasses.replace(structure, network=model.network, nodes=model.nodes)
+    return changes
 
 # %% ../../nbs/model/declaration.ipynb #ea11f74c
 class Declaration(Written):
@@ -364,7 +371,20 @@ class Declaration(Written):
         raise AttributeError("a Model does not change. Use replace() or extend() to get another.")
 
     def arguments(self) -> dict[str, Any]:
-        """The keywords that make this model again."""
+        """The keywords that make this model again.
+
+        Returns
+        -------
+        dict
+            The arguments in the plain form in which the model keeps them.
+
+        Examples
+        --------
+        >>> import stochcomp as sc
+        >>> sir = sc.models.sir()
+        >>> sc.Model(**sir.arguments()) == sir
+        True
+        """
         names = ("states", "params", "transitions", "dims", "interventions")
         lists = {"infected": self._infected, "not_people": self.not_people}
         placing = {"network": self.network, "nodes": dict(self.nodes)} if self.network else {}

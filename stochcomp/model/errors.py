@@ -16,11 +16,37 @@ from typing import Any
 
 # %% ../../nbs/model/errors.ipynb #01664968
 class ModelError(ValueError):
-    """A mistake in a model or a call. The message names the cause and the remedy."""
+    """A mistake in a model or a call. The message names the cause and the remedy.
 
+    It is a `ValueError`.
 
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> try:
+    ...     sc.models.sir(gama=0.2)
+    ... except sc.ModelError as error:
+    ...     print(str(error).partition(" Choose")[0])
+    unknown parameter or state 'gama'. Did you mean 'gamma'?
+    """
+
+# %% ../../nbs/model/errors.ipynb #d53ce022
 class ValidityWarning(UserWarning):
-    """A reason to doubt a result. The same line is kept in the result's `attrs["notes"]`."""
+    """A reason to doubt a result. The same line is kept in the result's `attrs["notes"]`.
+
+    It is a `UserWarning`, so `warnings.simplefilter("error", sc.ValidityWarning)` turns every
+    doubt into an error.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> import warnings
+    >>> model = sc.Model({"E": 10, "I": 0}, {}, ["E -> I after LogNormal(mean=5, sd=3)"])
+    >>> with warnings.catch_warnings(action="ignore", category=sc.ValidityWarning):
+    ...     run = sc.simulate(model, 10, solver="gillespie", seed=1)
+    >>> "ran as 3 exponential stages" in run.attrs["notes"]
+    True
+    """
 
 # %% ../../nbs/model/errors.ipynb #ded51df9
 @contextlib.contextmanager
@@ -68,7 +94,7 @@ def check_memory(n_bytes: float, remedy: str, what: str = "the result") -> None:
                 f"free. {remedy}"
             )
 
-
+# %% ../../nbs/model/errors.ipynb #9330f575
 def whole_number(name: str, value: object, least: int) -> int:
     """`value` as an integer of at least `least`."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):

@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['MIDNIGHT', 'shown', 'shown_initial_value', 'shown_count', 'is_guard', 'steady_rates', 'shown_tier',
-           'shown_intervention', 'population_size', 'own_dimensions', 'other_cases', 'facts', 'model_text',
-           'formula_of', 'equation', 'with_commas', 'typeset_start', 'model_maths']
+           'shown_intervention', 'population_size', 'own_dimensions', 'other_cases', 'value_facts', 'role_facts',
+           'setting_facts', 'facts', 'model_text', 'formula_of', 'equation', 'with_commas', 'typeset_start',
+           'model_maths']
 
 # %% ../../nbs/model/facts.ipynb #98f83ba3
 from collections.abc import Iterable, Iterator, Mapping
@@ -49,7 +50,7 @@ def shown_initial_value(state: str, scope: Scope) -> str:
     counts = counts_at_outset(state, scope)
     return f" ({counts.sum():,.12g}{' in all' if len(counts) > 1 else ''})"
 
-
+# %% ../../nbs/model/facts.ipynb #c3269bbc
 def shown_count(count: float | Table | str, state: str, scope: Scope) -> str:
     strata = scope.strata.only(scope.axes[state])
     if isinstance(count, str):
@@ -74,7 +75,7 @@ def is_guard(node: Expression, scope: Scope) -> bool:
     )
     return joins_guards or node.operation in COMPARISONS and bool(scope.varies(node))
 
-
+# %% ../../nbs/model/facts.ipynb #f9e8d1db
 def steady_rates(model: Declaration) -> Iterator[str]:
     scope = model.structure.scope
     for name, rule in model.structure.rules.items():
@@ -125,20 +126,21 @@ def other_cases(model: Declaration) -> str:
     return ", ".join(s for s in dict.fromkeys(arriving) if s not in model.structure.infected)
 
 # %% ../../nbs/model/facts.ipynb #bd75294e
-def facts(model: Declaration) -> dict[str, str]:
-    """What a reader needs beside the transitions."""
-    structure = model.structure
-    origin = model.origin is not None and date_to_text(model.origin).removesuffix(MIDNIGHT)
-    unknown = "unknown: give infected=[...]" if structure.population.people else "no people"
-    lines = {
-        **{f"{name} ~": text for name, text in model.observations.items()},
-        "start": ", ".join(
-            f"{s} = {shown_count(n, s, structure.scope)}" for s, n in model.states.items()
-        ),
-        "parameters": ", ".join(
-            f"{name} = {shown(v)}" for name, v in model.params.items() if name != "N"
-        ),
+def value_facts(model: Declaration) -> dict[str, str]:
+    """The numbers that the model starts from."""
+    scope, params = model.structure.scope, model.params.items()
+    return {
+        "start": ", ".join(f"{s} = {shown_count(n, s, scope)}" for s, n in model.states.items()),
+        "parameters": ", ".join(f"{name} = {shown(v)}" for name, v in params if name != "N"),
         "steady rates": "; ".join(steady_rates(model)),
+    }
+
+# %% ../../nbs/model/facts.ipynb #ac4c6b83
+def role_facts(model: Declaration) -> dict[str, str]:
+    """Who is who."""
+    structure = model.structure
+    unknown = "unknown: give infected=[...]" if structure.population.people else "no people"
+    return {
         "N": population_size(model),
         "infected": ", ".join(structure.infected or [unknown]),
         "also cases": other_cases(model),
@@ -146,16 +148,29 @@ def facts(model: Declaration) -> dict[str, str]:
         "tallies": ", ".join(structure.tallies),
         "not people": ", ".join(model.not_people),
         "net rates": ", ".join(model.net_rates),
+    }
+
+# %% ../../nbs/model/facts.ipynb #36bd55d3
+def setting_facts(model: Declaration) -> dict[str, str]:
+    """When and where it happens."""
+    origin = model.origin is not None and date_to_text(model.origin).removesuffix(MIDNIGHT)
+    return {
         "origin": f"t is 0 at {origin}" if origin else "",
         "time unit": "" if model.time_unit == "day" else model.time_unit,
         "network": f"{model.network}; rates count a person's neighbours" if model.network else "",
         "nodes": "; ".join(f"{state}: {listed(some)}" for state, some in model.nodes.items()),
         "dimensions": "; ".join(f"{dim}: {listed(labels)}" for dim, labels in model.dims.items()),
         "state dims": own_dimensions(model),
-        "interventions": "; ".join(
-            f"{name}: {shown_intervention(it, model)}" for name, it in model.interventions.items()
-        ),
     }
+
+# %% ../../nbs/model/facts.ipynb #7349fb49
+def facts(model: Declaration) -> dict[str, str]:
+    """What a reader needs beside the transitions."""
+    lines = {f"{name} ~": text for name, text in model.observations.items()}
+    lines |= value_facts(model) | role_facts(model) | setting_facts(model)
+    lines["interventions"] = "; ".join(
+        f"{name}: {shown_intervention(it, model)}" for name, it in model.interventions.items()
+    )
     return {name: fact for name, fact in lines.items() if fact}
 
 

@@ -20,31 +20,121 @@ MOST_OFFSPRING, NEGLIGIBLE_TAIL = 5_000, 1e-12
 
 # %% ../../nbs/model/library.ipynb #d46109aa
 def si(**values: Any) -> Model:
-    """Infection for life. States S, I; parameter beta."""
+    """The SI model: infection lasts for life.
+
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are `S=999`, `I=1` and the
+        transmission rate `beta=0.3` a day.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> sc.models.si(beta=0.5).transitions["infection"]
+    'S -> I @ beta * S * I / N'
+    """
     return Model({"S": 999, "I": 1}, {"beta": 0.3}, INFECTION).replace(**values)
 
-
+# %% ../../nbs/model/library.ipynb #16e5c4d9
 def sis(**values: Any) -> Model:
-    """Recovery with no immunity. States S, I; parameters beta, gamma."""
+    """The SIS model: the recovered are susceptible again at once.
+
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are `S=999`, `I=1`, the
+        transmission rate `beta=0.3` and the recovery rate `gamma=0.1` a day.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> round(float(sc.theory.r0(sc.models.sis(beta=0.2))), 2)  # beta / gamma
+    2.0
+    """
     recovery = {"recovery": "I -> S @ gamma * I"}
     return si().extend(params={"gamma": 0.1}, transitions=recovery).replace(**values)
 
-
+# %% ../../nbs/model/library.ipynb #74558c5c
 def sir(**values: Any) -> Model:
-    """Recovery with immunity for life. States S, I, R; parameters beta, gamma."""
+    """The SIR model: the recovered are immune for life.
+
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are `S=999`, `I=1`, `R=0`, the
+        transmission rate `beta=0.3` and the recovery rate `gamma=0.1` a day.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> round(float(sc.theory.r0(sc.models.sir(beta=0.4, I=5))), 2)  # beta / gamma
+    4.0
+    """
     return (
         si().extend(states={"R": 0}, params={"gamma": 0.1}, transitions=RECOVERY).replace(**values)
     )
 
-
+# %% ../../nbs/model/library.ipynb #850902de
 def sirs(**values: Any) -> Model:
-    """SIR with immunity that wanes. States S, I, R; parameters beta, gamma, omega."""
+    """The SIRS model: SIR with immunity that wanes.
+
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are those of `sir`, and the rate
+        of waning `omega=0.01` a day.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> sc.models.sirs(omega=1 / 365).transitions["waning"]
+    'R -> S @ omega * R'
+    """
     waning = {"waning": "R -> S @ omega * R"}
     return sir().extend(params={"omega": 0.01}, transitions=waning).replace(**values)
 
-
+# %% ../../nbs/model/library.ipynb #465399ec
 def seir(**values: Any) -> Model:
-    """SIR with a latent period. States S, E, I, R; parameters beta, sigma, gamma."""
+    """The SEIR model: SIR with a latent period, spent in `E`.
+
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are those of `sir`, `E=0`, and
+        the rate of onset `sigma=0.25` a day.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> sc.models.seir(sigma=0.5).infected
+    ('E', 'I')
+    """
     return Model(
         states={"S": 999, "E": 0, "I": 1, "R": 0},
         params={"beta": 0.3, "sigma": 0.25, "gamma": 0.1},
@@ -57,23 +147,74 @@ def seir(**values: Any) -> Model:
 
 # %% ../../nbs/model/library.ipynb #da521330
 def open_sir(**values: Any) -> Model:
-    """SIR with births that balance deaths. States S, I, R; parameters beta, gamma, mu."""
+    """The SIR model with births that balance deaths.
+
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are those of `sir`, and the daily
+        rate of birth and of death `mu=1 / (70 * 365)`.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> round(float(sc.theory.r0(sc.models.open_sir(mu=0.05))), 2)  # beta / (gamma + mu)
+    2.0
+    """
     deaths = {f"death_{state}": f"{state} -> @ mu * {state}" for state in "SIR"}
     transitions = {"birth": "-> S @ mu * N", **deaths}
     return sir().extend(params={"mu": 1 / (70 * 365)}, transitions=transitions).replace(**values)
 
-
+# %% ../../nbs/model/library.ipynb #ce0c5a11
 def birth_death(**values: Any) -> Model:
-    """The linear birth-death process. State X; parameters birth, death."""
+    """The linear birth-death process: each of `X` individuals splits in two, or dies.
+
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Another initial count or other rates. The defaults are `X=1`, and `birth=0.3` and
+        `death=0.2` a day for each individual.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> round(float(sc.theory.p_extinct(sc.models.birth_death())), 3)  # death / birth
+    0.667
+    """
     transitions = {"birth": "X -> 2 X @ birth * X", "death": "X -> @ death * X"}
     return Model({"X": 1}, {"birth": 0.3, "death": 0.2}, transitions).replace(**values)
 
 # %% ../../nbs/model/library.ipynb #899e98b5
 def cholera(**values: Any) -> Model:
-    """Infection from bacteria W in water. States S, I, R, W.
+    """SIR in which infection comes from bacteria `W` that cases shed into water.
 
-    Parameters: beta (drinks a day), kappa (the W at which half of them infect), xi (shedding),
-    delta (decay of the bacteria) and gamma.
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are `S=9999`, `I=1`, `R=0`, `W=0`;
+        `beta=1` drink a day; `kappa=1e12`, the `W` at which half of the drinks infect; and the
+        daily rates of shedding `xi=1e7`, of decay `delta=0.2` and of recovery `gamma=0.2`.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> round(float(sc.theory.r0(sc.models.cholera())), 2)  # beta S xi / (kappa delta gamma)
+    2.5
     """
     return Model(
         states={"S": 9999, "I": 1, "R": 0, "W": 0},
@@ -87,12 +228,28 @@ def cholera(**values: Any) -> Model:
         not_people=["W"],
     ).replace(**values)
 
-
+# %% ../../nbs/model/library.ipynb #c34893b6
 def host_vector(**values: Any) -> Model:
-    """People (S, I, R) and counted mosquitoes (Sv, Iv), after Ross and Macdonald.
+    """People (`S`, `I`, `R`) and counted mosquitoes (`Sv`, `Iv`), after Ross and Macdonald.
 
-    Parameters: a (bites by a mosquito a day), b and c (the chances that a bite infects the person
-    and the mosquito), gamma, and mu (mosquito deaths, each replaced by a birth).
+    Parameters
+    ----------
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are `S=999`, `I=1`, `Sv=2000`;
+        `a=0.25` bites by a mosquito a day; `b=0.5` and `c=0.5`, the chances that a bite infects
+        the person and the mosquito; recovery at `gamma=0.1`; and mosquito deaths at `mu=0.1`,
+        each replaced by a birth.
+
+    Returns
+    -------
+    Model
+        The model, with those values in place of the defaults.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> sc.models.host_vector(a=0.3).infected
+    ('I', 'Iv')
     """
     return Model(
         states={"S": 999, "I": 1, "R": 0, "Sv": 2000, "Iv": 0},
@@ -111,18 +268,21 @@ def two_strains(**values: Any) -> Model:
 
     Parameters
     ----------
-    **values
-        Other values for the state S, for the states I and R by strain ("resident", "variant"),
-        or for the parameters beta (by strain) and gamma.
+    **values : float, array, schedule or str
+        Other initial counts or parameters. The defaults are `S=9979` and `gamma=0.1`; and by
+        strain ("resident", "variant"), `I=[20, 1]`, `R=0` and `beta=[0.2, 0.3]`.
 
     Returns
     -------
     Model
+        The model, with those values in place of the defaults.
 
     Examples
     --------
-    >>> two_strains(beta={"resident": 0.2, "variant": 0.4}).structure.flow_axes["infection"]
-    ('strain',)
+    >>> import stochcomp as sc
+    >>> model = sc.models.two_strains(beta={"resident": 0.2, "variant": 0.4})
+    >>> model.dims["strain"], model.state_dims["S"]  # the susceptibles have no strain
+    (('resident', 'variant'), ())
     """
     return Model(
         dims={"strain": ["resident", "variant"]},
@@ -140,25 +300,28 @@ BITES = {
     "vector_turnover": "Iv -> Sv @ mu * Iv",
 }
 
-
+# %% ../../nbs/model/library.ipynb #2100506c
 def host_vector_patches(**values: Any) -> Model:
-    """People by age (S, I, R), bitten by counted mosquitoes that live in patches (Sv, Iv).
+    """People by age (`S`, `I`, `R`), bitten by mosquitoes that live in patches (`Sv`, `Iv`).
 
     Parameters
     ----------
-    **values
+    **values : float, array, schedule or str
         Other values for the counts, by age ("child", "adult") or by patch ("village", "fields",
-        "forest"); for visits, the share of its time that each age spends in each patch; or for a,
-        b, c, gamma and mu, which are as in `host_vector`.
+        "forest"); for `visits`, the share of its time that each age spends in each patch; or for
+        `a`, `b`, `c`, `gamma` and `mu`, which are as in `host_vector`.
 
     Returns
     -------
     Model
+        The model, with those values in place of the defaults.
 
     Examples
     --------
-    >>> host_vector_patches(Sv={"forest": 5000}).infected
-    ('I', 'Iv')
+    >>> import stochcomp as sc
+    >>> model = sc.models.host_vector_patches(Sv={"forest": 5000})
+    >>> model.state_dims["I"], model.state_dims["Iv"]
+    (('age',), ('patch',))
     """
     people = {"N": "S + I + R", "present": "sum(visits[j] * N[j] for j in age)"}
     visits = [[0.9, 0.1, 0.0], [0.5, 0.3, 0.2]]
@@ -190,27 +353,32 @@ SPREAD = f"sqrt({REPORTED} * (1 - rho + psi**2 * {REPORTED}))"
 
 # %% ../../nbs/model/library.ipynb #71cf6db3
 def measles(**values: Any) -> Model:
-    """Measles with school terms and noise, in years. States S, E, I; observation cases.
+    """Measles with school terms and noise, after He, Ionides and King (2010).
 
-    `t` is 0 on 1 January 1950. Its authors' scheme is `sc.solvers.binomial(dt=1 / 365.25)`.
+    The states are `S`, `E` and `I`, and `cases` is observed. Time is in years, and `t` is 0 on
+    1 January 1950. Its authors' scheme is `sc.solvers.binomial(dt=1 / 365.25)`.
 
     Parameters
     ----------
-    **values
+    **values : float, array, schedule or str
         `population` and `births` (a year) are 3 million and 60,000 unless a town's own are given,
-        as numbers or as `sc.linear(...)`. The rest are the estimates for London: R0; the rates mu,
-        sigma and gamma; alpha, the power of the cases; iota, the infectious visitors; amplitude
-        (of the terms); cohort; noise_sd; rho and psi, the mean and the overdispersion of
-        reporting; and share_S, share_E, share_I and share_R at the start, scaled to sum to 1.
+        as numbers or as `sc.linear(...)`. The rest are the estimates for London: `R0`; the rates
+        `mu`, `sigma` and `gamma`; `alpha`, the power of the cases; `iota`, the infectious visitors;
+        `amplitude`, of the terms; `cohort`; `noise_sd`; `rho` and `psi`, the mean and the
+        overdispersion of reporting; and `share_S`, `share_E`, `share_I` and `share_R` at the
+        start, which are scaled to sum to 1.
 
     Returns
     -------
     Model
+        The model, with those values in place of the defaults.
 
     Examples
     --------
-    >>> measles(population=500_000, births=9000).time_unit
-    'year'
+    >>> import stochcomp as sc
+    >>> town = sc.models.measles(population=500_000, births=9000)
+    >>> town.time_unit, list(town.observations)
+    ('year', ['cases'])
     """
     return Model(
         states={s: f"round(share_{s} * population / all_shares)" for s in "SEI"},
@@ -238,7 +406,7 @@ def cut_law(distribution: Any) -> dict[int, float]:
         )
     return dict(enumerate(chances[kept]))
 
-
+# %% ../../nbs/model/library.ipynb #4c9ab299
 def offspring_chances(offspring: Any) -> dict[int, float]:
     try:
         law = cut_law(offspring) if hasattr(offspring, "pmf") else offspring
@@ -262,11 +430,29 @@ def offspring_chances(offspring: Any) -> dict[int, float]:
 
 # %% ../../nbs/model/library.ipynb #39a31a68
 def galton_watson(rate: float, offspring: Any, start: int = 1) -> Model:
-    """Each of X individuals acts at `rate`, and is replaced by a random number of offspring.
+    """A branching process: each individual waits, and is then replaced by its offspring.
 
-    `offspring` is a list of the chances of 0, 1, 2, ... offspring, a dict of chances by number, or
-    a discrete SciPy distribution: `poisson(m)`, `geom(1 / (1 + m), loc=-1)` and
-    `nbinom(k, k / (k + m))` have mean m. State X; parameters rate, and p0, p1, ... for the chances.
+    Parameters
+    ----------
+    rate : float
+        The rate at which each individual is replaced.
+    offspring : list, dict or discrete SciPy distribution
+        The chances of 0, 1, 2, ... offspring, or a dict of chances by number. The distributions
+        `poisson(m)`, `geom(1 / (1 + m), loc=-1)` and `nbinom(k, k / (k + m))` have mean `m`.
+    start : int, default 1
+        The number of individuals at first.
+
+    Returns
+    -------
+    Model
+        It has the state `X`, and the parameters `rate` and `p0`, `p1`, ... for the chances.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> model = sc.models.galton_watson(1, {0: 0.25, 2: 0.75})
+    >>> round(float(sc.theory.p_extinct(model)), 3)  # the least root of q = 1/4 + 3/4 q**2
+    0.333
     """
     chances = dict(sorted(offspring_chances(offspring).items()))
     return Model(

@@ -29,7 +29,7 @@ Node = int | str
 def node_name(node: object) -> Node:
     return int(node) if isinstance(node, numbers.Integral) else str(node)
 
-
+# %% ../../nbs/model/network.ipynb #74d80603
 @dataclass(frozen=True, eq=False)
 class Network:
     """Who meets whom. With no `weights` each is 1; with no `names`, nodes count from 0."""
@@ -107,7 +107,7 @@ def checked_matrix(given: Any) -> Any:
     matrix.eliminate_zeros()
     return matrix
 
-
+# %% ../../nbs/model/network.ipynb #0da1edd9
 def from_matrix(given: Any, names: tuple[Node, ...]) -> Network:
     matrix = checked_matrix(given)
     if names and not len(names) == len(set(names)) == matrix.shape[0]:
@@ -120,7 +120,7 @@ def from_matrix(given: Any, names: tuple[Node, ...]) -> Network:
         array.flags.writeable = False
     return Network(*arrays, () if names == tuple(range(len(names))) else names)
 
-
+# %% ../../nbs/model/network.ipynb #879bc644
 def made_symmetric(matrix: Any, names: tuple[Node, ...]) -> Any:
     """A matrix that is symmetric but for rounding, made exactly so."""
     larger = matrix.maximum(matrix.T).sorted_indices()
@@ -150,7 +150,7 @@ def network_to_data(network: Network) -> dict[str, Any]:
         for (part, kind), array in zip(STORED.items(), arrays, strict=True)
     }
 
-
+# %% ../../nbs/model/network.ipynb #ac8445e7
 def network_from_data(data: Mapping[str, Any]) -> Network:
     from scipy import sparse
 
@@ -184,7 +184,7 @@ def read_nodes(given: Mapping[str, Any], network: Network) -> dict[str, tuple[No
         raise ModelError(f"{listed(named[named.duplicated()])} is named twice. Name a node once.")
     return nodes
 
-
+# %% ../../nbs/model/network.ipynb #5c6bc6cf
 def check_counts(
     counts: Mapping[str, Any], nodes: Mapping[str, Collection[Node]], size: int
 ) -> None:

@@ -25,7 +25,7 @@ def check_steady(argument: str, part: str, scope: Scope) -> None:
             "Only sd and reverts may change, with time; put the rest in the rate."
         )
 
-
+# %% ../../nbs/model/noise.ipynb #d7c8b257
 def check_axes(argument: str, part: str, noise: Noise, scope: Scope) -> None:
     for dim in scope.axes[part]:
         if argument == "every":

@@ -35,7 +35,7 @@ def digest(array: Any) -> str:
 def is_over_pairs(value: Numbers) -> bool:
     return any(axis.endswith("'") for axis in axes_of(value))
 
-
+# %% ../../nbs/model/shape.ipynb #4a27fd81
 def blanked(value: Numbers | Noise | Dates | str) -> Any:
     if isinstance(value, Noise):
         return [value.kind, value.over, [blanked(each) for each in value.arguments.values()]]
@@ -63,7 +63,7 @@ def blanked_intervention(intervention: Intervention) -> list[Any]:
     parts = amounts, arguments.pop("set", {})
     return [arguments, *({key: blanked(value) for key, value in each.items()} for each in parts)]
 
-
+# %% ../../nbs/model/shape.ipynb #40abeead
 def model_shape(model: Declaration) -> str:
     found = model.structure
     blanks: dict[str, Any] = {
@@ -85,12 +85,12 @@ Answer = TypeVar("Answer")
 
 @dataclasses.dataclass(frozen=True)
 class ModelKey:
-    """Stands for all that have its key."""
+    """A key for a cache, with one model that has it. Only the key is compared."""
 
     key: Hashable
     model: Any = dataclasses.field(compare=False)
 
-
+# %% ../../nbs/model/shape.ipynb #7dd98bc8
 def per_shape(
     function: Callable[Concatenate[Any, Arguments], Answer],
 ) -> Callable[Concatenate[Any, Arguments], Answer]:
@@ -138,7 +138,7 @@ def keeps_empty(old: Scope, new: Scope, changed: Collection[str]) -> bool:
     following = [s for s, n in old.computed.items() if not old.inputs_of(n).isdisjoint(changed)]
     return all(starts_empty(state, old) == starts_empty(state, new) for state in following)
 
-
+# %% ../../nbs/model/shape.ipynb #1f0bad29
 def keeps_structure(
     model: Declaration, states: Mapping[str, Any], params: Mapping[str, Any]
 ) -> bool:

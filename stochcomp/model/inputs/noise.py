@@ -32,7 +32,7 @@ class Noise:
         shown = {n: f"{v:.12g}" if isinstance(v, float) else v for n, v in given.items()}
         return f"{self.kind}({', '.join(f'{name}={value}' for name, value in shown.items())})"
 
-
+# %% ../../../nbs/model/inputs/noise.ipynb #bbe36ef2
 def new_noise(kind: str, over: Any, **arguments: Any) -> Noise:
     is_several = isinstance(over, Iterable) and not isinstance(over, str)
     dims = tuple(over) if is_several else () if over is None else (over,)
@@ -43,26 +43,29 @@ def gamma_noise(sd: Any, every: Any, *, over: str | Iterable[str] = ()) -> Noise
     """White noise on a rate: a parameter with mean 1 and variance `sd**2 / every`.
 
     It has a gamma law. It is drawn at the first time, and afresh each `every` after that. Its
-    integral over a time T has variance `sd**2 * T`, whatever `every` is.
+    integral over a time `T` has variance `sd**2 * T`, whatever `every` is.
 
     Parameters
     ----------
-    sd : number or text
+    sd : float or str
         The intensity. Text names a parameter, or is an expression of parameters.
-    every : number or text
+    every : float or str
         The time between redraws.
-    over : str or list of str
+    over : str or list of str, optional
         The dimensions along which it is independent. By default all strata share it.
 
     Returns
     -------
     Noise
-        A value for `params`.
+        A value for `params`, by which a rate is multiplied.
 
     Examples
     --------
-    >>> gamma_noise("sigma", every=1, over="patch")
-    gamma_noise(sd=sigma, every=1, over=['patch'])
+    >>> import stochcomp as sc
+    >>> noise = sc.gamma_noise(sd=0.1, every=1)
+    >>> model = sc.models.sir().extend(params={"noise": noise, "beta": "0.3 * noise"})
+    >>> model.params["noise"]
+    gamma_noise(sd=0.1, every=1)
     """
     return new_noise("gamma_noise", over, sd=sd, every=every)
 
@@ -74,27 +77,30 @@ def random_walk(
 
     Parameters
     ----------
-    sd : number or text
+    sd : float or str
         The standard deviation after one unit of time. Text names a parameter, or is an
         expression of parameters.
-    every : number or text
+    every : float or str
         The time between steps.
-    start : number or text
+    start : float or str, default 0
         Its value from the first time until the first step.
-    reverts : number or text, optional
+    reverts : float or str, optional
         The time scale on which it returns to `start`. It is then an Ornstein-Uhlenbeck process
         seen each `every`, whose variance settles at `sd**2 * reverts / 2`.
-    over : str or list of str
+    over : str or list of str, optional
         The dimensions along which it is independent. By default all strata share it.
 
     Returns
     -------
     Noise
-        A value for `params`.
+        A value for `params`. It may be negative, so it usually stands in an exponent.
 
     Examples
     --------
-    >>> random_walk(sd=0.05, every=1, reverts=30)
+    >>> import stochcomp as sc
+    >>> drift = sc.random_walk(sd=0.05, every=1, reverts=30)
+    >>> model = sc.models.sir().extend(params={"drift": drift, "beta": "0.3 * exp(drift)"})
+    >>> model.params["drift"]
     random_walk(sd=0.05, every=1, start=0, reverts=30)
     """
     returns = {} if reverts is None else {"reverts": reverts}
@@ -116,7 +122,7 @@ def read_noise(noise: Noise, dims: tuple[str, ...], read: Callable[[Any], Any]) 
             arguments[argument] = read(value)
     return Noise(noise.kind, arguments, tuple(dim for dim in dims if dim in noise.over))
 
-
+# %% ../../../nbs/model/inputs/noise.ipynb #be9249df
 def noises_in(values: Mapping[str, Any]) -> dict[str, Noise]:
     return {name: value for name, value in values.items() if isinstance(value, Noise)}
 

@@ -36,7 +36,7 @@ class Schedule:
     def __repr__(self) -> str:
         return f"<{self.kind} through {len(self.times)} times from {self.times[0]}>"
 
-
+# %% ../../../nbs/model/inputs/schedules.ipynb #3db5dd43
 def with_times(frame: Any) -> Any:
     """A frame indexed by its column of times, if it has one."""
     first = frame.iloc[:, 0]
@@ -47,7 +47,7 @@ def with_times(frame: Any) -> Any:
     is_times = first.dtype.kind not in "iuf" or is_unnamed(first.name)
     return frame.set_index(first.name) if is_times else frame
 
-
+# %% ../../../nbs/model/inputs/schedules.ipynb #9720bff3
 def frame_rows(table: Any) -> Any:
     """The values by time. By default `read_csv` leaves the times in a column."""
     frame = read_frame(table)
@@ -85,17 +85,50 @@ def schedule(kind: str, values: Any) -> Schedule:
 
 # %% ../../../nbs/model/inputs/schedules.ipynb #782ee7eb
 def steps(values: Any) -> Schedule:
-    """A parameter that jumps to each value at its time, as in `steps({0: 0.3, 30: 0.1})`.
+    """A parameter that jumps to each value at its time, and holds it until the next.
 
-    `values` is a dict or a pandas Series from numbers or dates to values, which may be arrays over
-    strata; or a DataFrame with a row for each time. The first value also holds before its time.
+    Parameters
+    ----------
+    values : dict, pandas.Series or pandas.DataFrame
+        Values by time, where a time is a number or a date, and a value is a number or an array
+        over strata. A DataFrame has a row for each time. The first value also holds before its
+        time.
+
+    Returns
+    -------
+    Schedule
+        A value for `params`.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> model = sc.models.sir(beta=sc.steps({0: 0.3, 30: 0.1}))
+    >>> sc.simulate(model, [0, 15, 40], solver="ode", record=["beta"]).beta.values.tolist()
+    [0.3, 0.3, 0.1]
     """
     return schedule("steps", values)
 
-
+# %% ../../../nbs/model/inputs/schedules.ipynb #bf163e32
 def linear(values: Any) -> Schedule:
-    """A parameter that runs in straight lines between values, as in `linear({0: 0.3, 30: 0.1})`.
+    """A parameter that runs in straight lines between values at given times.
 
-    It takes what `steps` takes, and is constant before the first time and after the last.
+    Parameters
+    ----------
+    values : dict, pandas.Series or pandas.DataFrame
+        Values by time, as for `steps`. The parameter is constant before the first time and after
+        the last.
+
+    Returns
+    -------
+    Schedule
+        A value for `params`.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> model = sc.models.sir(beta=sc.linear({0: 0.3, 30: 0.1}))
+    >>> run = sc.simulate(model, [0, 15, 40], solver="ode", record=["beta"])
+    >>> run.beta.values.round(3).tolist()
+    [0.3, 0.2, 0.1]
     """
     return schedule("linear", values)

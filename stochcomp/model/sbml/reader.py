@@ -123,25 +123,27 @@ def read_sbml(
 
     Parameters
     ----------
-    path
+    path : str or os.PathLike
         The file. Its submodels may come from files in the same folder, and from nowhere else.
-    infected
+    infected : list of str, optional
         The infected species, as for `Model`.
-    reversible
+    reversible : bool or dict, optional
         Whether a law that may be forward minus backward is two reactions: for all that are unsure,
         or as a dict by reaction. Until that is decided, only the ODE runs the model.
-    negative
+    negative : bool or list of str, optional
         The species that may go below 0, or True for all. False holds each at 0. By default, the
         ODE refuses a run in which the file's laws would take one below 0.
-    max_pending
+    max_pending : int, default 12
         How many times a delayed event can be waiting at once. A run that needs more is refused.
 
     Returns
     -------
     Model
+        An ordinary model, which can be replaced, extended and stored like any other.
 
     Examples
     --------
+    >>> import stochcomp as sc
     >>> import pathlib, tempfile
     >>> text = '''<sbml xmlns="http://www.sbml.org/sbml/level1" level="1" version="2"><model>
     ...   <listOfCompartments><compartment name="town"/></listOfCompartments>
@@ -152,7 +154,7 @@ def read_sbml(
     ...   </reaction></listOfReactions></model></sbml>'''
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     _ = (path := pathlib.Path(folder, "decay.xml")).write_text(text)
-    ...     model = read_sbml(path, infected=["I"])
+    ...     model = sc.read_sbml(path, infected=["I"])
     >>> list(model.transitions), model.infected
     (['recovery'], ('I',))
     """
