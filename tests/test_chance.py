@@ -60,6 +60,12 @@ def test_counting_reaches_its_precision():
     assert found.n_runs < 1.3 * (1.96 / 0.02) ** 2 * (1 - ruin(3)) / ruin(3)
 
 
+def test_a_loose_precision_costs_few_runs():
+    found = asked(ARRIVALS, 1, "X >= 1", 0.2)
+    assert_agrees(found, 1 - np.exp(-1), widest=0.22)
+    assert found.n_runs < 300
+
+
 def test_stopping_does_not_bias_a_count():
     assert_mean(
         [asked(ARRIVALS, 0.3, "X >= 1", 0.9, seed=k).p for k in range(150)], 1 - np.exp(-0.3)
@@ -219,6 +225,7 @@ def test_ctrl_c_ends_the_repeats(monkeypatch):
         ({"solver": "auto"}, "no chance in it"),
         ({"event": "Y > 3"}, "event.*Y"),
         ({"event": 3}, "event is 3"),
+        ({"event": "X"}, "not a condition"),
         ({"progress_by": "Y"}, "progress_by.*Y"),
         ({"precision": 5}, "0.05 for 5%"),
         ({"budget": 0}, "budget"),

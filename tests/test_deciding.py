@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from dask.callbacks import Callback
 from sampling_error import ALARM, assert_chance
 from scipy import stats
 
@@ -66,8 +67,15 @@ def test_averted_over_strata_sweeps_and_lazily():
     runs, lazy = run(AGES, **options), run(AGES, chunks=20, **options)
     found = sc.averted(runs, "infection", "as now", by="age")
     assert found.averted.dims == ("scenario", "I", "run", "age")
-    xr.testing.assert_equal(found.averted.sum("age"), sc.averted(runs, "infection", "as now").averted)
-    later = sc.averted(lazy, "infection", "as now", by="age")
+    xr.testing.assert_equal(
+        found.averted.sum("age"), sc.averted(runs, "infection", "as now").averted
+    )
+    computes = []
+    with Callback(start=computes.append):
+        later = sc.averted(lazy, "infection", "as now", by="age")
+        assert not computes
+        sc.summary(lazy, ["infection", "I"], every=10)
+        assert len(computes) == 1
     assert all(each.chunks for each in later.data_vars.values())
     xr.testing.assert_allclose(later.compute(), found)
     alarms = runs.alarm.sum("time")
@@ -215,7 +223,11 @@ def test_the_hub_layout_follows_the_hubverse():
         assert each.horizon.min() == first
     quantiles = table[table.output_type == "quantile"].groupby(tasks)
     assert (quantiles.size() == 23).all() and quantiles.value.is_monotonic_increasing.all()
-    assert table.to_csv().splitlines()[1].startswith("2024-12-28,infection,2,2025-01-11,as now,5-9,mean,NA,")
+    assert (
+        table.to_csv()
+        .splitlines()[1]
+        .startswith("2024-12-28,infection,2,2025-01-11,as now,5-9,mean,NA,")
+    )
     with pytest.raises(sc.ModelError, match="not the end of a period"):
         sc.summary(runs, "infection", origin_date="2025-01-19", **options)
 
@@ -235,3 +247,5 @@ def test_a_forecast_keeps_the_datas_weeks(label, gap):
     assert sorted(set(hub.horizon)) == list(range(1, 14 // gap + 1))
     saved = sc.averted(ahead, "cases", "as now", level=1 - ALARM)
     assert saved.mean_low < 28 < saved.mean_high
+    with pytest.raises(sc.ModelError, match="Give it the fit"):
+        sc.chance(ahead, 14, "X > 500")

@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['MOST_PANELS', 'MOST_CURVES', 'FACET', 'Variables', 'choose_series', 'period_name', 'axis_label', 'choose_facets',
-           'lacked', 'can_die_out', 'readable', 'facts_by_stratum', 'in_periods', 'differences', 'Chart', 'check_count']
+           'lacked', 'can_die_out', 'readable', 'facts_by_stratum', 'in_periods', 'differences', 'Grid', 'labels_of',
+           'sorted_apart', 'check_count', 'Chart', 'values_in', 'facts_in', 'on_axis']
 
 # %% ../../nbs/plotting/chart.ipynb #56b41323
 import itertools
@@ -15,7 +16,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from ..analysis.deciding.pairs import find_baseline, paired_runs, parted
+from ..analysis.deciding.pairs import baseline_and_rest, find_baseline, paired_runs
 from ..analysis.deciding.periods import by_period
 from stochcomp.analysis.deciding.series import (
     Record,
@@ -84,7 +85,7 @@ def choose_facets(result: Selection, facet: Any, ax: Any) -> list[str]:
             raise unknown("dimension to facet by", dim, known)
     return list(dict.fromkeys(as_names(facet)))
 
-
+# %% ../../nbs/plotting/chart.ipynb #8b58df8d
 def lacked(result: Selection, source: tuple[str, str | None], facets: list[str]) -> str:
     """For the label of a series that is the same in each panel of a dimension."""
     own = result.strata if source[1] is None else result.axes(source[0], source[1])
@@ -103,7 +104,7 @@ def readable(selection: Selection) -> Result | None:
     except EditError:
         return None
 
-
+# %% ../../nbs/plotting/chart.ipynb #9c666fd3
 def facts_by_stratum(
     selection: Selection, cells: Iterable[dict[str, int]], major: float | None
 ) -> tuple[dict[str, dict[str, xr.Variable]], str]:
@@ -136,41 +137,66 @@ def in_periods(
         values[name] = each.values.isel(time=at).where(xr.Variable("time", at >= 0))
     return values, edges.labels[rows], all(each.opens is not None for each in found.values())
 
-
+# %% ../../nbs/plotting/chart.ipynb #f421ccd3
 def differences(record: Record, series: Variables, dim: str, at: int) -> tuple[Variables, Any]:
     """Each less the baseline, and the pairs that are whole."""
-    halves = {name: parted(values, dim, at) for name, values in series.items()}
-    return {name: rest - base for name, (base, rest) in halves.items()}, paired_runs(
-        record, dim, at
-    )
+    halves = {name: baseline_and_rest(values, dim, at) for name, values in series.items()}
+    present = paired_runs(record, dim, at)
+    return {name: rest - base for name, (base, rest) in halves.items()}, present
 
 # %% ../../nbs/plotting/chart.ipynb #fcbf2b0a
-class Chart:
+class Grid:
+    """A cell is a position along some of the dimensions, such as {"scenario": 0, "age": 2}."""
+
+    labels: dict[str, list[Any]]
+
+    def shape(self, dims: Sequence[str]) -> list[int]:
+        return [len(self.labels[dim]) for dim in dims]
+
+    def cells(self, dims: Sequence[str]) -> Iterator[dict[str, int]]:
+        for positions in itertools.product(*map(range, self.shape(dims))):
+            yield dict(zip(dims, positions, strict=True))
+
+    def name(self, cell: dict[str, int]) -> str:
+        return described({dim: self.labels[dim][k] for dim, k in cell.items()})
+
+# %% ../../nbs/plotting/chart.ipynb #9091609b
+def labels_of(result: Selection) -> dict[str, list[Any]]:
+    dims = (*result.swept, *result.strata)
+    return {dim: result.labels(dim) or list(range(result.ds.sizes.get(dim, 1))) for dim in dims}
+
+
+def sorted_apart(result: Selection, facets: list[str]) -> list[str]:
+    dims = [dim for dim in facets if dim in result.strata and dim in result.ds.dims]
+    along = has_scenarios(result.ds) and scenario_dim(result.ds)
+    return [*dims, str(along)] if along else dims
+
+
+def check_count(what: str, shape: Sequence[int], most: int) -> None:
+    if (n := math.prod(shape)) > most:
+        raise ModelError(
+            f"the plot would have {n:,} {what}, and the limit is {most}. Select fewer with "
+            "states= or .sel(...), or change facet=."
+        )
+
+# %% ../../nbs/plotting/chart.ipynb #8ae81a35
+class Chart(Grid):
     def __init__(self, result: Selection, states: Any, facets: list[str], every: Any) -> None:
         self.result, self.facets, self.read = result, facets, readable(result)
         is_summed = self.read is not None and self.read.rows.kind == "summed"
         sources = choose_series(result, states, is_summed)
         self.lacking = {name: lacked(result, source, facets) for name, source in sources.items()}
-        self.ylabel = axis_label(sources, is_summed)
-        self.labels = {
-            dim: result.labels(dim) or list(range(result.ds.sizes.get(dim, 1)))
-            for dim in (*result.swept, *result.strata)
-        } | {"state": list(sources)}
+        self.labels = labels_of(result) | {"state": list(sources)}
         self.coloured = [dim for dim in ("state", *result.swept) if dim not in facets]
-        self.apart = [dim for dim in facets if dim in result.strata and dim in result.ds.dims]
-        if has_scenarios(result.ds) and (along := scenario_dim(result.ds)):
-            self.apart.append(str(along))
-        self.present, self.is_difference = None, False
+        self.apart, self.present, self.is_difference = sorted_apart(result, facets), None, False
         if self.read and self.read.runs.present is not None:
             self.present = as_named(self.read.runs.present, self.read)
         if every is None:
             self.series = {n: over_strata(result, s, facets, FACET) for n, s in sources.items()}
-            self.times = time_labels(result.ds)
+            self.times, self.ylabel = time_labels(result.ds), axis_label(sources, is_summed)
         else:
-            self.series, self.times, are_sums = in_periods(
-                Record(result.ds), sources, facets, every
-            )
-            self.ylabel = axis_label(sources, False, period_name(every) if are_sums else None)
+            self.series, self.times, sums = in_periods(Record(result.ds), sources, facets, every)
+            self.ylabel = axis_label(sources, False, period_name(every) if sums else None)
 
     def take_baseline(self, baseline: Any) -> None:
         dim, at = find_baseline(self.result, baseline)
@@ -187,43 +213,26 @@ class Chart:
         wanted = {f"series {name}": values for name, values in self.series.items()}
         wanted |= {f"{k} {at}": v for at, facts in self.sorting.items() for k, v in facts.items()}
         wanted |= {} if self.present is None else {"present": self.present}
-        self.data = xr.Dataset(wanted).compute().variables
-        self.order = np.argsort(self.times)
+        self.data, self.order = xr.Dataset(wanted).compute().variables, np.argsort(self.times)
         self.x = time_axis(self.times[self.order])
 
-    def shape(self, dims: Sequence[str]) -> list[int]:
-        return [len(self.labels[dim]) for dim in dims]
-
-    def cells(self, dims: Sequence[str]) -> Iterator[dict[str, int]]:
-        for positions in itertools.product(*map(range, self.shape(dims))):
-            yield dict(zip(dims, positions, strict=True))
-
-    def name(self, cell: dict[str, int]) -> str:
-        return described({dim: self.labels[dim][k] for dim, k in cell.items()})
-
-    def values(self, name: str, cell: dict[str, int]) -> Any:
-        """Of the runs that are there, by run and then time."""
-        chosen = self.data[name].isel(cell, missing_dims="ignore")
-        values = chosen.transpose("run", "time", missing_dims="ignore").values
-        if "present" not in self.data or "run" not in chosen.dims:
-            return values
-        present = self.data["present"].isel(cell, missing_dims="ignore").values
-        return values[np.broadcast_to(present, len(values))] if present.any() else values
-
-    def facts(self, cell: dict[str, int]) -> dict[str, Any]:
-        at = str({dim: cell[dim] for dim in self.apart})
-        return {name: self.values(f"{name} {at}", cell) for name in self.sorting.get(at, ())}
-
-    def place(self, t: Floats) -> Floats:
-        """Where values of `t` are on the axis, or NaN if they are before it."""
-        assert self.read
-        x = time_axis(row_labels(self.read))
-        return np.interp(t, self.read.t, x, left=np.nan)
+# %% ../../nbs/plotting/chart.ipynb #6814fc11
+def values_in(chart: Chart, name: str, cell: dict[str, int]) -> Any:
+    """By run and then time."""
+    chosen = chart.data[name].isel(cell, missing_dims="ignore")
+    values = chosen.transpose("run", "time", missing_dims="ignore").values
+    if "present" not in chart.data or "run" not in chosen.dims:
+        return values
+    present = chart.data["present"].isel(cell, missing_dims="ignore").values
+    return values[np.broadcast_to(present, len(values))] if present.any() else values
 
 
-def check_count(what: str, shape: Sequence[int], most: int) -> None:
-    if (n := math.prod(shape)) > most:
-        raise ModelError(
-            f"the plot would have {n:,} {what}, and the limit is {most}. Select fewer with "
-            "states= or .sel(...), or change facet=."
-        )
+def facts_in(chart: Chart, cell: dict[str, int]) -> dict[str, Any]:
+    at = str({dim: cell[dim] for dim in chart.apart})
+    return {name: values_in(chart, f"{name} {at}", cell) for name in chart.sorting.get(at, ())}
+
+# %% ../../nbs/plotting/chart.ipynb #67db357a
+def on_axis(chart: Chart, t: Floats) -> Floats:
+    """NaN for a time before the axis begins."""
+    assert chart.read
+    return np.interp(t, chart.read.t, time_axis(row_labels(chart.read)), left=np.nan)

@@ -31,7 +31,7 @@ def took_off_by_peak(result: Result, end: xr.Variable) -> xr.Variable | None:
         found.append(((infected > line) & ~(xr.Variable("time", result.t) > end)).any("time"))
     return functools.reduce(operator.or_, found) if found else None
 
-
+# %% ../../nbs/plotting/groups.ipynb #5c37ec65
 def run_facts(result: Result, major: float | None) -> tuple[dict[str, xr.Variable], str]:
     """What sorts the runs, and the name for dying early."""
     audit(result)
@@ -67,7 +67,7 @@ class Group:
         share = float(np.mean(self.members))
         return "<1%" if share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
-
+# %% ../../nbs/plotting/groups.ipynb #61d5e144
 def later_kinds(facts: dict[str, Any], branching: bool) -> tuple[Any, str, str]:
     """The runs that are set aside from the main kind, and the names of the two."""
     rest = ~facts["early"]
@@ -84,7 +84,7 @@ def later_kinds(facts: dict[str, Any], branching: bool) -> tuple[Any, str, str]:
     nearly_all = facts["took off"].sum() >= (1 - NOTICEABLE) * rest.sum()
     return rest & False, "took off" if nearly_all else "did not die out early", ""
 
-
+# %% ../../nbs/plotting/groups.ipynb #b94aac67
 def sort_runs(facts: dict[str, Any], early_name: str, branching: bool, n_runs: int) -> list[Group]:
     if not facts:
         return [Group("main", "", np.ones(n_runs, bool))]

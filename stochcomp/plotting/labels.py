@@ -94,7 +94,7 @@ def time_name(ds: xr.Dataset, unit: str = "day") -> str:
         return f"date ({zone})"
     return "date" if ds["time"].dtype.kind in "MO" else unit_name(unit)
 
-
+# %% ../../nbs/plotting/labels.ipynb #312e8009
 def finish_axes(ax: Axes, dated: bool, xlabel: str, ylabel: str) -> None:
     if dated:
         ax.xaxis_date()

@@ -36,7 +36,7 @@ def make_room(ax: Axes) -> None:
     if (needed := low + (top - low) / (1 - share)) > high:
         ax.set_ylim(top=float(scale.inverted().transform([needed]).ravel()[0]), auto=None)
 
-
+# %% ../../nbs/plotting/legends.ipynb #aa82b360
 def legend_inside(ax: Axes, entries: Mapping[str, Artist]) -> None:
     n_old = len(old.get_texts()) if (old := ax.get_legend()) else 0
     is_wide = ax.bbox.width > 4 * ax.figure.dpi
@@ -55,7 +55,7 @@ def legend_outside(panels: list[Axes], entries: Mapping[str, Artist]) -> None:
     figure.set_figheight(figure.get_figheight() + 0.2 * ((len(entries) - 1) // columns))
     add_legend(figure, entries, loc="outside upper center", ncols=columns)
 
-
+# %% ../../nbs/plotting/legends.ipynb #169bbbc0
 def add_caption(panels: list[Axes], sentences: Iterable[str], is_own_figure: bool) -> None:
     if not (sentences := list(dict.fromkeys(sentences))):
         return

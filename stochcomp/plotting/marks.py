@@ -57,9 +57,8 @@ def lines_through_pixels(x: Floats, runs: Floats, bottom: float, top: float) -> 
         rows = rows.astype(np.float32)
         heights = rows[:, before] * (1 - part) + rows[:, before + 1] * part
         for end, above, sign in ((np.minimum, 0, 1), (np.maximum, 1, -1)):
-            row = np.fmin(
-                end(heights[:, :-1], heights[:, 1:]) + above, ROWS
-            )  # NaN goes off the top
+            # fmin sends NaN off the top.
+            row = np.fmin(end(heights[:, :-1], heights[:, 1:]) + above, ROWS)
             edges += sign * np.bincount((row.astype(int) + first_cell).ravel("K"), minlength=size)
     return edges.reshape(COLUMNS, -1).cumsum(axis=1)[:, :ROWS].T
 

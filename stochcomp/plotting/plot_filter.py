@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['OBSERVED', 'MOST_PANELS', 'COLLAPSE', 'filter_names', 'filter_panels', 'summed_alike', 'draw_stream', 'draw_ess',
-           'filter_axes', 'plot_filter']
+           'mark_collapse', 'filter_axes', 'plot_filter']
 
 # %% ../../nbs/plotting/plot_filter.ipynb #37cd6265
 import itertools
@@ -28,6 +28,7 @@ from stochcomp.plotting.labels import (
     time_axis,
     time_name,
 )
+from .legends import legend_inside
 from .marks import FEWEST_FOR_BANDS, draw_bands, draw_lines
 from .points import dot_style
 
@@ -43,7 +44,7 @@ def filter_names(ds: Any, states: Any) -> list[str] | None:
     wanted = names if states is None else [states] if isinstance(states, str) else list(states)
     return wanted if all(name in names for name in wanted) else None
 
-
+# %% ../../nbs/plotting/plot_filter.ipynb #8af95538
 def filter_panels(result: Selection, names: list[str], facet: Any) -> list[tuple[str, Any]]:
     """Each panel's observation, and its position along the dimensions that have panels."""
     facets, panels = [facet] if isinstance(facet, str) else list(facet or ()), []
@@ -88,7 +89,7 @@ def draw_stream(ax: Axes, x: Any, data: Any, draws: Any, lines: bool) -> dict[st
     band = Patch(color=colour, alpha=0.35, linewidth=0)
     return entries | {"the paths' reports: median, 50% and 90%": band}
 
-
+# %% ../../nbs/plotting/plot_filter.ipynb #d542a4c3
 def draw_ess(ax: Axes, x: Any, ds: xr.Dataset) -> None:
     ess, most = ds["ess"].to_numpy(), int(ds.attrs["n_particles"])
     ess = np.where(np.cumsum(ess == 0) > 1, np.nan, ess)  # nothing follows a total collapse
@@ -97,6 +98,14 @@ def draw_ess(ax: Axes, x: Any, ds: xr.Dataset) -> None:
     ticks = [1, *([10 ** round(np.log10(most) / 2)] if most >= 100 else []), most]
     ax.set_yticks(ticks, [f"{tick:,}" for tick in ticks])
     ax.set_yticks([], minor=True)
+
+
+def mark_collapse(axes: list[Axes], x: Any, ds: xr.Dataset) -> dict[str, Artist]:
+    if "conditional" not in ds or not (is_lost := np.isneginf(ds["conditional"].to_numpy())).any():
+        return {}
+    for each in axes:
+        each.axvline(x[is_lost][0], **COLLAPSE)
+    return {"no particle fits": Line2D([], [], **COLLAPSE)}
 
 # %% ../../nbs/plotting/plot_filter.ipynb #c6b631b2
 def filter_axes(n_streams: int, ax: Any) -> list[Axes]:
@@ -120,7 +129,7 @@ def plot_filter(ds: xr.Dataset, names: list[str], lines: bool, ax: Any, facet: A
     result = Selection(ds)
     panels, x = filter_panels(result, names, facet), time_axis(ds["time"].to_numpy())
     axes, is_dated = filter_axes(len(panels), ax), ds["time"].dtype.kind == "M"
-    entries: dict[str, Artist] = {}
+    entries = dict[str, Artist]()
     for each, (name, cell) in zip(axes, panels, strict=False):
         entries |= draw_stream(each, x, *summed_alike(result, name, cell), lines)
         title = described({dim: result.labels(dim)[k] for dim, k in cell.items()})
@@ -128,12 +137,9 @@ def plot_filter(ds: xr.Dataset, names: list[str], lines: bool, ax: Any, facet: A
         finish_axes(each, is_dated, "", name)
     draw_ess(axes[-1], x, ds)
     finish_axes(axes[-1], is_dated, time_name(ds, result.model.time_unit), "effective\nsample size")
-    for when in x[np.isneginf(ds["conditional"].to_numpy())][:1] if "conditional" in ds else ():
-        entries["no particle fits"] = Line2D([], [], **COLLAPSE)
-        for each in axes:
-            each.axvline(when, **COLLAPSE)
+    entries |= mark_collapse(axes, x, ds)
     if ax is None:
         add_legend(axes[0].figure, entries, loc="outside upper center", ncols=3)
     else:
-        add_legend(axes[0], entries, loc="best")
+        legend_inside(axes[0], entries)
     return np.array(axes)

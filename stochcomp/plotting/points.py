@@ -151,7 +151,7 @@ def dot_style(n_points: int, colour: Any = DIED_OUT) -> dict[str, Any]:
     size = float(np.clip(30 / np.sqrt(max(n_points, 1)), 1.6, 4.5))
     return DOT | {"markersize": size, "markeredgewidth": size / 8, "markerfacecolor": colour}
 
-
+# %% ../../nbs/plotting/points.ipynb #364d10fa
 def in_panel(result: Selection, name: str, values: xr.DataArray, panel: Mapping[str, Any]) -> Any:
     """The points of the strata in a panel, which gives a label for some dimensions; or None."""
     for dim in result.strata:

@@ -33,7 +33,7 @@ def read_thresholds(given: Any) -> dict[str, float]:
         )
     return {f"{name} ({in_words(value)})": float(value) for name, value in named}
 
-
+# %% ../../nbs/plotting/thresholds.ipynb #1df38a08
 def draw_thresholds(ax: Axes, thresholds: Mapping[str, float]) -> dict[str, Artist]:
     """Returns the entries for the legend."""
     entries: dict[str, Artist] = {}

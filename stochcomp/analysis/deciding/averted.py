@@ -14,13 +14,13 @@ import numpy as np
 import xarray as xr
 
 from stochcomp.analysis.deciding.pairs import (
+    baseline_and_rest,
     families,
     find_baseline,
     paired_results,
     paired_runs,
-    parted,
 )
-from .series import Record, as_names, read_by, series_of, slack
+from .series import Record, as_names, read_by, series_of, time_tolerance
 from ...model.errors import ModelError, listed
 from ...model.inputs.strata import Floats, Integers
 from ...model.notes import warn
@@ -39,7 +39,7 @@ def events_in(record: Record, name: str, kept: list[str]) -> tuple[xr.Variable, 
         raise ModelError(f"{name!r} has no value at the selected times. Select more of them.")
     if record.stop is not None:
         values = values.where(~(values.isnull() & (record.stop < xr.Variable("time", t))), 0)
-    if (missed := (series.opens[1:] - t[:-1]).sum()) > slack(t) * len(t):
+    if (missed := (series.opens[1:] - t[:-1]).sum()) > time_tolerance(t) * len(t):
         notes.append(
             f"The rows of {name!r} leave out {missed / (t[-1] - series.opens[0]):.0%} of their "
             "span of time, whose events are not counted; keep every time in the span."
@@ -63,7 +63,7 @@ def stop_notes(record: Record) -> list[str]:
         "two spans of time; run without until= or branching= to compare the whole."
     ]
 
-
+# %% ../../../nbs/analysis/deciding/averted.ipynb #0ae83865
 def totals(record: Record, names: list[str], by: Any) -> tuple[xr.Variable, list[str]]:
     kept = read_by(record.selection, by)
     values, notes = zip(*(events_in(record, name, kept) for name in names), strict=True)
@@ -72,9 +72,8 @@ def totals(record: Record, names: list[str], by: Any) -> tuple[xr.Variable, list
             dim for dim in kept if dim in record.selection.ds.dims and dim not in each.dims
         ]:
             raise ModelError(f"{name!r} has no dimension {lacked[0]!r}. Leave it out of by=.")
-    return sum(values[1:], values[0]), [note for each in notes for note in each] + stop_notes(
-        record
-    )
+    all_notes = [note for each in notes for note in each] + stop_notes(record)
+    return sum(values[1:], values[0]), all_notes
 
 # %% ../../../nbs/analysis/deciding/averted.ipynb #963e287a
 def error_of_mean(residuals: Floats, counted: Any, family: Integers, level: float) -> Floats:
@@ -104,7 +103,7 @@ def statistics(
         share = np.where(base != 0, mean / base, np.nan)
     return low, high, mean, mean - error, mean + error, share, base
 
-
+# %% ../../../nbs/analysis/deciding/averted.ipynb #5067f636
 MEANINGS = {
     "low": "lower end of the {level} interval between runs",
     "high": "upper end of the {level} interval between runs",
@@ -132,7 +131,7 @@ def has_chance(record: Record, names: list[str]) -> bool:
         or {*names} & {*model.observations}
     )
 
-
+# %% ../../../nbs/analysis/deciding/averted.ipynb #f79fd427
 def few_runs(n_runs: int, level: float) -> list[str]:
     if n_runs >= (needed := round(2 / (1 - level))):
         return []
@@ -188,7 +187,7 @@ def both_sides(record: Record, names: list[str], baseline: Any, by: Any) -> tupl
     others = ds.coords.to_dataset().isel(
         {dim: np.delete(np.arange(ds.sizes[dim]), at)}, missing_dims="ignore"
     )
-    return *parted(after, dim, at), paired_runs(record, dim, at), others, notes
+    return *baseline_and_rest(after, dim, at), paired_runs(record, dim, at), others, notes
 
 # %% ../../../nbs/analysis/deciding/averted.ipynb #ad27e9c5
 def averted(
@@ -206,7 +205,7 @@ def averted(
     baseline : label, dict or Dataset
         A scenario's name or a swept value, `{"open": 1}` to name its dimension, or another
         result with the same solver, seed, times and draws. Runs that are not paired are refused.
-    by : str or list of str, optional
+    by : str or list of str
         Dimensions of strata to keep apart. The others are summed.
     level : float
         Of both intervals.

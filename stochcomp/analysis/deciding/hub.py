@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .periods import Edges, dated_times, shown
-from .series import Record, slack
+from .periods import Edges, dated_times, label_texts
+from .series import Record, time_tolerance
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats
 
 HUB_QUANTILES = (0.01, 0.025, *(k / 20 for k in range(1, 20)), 0.975, 0.99)
 STANDARD_NAMES = {"scenario": "scenario_id", "age": "age_group"}
-HUB_COLUMNS = ("origin_date", "target", "horizon", "target_end_date")
-HUB_COLUMNS += ("output_type", "output_type_id", "value")  # type: ignore[assignment]
+HUB_COLUMNS = ["origin_date", "target", "horizon", "target_end_date"]
+HUB_COLUMNS += ["output_type", "output_type_id", "value"]
 
 # %% ../../../nbs/analysis/deciding/hub.ipynb #e4a73489
 def read_origin(origin_date: Any, labels: Any) -> Any:
@@ -30,18 +30,19 @@ def read_origin(origin_date: Any, labels: Any) -> Any:
     except (ValueError, TypeError):
         raise ModelError(f"origin_date is {origin_date!r}. Give a date, as '2025-01-04'.") from None
 
-
+# %% ../../../nbs/analysis/deciding/hub.ipynb #9ab0a5d2
 def period_horizons(record: Record, edges: Edges, origin_date: Any) -> tuple[Any, Any]:
     """The origin, and the number of periods from it to each edge."""
     if origin_date is None:
-        at = max(np.searchsorted(edges.t, record.began + slack(record.t)) - 1, 0)
+        at = max(np.searchsorted(edges.t, record.began + time_tolerance(record.t)) - 1, 0)
         return edges.labels[at], np.arange(len(edges.t)) - at
     origin, first = read_origin(origin_date, edges.labels), pd.Timestamp(edges.labels[0])
     between = pd.date_range(*sorted([origin, first]), freq=edges.step)
     if origin not in between or first not in between:
         raise ModelError(
             f"origin_date {origin_date!r} is not the end of a period. Give one that is, such "
-            f"as {shown(edges.labels[:1])[0]}, or give every= the hub's periods, as in 'W-SAT'."
+            f"as {label_texts(edges.labels[:1])[0]}, or give every= the hub's periods, as in "
+            "'W-SAT'."
         )
     return origin, np.arange(len(edges.t)) + (len(between) - 1) * (1 if first > origin else -1)
 

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['DAY', 'MOST_PERIODS', 'ENDS', 'ALIASES', 'unit_of', 'read_every', 'length_of', 'Edges', 'dated_times',
            'check_not_too_many', 'numbered_edges', 'dated_edges', 'possible_edges', 'complete_periods', 'in_periods',
-           'shown', 'dropped_notes', 'by_period']
+           'label_texts', 'dropped_notes', 'by_period']
 
 # %% ../../../nbs/analysis/deciding/periods.ipynb #879817c4
 import numbers
@@ -17,7 +17,7 @@ import pandas as pd
 import xarray as xr
 from pandas import offsets
 
-from .series import Record, Series, slack, until_stop
+from .series import Record, Series, time_tolerance, until_stop
 from ..selection import row_labels
 from ...model.errors import ModelError, listed, positive_number
 from ...model.inputs.calendar import DAYS_IN, to_dates
@@ -49,7 +49,7 @@ def read_every(every: Any, unit: Any) -> Any:
         )
     return offset
 
-
+# %% ../../../nbs/analysis/deciding/periods.ipynb #b3ae0210
 def length_of(offset: Any) -> Any:
     """None for a period of the calendar, whose length varies."""
     if isinstance(offset, offsets.Week | offsets.Day):
@@ -75,7 +75,7 @@ def dated_times(record: Record) -> tuple[Floats, Any] | None:
         return line.t, line.labels
     return (line.t, to_dates(line.t, line.calendar)) if line.calendar else None
 
-
+# %% ../../../nbs/analysis/deciding/periods.ipynb #48d0237e
 def check_not_too_many(span: float, length: float) -> None:
     if span / length > MOST_PERIODS:
         raise ModelError(f"every makes over {MOST_PERIODS:,} periods. Give a longer one.")
@@ -127,7 +127,7 @@ def possible_edges(record: Record, every: Any) -> Iterator[Edges]:
 # %% ../../../nbs/analysis/deciding/periods.ipynb #ee243641
 def complete_periods(record: Record, series: Series, edges: Edges) -> tuple[Integers, ...]:
     """Each one's last edge, its first row, and the row after its last."""
-    ends, near = record.t[series.rows], slack(record.t)
+    ends, near = record.t[series.rows], time_tolerance(record.t)
     if not len(ends):
         return (np.zeros(0, int),) * 3
     a, b = edges.t[:-1], edges.t[1:]
@@ -165,18 +165,18 @@ def in_periods(series: Series, first: Integers, after: Integers) -> xr.Variable:
     return found
 
 # %% ../../../nbs/analysis/deciding/periods.ipynb #ea1d54ba
-def shown(labels: Any) -> list[str]:
+def label_texts(labels: Any) -> list[str]:
     if labels.dtype.kind != "M":
         return [f"{label:g}" for label in labels]
     return [str(text) for text in pd.DatetimeIndex(labels).astype(str)]
 
 
 def dropped_notes(record: Record, edges: Edges, kept: Mapping[str, Integers]) -> list[str]:
-    near, names = slack(record.t), dict[str, list[str]]()
+    near, names = time_tolerance(record.t), dict[str, list[str]]()
     is_met = (edges.t[1:] > record.opens[0] + near) & (edges.t[:-1] < record.t[-1] - near)
     for name, periods in kept.items():
         if len(lost := np.setdiff1d(np.flatnonzero(is_met) + 1, periods)):
-            names.setdefault(listed(shown(edges.labels[lost]), 4), []).append(name)
+            names.setdefault(listed(label_texts(edges.labels[lost]), 4), []).append(name)
     return [
         f"Incomplete periods of {listed(each)} are dropped: those ending {ends}. Report from the "
         "start of one period to the end of another, or give every= other ends, as in 'W-SAT'."
@@ -200,7 +200,7 @@ def by_period(
     periods = {}
     for name, (ends, first, after) in found.items():
         values = until_stop(
-            record, in_periods(series[name], first, after), edges.t[ends] - slack(record.t)
+            record, in_periods(series[name], first, after), edges.t[ends] - time_tolerance(record.t)
         )
         periods[name] = Series(
             values, ends, None if series[name].opens is None else edges.t[ends - 1]

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+# %% ../../../nbs/analysis/deciding/sheets.ipynb #d61f6e07
 MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 MONTH += "(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?"
 FORMULA = re.compile(r"\s*[=+\-@].*|[\t\r].*", re.DOTALL)

@@ -31,19 +31,14 @@ def variances(y: Floats) -> tuple[Floats, Floats, Floats]:
 
     blocks, shape = y.reshape(len(y), -1, y.shape[-1] // N_BLOCKS), (-1, y.shape[1], N_BLOCKS)
     tables = {"f_A": blocks[0], "f_B": blocks[1], "f_AB": blocks[2:]}
-    found, within = (
-        stats.sobol_indices(func=tables, n=blocks.shape[-1]),
-        blocks[:2].var(axis=(0, 2)),
-    )
+    found = stats.sobol_indices(func=tables, n=blocks.shape[-1])
+    within = blocks[:2].var(axis=(0, 2))
     first, total = (
         each.reshape(len(within), -1).T * within for each in (found.first_order, found.total_order)
     )
     squares = (y[:2] - y[:2].mean(axis=(0, 2), keepdims=True)) ** 2
-    return (
-        squares.reshape(2, *shape[1:], -1).mean(axis=(0, 3)),
-        first.reshape(shape),
-        total.reshape(shape),
-    )
+    whole = squares.reshape(2, *shape[1:], -1).mean(axis=(0, 3))
+    return whole, first.reshape(shape), total.reshape(shape)
 
 # %% ../../../nbs/analysis/deciding/sobol.ipynb #a03636ea
 def share_of(part: Floats, whole: Floats, level: float) -> Floats:
@@ -54,17 +49,15 @@ def share_of(part: Floats, whole: Floats, level: float) -> Floats:
         share = part.mean(-1) / whole.mean(-1)
         error = (part - share[..., None] * whole).std(-1, ddof=1) / whole.mean(-1) / N_BLOCKS**0.5
     error *= special.stdtrit(N_BLOCKS - 1, (1 + level) / 2)
-    return np.clip([share, share - error, share + error], 0, 1)
+    return np.array([share, share - error, share + error]).clip(0, 1)
 
-
+# %% ../../../nbs/analysis/deciding/sobol.ipynb #7a1aec40
 def indices(y: Floats, again: Floats, level: float) -> dict[str, Any]:
     """Both are [table, outcome, row]. An outcome that varies only by rounding has NaN shares."""
-    (of_mean, first, total), (noise, _, false) = (
-        variances((y + again) / 2),
-        variances((y - again) / 2),
-    )
+    of_mean, first, total = variances((y + again) / 2)
+    noise, _, total_of_noise = variances((y - again) / 2)
     whole = of_mean + noise
     is_fixed = whole.mean(-1) <= (1e-12 * np.abs(y).max(axis=(0, 2))) ** 2
-    parts = {"first_order": first, "total_order": total - false, "chance": 2 * noise}
+    parts = {"first_order": first, "total_order": total - total_of_noise, "chance": 2 * noise}
     shares = {n: np.where(is_fixed, np.nan, share_of(p, whole, level)) for n, p in parts.items()}
     return shares | {"variance": whole.mean(-1), "mean": (y[:2] + again[:2]).mean(axis=(0, 2)) / 2}

@@ -40,7 +40,7 @@ def from_count(k: int, n: int, ends_on_one: bool = False) -> Estimate:
     high = betaincinv(free + 1, n - k, 1 - TAIL) if k < n else 1.0
     return Estimate(free / (n - ends_on_one), low, high, n, "counting" if k else "bound")
 
-
+# %% ../../../nbs/inference/rare/counting.ipynb #2b6dae29
 def successes_needed(p: float, precision: float) -> int:
     """Enough if the chance is `p` or more."""
     k = max(math.ceil((Z / precision) ** 2 * (1 - p)), 4)
@@ -60,12 +60,12 @@ def successes(course: Course, n: int, rng: np.random.Generator) -> Floats:
     """The positions, among `n` fresh runs, of those that meet the event."""
     found = []
     for first in range(0, n, size := batch_size(course)):
-        roots = course.roots(min(size, n - first), course.upright, rng)
+        roots = course.roots(min(size, n - first), course.no_tilt, rng)
         leg = course.leg(roots.patch, course.start, course.end, rng)
         found.append(first + np.flatnonzero(leg.has_met))
     return np.concatenate(found)
 
-
+# %% ../../../nbs/inference/rare/counting.ipynb #de3c99ec
 def counted(course: Course, wanted: int, budget: int, rng: np.random.Generator) -> Estimate:
     k = n = 0
     while n < budget:
@@ -74,5 +74,5 @@ def counted(course: Course, wanted: int, budget: int, rng: np.random.Generator) 
         if len(found := successes(course, size, rng)) >= wanted - k:
             return from_count(wanted, n + int(found[wanted - k - 1]) + 1, ends_on_one=True)
         k, n = k + len(found), n + size
-        course.crew.tick(max(k / wanted, n / budget))
+        course.workers.tick(max(k / wanted, n / budget))
     return from_count(k, n)

@@ -24,7 +24,7 @@ def remedy_for(course: Course, found: Estimate) -> str:
         )
     return "A larger budget= may help, or progress_by= with an expression that rises on the way."
 
-
+# %% ../../../nbs/inference/rare/doubts.ipynb #7717812a
 def precision_notes(course: Course, found: Estimate, precision: float, budget: int) -> list[str]:
     if found.method == "bound":
         return [
@@ -72,7 +72,7 @@ CHOSEN_STEPS = 0.1  # the tolerance that binomial's own steps come to
 
 
 def step_error(course: Course) -> float:
-    call, workspaces = course.origins.call, course.crew.workspaces
+    call, workspaces = course.origins.call, course.workers.workspaces
     if isinstance(solver := call.solver, Binomial) and solver.dt:
         return worst_exit(call.program, workspaces)[1]  # type: ignore[arg-type]
     if not isinstance(solver, Tau | Binomial):
@@ -80,7 +80,7 @@ def step_error(course: Course) -> float:
     tolerance = solver.tolerance if isinstance(solver, Tau) else CHOSEN_STEPS
     return solver.attributes(workspaces)["share_leapt"] * tolerance**2 / 8  # type: ignore[arg-type]
 
-
+# %% ../../../nbs/inference/rare/doubts.ipynb #3bf77a44
 def step_notes(course: Course, found: Estimate, precision: float) -> list[str]:
     if not 0 < found.p < 0.01 or (error := -math.log(found.p) * step_error(course)) <= precision:
         return []

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['MARGIN', 'FEWEST_REPEATS', 'USUAL_REPEATS', 'ROOTS_IN_A_REPEAT', 'RUNS_FOR_A_BOUND', 'CHEAP_COUNT', 'COMMON',
            'some_repeats', 'repeats_of', 'from_repeats', 'runs_for_a_root', 'sizes_for', 'by_splitting',
-           'rare_estimate', 'by_counting', 'each_line_once', 'estimate_of']
+           'rare_estimate', 'by_counting', 'each_line_once', 'first_look', 'estimate_of']
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #004d2db1
 import functools
@@ -27,9 +27,9 @@ from .pilot import PILOT_RUNS, Pilot, guide_for
 from stochcomp.inference.rare.splitting import (
     ESTIMATING,
     Following,
+    cohorts_of,
     credits_of,
     effective_number,
-    stages_of,
 )
 from ...model.inputs.strata import Floats
 
@@ -38,13 +38,13 @@ def some_repeats(
     course: Course, guide: Guide, n_repeats: int, n: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The credits as [repeat, root], and their sum for each line."""
-    start = course.roots(n_repeats * n, guide.lean, rng)
-    stages = stages_of(course, start, n, Following(course, guide, n, ESTIMATING), rng)
-    credits = credits_of(stages, n_repeats * n)
+    start = course.roots(n_repeats * n, guide.tilt, rng)
+    cohorts = cohorts_of(course, start, n, Following(course, guide, n, ESTIMATING), rng)
+    credits = credits_of(cohorts, n_repeats * n)
     by_line = np.bincount(start.lines, credits, course.origins.n_lines)
     return credits.reshape(n_repeats, n), by_line.astype(float)
 
-
+# %% ../../../nbs/inference/rare/estimating.ipynb #1e6bc2c7
 def repeats_of(
     course: Course, guide: Guide, n_repeats: int, n: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
@@ -55,7 +55,7 @@ def repeats_of(
         functools.partial(some_repeats, course, guide, size, n, own)
         for size, own in zip(sizes, rng.spawn(len(sizes)), strict=True)
     ]
-    credits, by_line = zip(*shared_out(course.crew, tasks), strict=True)
+    credits, by_line = zip(*shared_out(course.workers, tasks), strict=True)
     return np.concatenate(credits), np.sum(by_line, axis=0)
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #f3523e33
@@ -86,7 +86,7 @@ def runs_for_a_root(pilot: Pilot, guide: Guide, wanted: float) -> float:
     doubt = effective_number((credits / credits.sum()) ** 2) ** -0.5
     return float(len(credits) / effective_number(credits) * (1 + doubt))
 
-
+# %% ../../../nbs/inference/rare/estimating.ipynb #323e7413
 def sizes_for(n_roots: float, runs_each: float, budget: int, largest: int) -> tuple[int, int]:
     """The number of repeats, and of runs in each."""
     n_repeats = int(np.clip(n_roots / ROOTS_IN_A_REPEAT, FEWEST_REPEATS, USUAL_REPEATS))
@@ -121,7 +121,7 @@ def rare_estimate(pilot: Pilot, precision: float, budget: int) -> Estimate | Non
     nearer = by_splitting(pilot, guide, 0.5, budget) if is_deep else None
     return nearer and Estimate(0.0, 0.0, nearer.high, nearer.n_runs, "bound")
 
-
+# %% ../../../nbs/inference/rare/estimating.ipynb #c7d54331
 def by_counting(pilot: Pilot, least: float, precision: float, budget: int) -> Estimate:
     """`least` is a lower limit for the chance. A count that starts with no success is given up."""
     course, wanted = pilot.course, successes_needed(least, precision)
@@ -143,14 +143,23 @@ def each_line_once(course: Course, rng: np.random.Generator) -> Estimate:
     has_met = course.leg(patch, course.start, course.end, rng).has_met
     return from_count(int(has_met.sum()), len(has_met))
 
+# %% ../../../nbs/inference/rare/estimating.ipynb #24af0333
+def first_look(pilot: Pilot, precision: float) -> Estimate:
+    most, k = min(PILOT_RUNS // 2, pilot.budget // 2), 0
+    for n in sorted({min(100, most), most}):
+        k += len(successes(pilot.course, n - pilot.spent, pilot.rng))
+        pilot.spent, found = n, from_count(k, n)
+        if successes_needed(found.low, precision) < found.low * most:
+            break
+    return found
 
+# %% ../../../nbs/inference/rare/estimating.ipynb #57f8147f
 def estimate_of(course: Course, precision: float, budget: int, seed: int) -> Estimate:
     rng = np.random.Generator(np.random.SFC64(seed))
     if not course.has_chance and not course.origins.are_endless:
         return each_line_once(course, rng)
     pilot = Pilot(course, budget // 2, rng)
-    pilot.spent = n = min(PILOT_RUNS // 2, budget // 4)
-    first = from_count(len(successes(course, n, rng)), n)
+    first = first_look(pilot, precision)
     is_cheap = first.low * CHEAP_COUNT > successes_needed(first.low, precision)
     is_common = first.p >= COMMON or is_cheap or course.start == course.end
     found = None if is_common else rare_estimate(pilot, precision, budget)

@@ -1,0 +1,123 @@
+"""Scenarios, differences, periods, thresholds, ticks and legends, read back from the figure."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+
+import stochcomp as sc
+
+pytestmark = pytest.mark.filterwarnings("error")
+SIR = sc.models.sir(beta=0.3, I=20)
+PLANS = {"as now": {}, "less": {"beta": "0.5 * beta"}, "none": {"beta": 0}}
+DAYS = pd.date_range("2025-01-05", periods=43)
+
+
+def run(model=SIR, times=DAYS, n_runs=40, **options):
+    return sc.ensemble(model, times, n_runs, solver="gillespie", seed=1, **options)
+
+
+def legend_of(ax):
+    return ax.get_legend() or ax.figure.legends[0]
+
+
+def entries(ax):
+    return [text.get_text() for text in legend_of(ax).get_texts()]
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+@pytest.fixture(scope="module")
+def runs():
+    return run(scenarios=PLANS)
+
+
+def test_scenarios_stand_side_by_side_on_one_scale_that_reaches_the_threshold(runs):
+    axes = sc.plot(runs, "I", threshold={"beds": 40_000}, major=0)
+    assert [ax.get_title().splitlines()[0] for ax in axes] == list(PLANS)
+    assert len({ax.get_ylim() for ax in axes}) == 1 and axes[0].get_ylim()[1] > 40_000
+    assert all(list(ax.lines[-1].get_ydata()) == [40_000] * 2 for ax in axes)
+    assert "beds (40,000)" in entries(axes[0])
+
+
+@pytest.mark.parametrize("chunks", [None, 20])
+def test_weekly_differences_are_taken_run_by_run(runs, chunks):
+    given = run(scenarios=PLANS, chunks=chunks)
+    axes = sc.plot(given, "infection", every="W", baseline="as now")
+    weeks = runs.flows.values[:, :, 1:, 0].reshape(3, 40, 6, 7).sum(-1)
+    assert [ax.get_title() for ax in axes] == ["less", "none"]
+    assert axes[0].get_ylabel() == "infection per week\nminus as now"
+    for ax, own in zip(axes, weeks[1:] - weeks[0], strict=True):
+        np.testing.assert_allclose(ax.lines[0].get_ydata(), np.median(own, axis=0))
+        band = ax.collections[0].get_paths()[0].vertices[:, 1]
+        assert band.min() == pytest.approx(np.quantile(own, 0.05, axis=0).min())
+
+
+def test_a_count_by_week_is_its_last_value():
+    curve = sc.simulate(SIR, DAYS, solver="ode")
+    ax = sc.plot(curve, "I", every="W")
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), curve.counts.sel(state="I")[7::7])
+    assert ax.get_ylabel() == "count"
+
+
+def test_ticks_say_their_whole_value():
+    ax = sc.plot(sc.simulate(sc.models.sir(S=6e7, I=1e4), 200, solver="ode"))
+    ax.figure.canvas.draw()
+    assert "20 million" in [label.get_text() for label in ax.get_yticklabels()]
+    assert not ax.yaxis.get_offset_text().get_text()
+
+
+def has_mark(handle):
+    if isinstance(handle, Line2D):
+        return to_rgba(handle.get_color())[3] > 0 and (handle.get_ls(), handle.get_marker()) != (
+            "None",
+            "None",
+        )
+    return handle.get_facecolor()[3] > 0
+
+
+def filtered():
+    model = SIR.extend(observations={"cases": "Poisson(flow(infection) + 1)"})
+    data = pd.DataFrame({"time": range(1, 7), "cases": [7, 8, 9, 11, 14, 15]})
+    return sc.particle_filter(model, data, 200, solver="gillespie", seed=1)
+
+
+def some_die_out():
+    return run(sc.models.sir(beta=0.2), 150)
+
+
+@pytest.mark.parametrize(
+    ("make", "n_given"),
+    [
+        (some_die_out, 0),
+        (some_die_out, 1),
+        (lambda: run(sweep={"beta": [0.3, 0.4]}), 0),
+        (lambda: run(sweep={"beta": [0.3, 0.4]}), 1),
+        (filtered, 2),
+    ],
+)
+def test_a_legend_is_real_marks_and_covers_no_data(make, n_given):
+    given = plt.subplots(n_given, figsize=(5, 4))[1] if n_given else None
+    axes = np.ravel(sc.plot(make(), ax=given))
+    axes[0].figure.canvas.draw()
+    assert all(map(has_mark, legend_of(axes[0]).legend_handles))
+    for ax in axes:
+        data = ax.dataLim.transformed(ax.transData)
+        assert not legend_of(axes[0]).get_window_extent().overlaps(data)
+
+
+def test_mistakes_are_named(runs):
+    for options, message in [
+        ({"threshold": "high"}, "threshold is 'high'"),
+        ({"baseline": "as know"}, "'as now'"),
+        ({"every": "fortnight"}, "every is"),
+        ({"baseline": "as now", "data": pd.Series([1], DAYS[:1])}, "differences"),
+    ]:
+        with pytest.raises(sc.ModelError, match=message):
+            sc.plot(runs, "I", **options)
