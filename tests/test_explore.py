@@ -5,9 +5,11 @@ import sys
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 from nbclient import NotebookClient
 from numba.core import event
+from scipy import stats
 
 import stochcomp as sc
 
@@ -96,3 +98,87 @@ def test_importing_the_package_does_not_import_the_drawing_libraries():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(sc.ModelError, match=message):
         call()
+
+
+def test_no_note_asks_for_the_solver_that_is_drawn():
+    model = sc.models.sir(S=60)
+    with pytest.warns(sc.ValidityWarning) as alone:
+        sc.simulate(model, 100, solver="ode")
+    assert sum("solver='gillespie'" in str(each.message) for each in alone) == 2
+    assert not [note for note in sc.explore(model, n_runs=20).notes if "solver=" in note]
+
+
+def test_the_major_that_a_note_suggests_is_taken():
+    def notes(**options):
+        return sc.explore(sc.models.sir(S=10**5), 20, 100, **options).text.value
+
+    assert "smaller major=" in notes() and "undecided" not in notes(major=0.5)
+
+
+def test_the_ode_alone_can_be_explored():
+    assert title(sc.explore(sc.models.sir(), 100, 1, solver="ode")) == ""
+
+
+ARRIVALS = sc.Model({"X": 0}, {"rate": 2}, {"arrival": "-> X @ rate"})
+WEEKS = pd.date_range("2031-03-02", periods=3, freq="7D")
+
+
+def measure(panel):
+    return float(title(panel).partition(";")[0].split()[-1])
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "misses"),
+    [
+        ({"day": [1, 2, 3], "X": [5, None, 2]}, {}, [3, 4]),
+        ({"day": [0, 2, 1], "count": [1, 4, 4]}, {"t0": 0}, [1, 0, 2]),
+        ({"date": WEEKS, "arrival": [10, 14, 17]}, {}, [4, 0, 3]),
+        ({"date": WEEKS, "arrival": [10, 14, 17]}, {"t0": "2031-01-01"}, [4, 0, 3]),
+        ({"date": WEEKS, "X": [10, 28, 45]}, {"label": "start"}, [4, 0, 3]),
+        ({"day": [1, 2], "X": [2, 5], "arrival": [0, 2]}, {}, [0, 1, 2, 0]),
+    ],
+)
+def test_data_are_scored_by_their_distance_from_the_ode(columns, options, misses):
+    panel = sc.explore(ARRIVALS, n_runs=20, data=pd.DataFrame(columns), **options)
+    assert measure(panel) == pytest.approx(np.sqrt(np.mean(np.square(misses))), abs=1e-3)
+    assert panel.figure.axes[0].dataLim.y1 < 70  # no burn-in is piled into a week
+    assert "end time" not in panel.controls and not panel.notes
+
+
+def test_observations_are_drawn_and_scored_by_their_likelihood():
+    model = ARRIVALS.extend(observations={"cases": "Binomial(flow(arrival), 0.5)"})
+    cases = [6, 9, 5]
+    panel = sc.explore(model, n_runs=4000, data=pd.DataFrame({"date": WEEKS, "cases": cases}))
+    assert cases in [list(line.get_ydata()) for line in panel.figure.axes[0].lines]
+    first = measure(panel)
+    panel.controls["rate"].value = 3
+    for rate, found in ((2, first), (3, measure(panel))):
+        # A thinned Poisson count is Poisson. The rows' weights are independent of each other.
+        exact = stats.poisson.pmf(cases, 3.5 * rate)
+        n = np.arange(100)[:, None]
+        squares = (stats.poisson.pmf(n, 7 * rate) * stats.binom.pmf(cases, n, 0.5) ** 2).sum(0)
+        error = np.sqrt((squares / exact**2 - 1).sum() / 4000)
+        assert abs(found - np.log(exact).sum()) < 4 * error + 0.05  # the title has one decimal
+    assert title(panel).endswith(f"highest so far {first}")
+
+
+def test_a_population_that_explodes_is_stopped_and_not_scored():
+    model = sc.models.birth_death(birth=3, death=1).extend(observations={"seen": "Poisson(X)"})
+    panel = sc.explore(model, n_runs=20, data=pd.DataFrame({"day": [10, 20], "seen": [3, 40]}))
+    assert title(panel) == "no measure of fit" and "X &gt;= 4000" in panel.text.value
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"times": 10}, "Leave out times"),
+        ({"t0": 2}, "after the data's first row"),
+        ({"label": "middle"}, "unknown label"),
+        ({"data": None, "t0": 0}, "Give data="),
+        ({"states": None}, "give states="),
+    ],
+)
+def test_unclear_data_are_refused(options, message):
+    data = pd.DataFrame({"day": [1, 2], "ill": [1, 3]})
+    with pytest.raises(sc.ModelError, match=message):
+        sc.explore(sc.models.seir(), **{"data": data, "states": "I"} | options)

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MOST_ROLLS_A_RUN', 'MOST_ROLLS', 'MOST_RESULTS', 'ROLLS_AT_ONCE', 'roll_times', 'roll', 'read_sides', 'dice',
-           'exact_survival', 'count_laws', 'distance_to_limit']
+           'exact_survival', 'count_laws', 'distances_of', 'distance_to_limit']
 
 # %% ../../nbs/teaching/dice.ipynb #b936143a
 import math
@@ -59,9 +59,29 @@ def dice(
 ) -> xr.Dataset:
     """Roll a die with one red side `sides` times a second, for `duration` seconds, `n_runs` times.
 
-    Gives `survival` along `time` (the share of runs with no red yet, after the roll at that time),
-    and for each run `first_red_time` (0 if the first roll is red, NaN if none is) and `total_reds`.
-    A list of `sides` adds that dimension, over the union of the dice's roll times.
+    Parameters
+    ----------
+    sides : int or list of int
+        A list adds that dimension, over the union of the dice's roll times.
+    duration : float
+        In seconds.
+    n_runs : int
+        How often the experiment is repeated.
+    seed : int, optional
+        Left out, one is drawn, and kept in `attrs["seed"]`.
+
+    Returns
+    -------
+    Dataset
+        Along `time`, `survival`: the share of runs with no red yet, after the roll at that time.
+        Along `run`, `total_reds` and `first_red_time` (0 if the first roll is red, NaN if none is).
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> rolls = sc.poisson.dice(sides=6, duration=3, n_runs=10_000, seed=1)
+    >>> round(float(rolls.total_reds.mean()))  # one red a second
+    3
     """
     duration, n_runs = positive_number("duration", duration), whole_number("n_runs", n_runs, 1)
     each = read_sides(sides, duration, n_runs)
@@ -94,20 +114,38 @@ def count_laws(sides: int, duration: float, reds: NDArray[np.int64]) -> tuple[An
     return binom.pmf(reds, len(roll_times(sides, duration)), 1 / sides), poisson.pmf(reds, duration)
 
 # %% ../../nbs/teaching/dice.ipynb #4fda5ad1
+def distances_of(sides: int, duration: float) -> tuple[float, float]:
+    survival, limit = exact_survival(sides, duration), np.exp(-roll_times(sides, duration))
+    step_ends = np.append(limit[1:], math.exp(-duration))
+    binomial, poisson = count_laws(sides, duration, np.arange(len(survival) + 1))
+    return np.abs(survival - [limit, step_ends]).max(), np.maximum(binomial - poisson, 0).sum()
+
+# %% ../../nbs/teaching/dice.ipynb #626fdcef
 def distance_to_limit(sides: int | Iterable[int], duration: float) -> xr.Dataset:
     """How far the dice's exact laws are from those of the Poisson process. Both fall as 1/sides.
 
-    `waiting_time` is the largest gap between the survival curve and exp(-t). `reds` is the total
-    variation distance between the binomial and the Poisson law of the number of reds.
+    Parameters
+    ----------
+    sides : int or list of int
+        A list adds that dimension.
+    duration : float
+        In seconds.
+
+    Returns
+    -------
+    Dataset
+        `waiting_time` is the largest gap between the survival curve and exp(-t). `reds` is the
+        total variation distance between the binomial and the Poisson law of the number of reds.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> sc.poisson.distance_to_limit([10, 100], 3).waiting_time.values.round(3).tolist()
+    [0.1, 0.01]
     """
     duration = positive_number("duration", duration)
-    each, gaps, variations = read_sides(sides, duration), [], []
-    for n in each:
-        survival, limit = exact_survival(n, duration), np.exp(-roll_times(n, duration))
-        step_ends = np.append(limit[1:], math.exp(-duration))
-        gaps.append(np.abs(survival - [limit, step_ends]).max())
-        binomial, poisson = count_laws(n, duration, np.arange(len(survival) + 1))
-        variations.append(np.maximum(binomial - poisson, 0).sum())
+    each = read_sides(sides, duration)
+    gaps, variations = map(list, zip(*(distances_of(n, duration) for n in each), strict=True))
     distances = xr.Dataset(
         {
             "waiting_time": ("sides", gaps, {"long_name": "largest gap in survival"}),

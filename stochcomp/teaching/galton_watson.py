@@ -22,9 +22,31 @@ def galton_watson_path(
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """The times and sizes of one Galton-Watson run from one individual, in plain Python.
 
-    Each individual acts at `rate` and is replaced by `draw_offspring(rng)` others. The path starts
-    at (0, 1) and has one entry for each event up to `max_time`; draw it with
-    `plt.step(times, sizes, where="post")`. A run with more than `max_events` events is refused.
+    Parameters
+    ----------
+    rate : float
+        The rate at which each individual acts, and is replaced by its offspring.
+    draw_offspring : callable
+        Given a NumPy generator, it returns a number of offspring.
+    max_time : float
+        When to stop.
+    seed : int or numpy.random.Generator, optional
+        A generator lets many runs draw from one stream.
+    max_events : int
+        A run with more events is refused.
+
+    Returns
+    -------
+    times, sizes : ndarray
+        They start at 0 and 1, and have one more entry for each event. Draw them with
+        `plt.step(times, sizes, where="post")`.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> times, sizes = sc.galton_watson_path(1, lambda rng: 0, max_time=100, seed=1)
+    >>> sizes.tolist()  # the founder dies with no offspring
+    [1, 0]
     """
     rng = checked_generator(rate, draw_offspring, max_time, seed)
     times, sizes = [0.0], [1]

@@ -34,7 +34,7 @@ def each_die(rolls: xr.Dataset) -> Iterator[tuple[int, xr.Dataset, dict[str, Any
         style = {"color": colour, "label": f"N = {sides}", "zorder": 1 + 1 / sides}
         yield sides, rolls.sel(sides=sides), style
 
-
+# %% ../../nbs/teaching/poisson.ipynb #a8cd592f
 def axes_or_new(ax: "Axes | None") -> "Axes":
     import matplotlib.pyplot as plt
 
@@ -61,7 +61,27 @@ def with_exponential(ax: "Axes", duration: float, ylabel: str) -> "Axes":
 
 # %% ../../nbs/teaching/poisson.ipynb #324cd117
 def plot_survival(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
-    """The chance of no red yet for each of the `dice`, with the geometric law and its limit."""
+    """The chance of no red yet for each of the `dice`, with the geometric law and its limit.
+
+    Parameters
+    ----------
+    rolls : Dataset
+        The result of `dice`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+        With a colour for each die.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> rolls = sc.poisson.dice([6, 20], duration=3, n_runs=1000, seed=1)
+    >>> sc.poisson.plot_survival(rolls).get_ylabel()
+    'chance of no red yet'
+    """
     ax = axes_or_new(ax)
     for sides, die, style in each_die(rolls):
         ax.stairs(die.survival, np.append(die.time, die.duration), baseline=None, lw=1.3, **style)
@@ -71,7 +91,27 @@ def plot_survival(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
 
 # %% ../../nbs/teaching/poisson.ipynb #dd60b602
 def plot_first_red(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
-    """The density of the time of the first red, in bins of 1/sides, over all runs of the `dice`."""
+    """The density of the time of the first red, in bins of 1/sides, over all runs of the `dice`.
+
+    Parameters
+    ----------
+    rolls : Dataset
+        The result of `dice`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+        With a colour for each die.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> rolls = sc.poisson.dice([6, 20], duration=3, n_runs=1000, seed=1)
+    >>> sc.poisson.plot_first_red(rolls).get_ylabel()
+    'density of the first red (1/s)'
+    """
     ax = axes_or_new(ax)
     for sides, die, style in each_die(rolls):
         edges = np.arange(len(roll_times(sides, die.duration)) + 1) / sides
@@ -83,7 +123,27 @@ def plot_first_red(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
 
 # %% ../../nbs/teaching/poisson.ipynb #194606a7
 def plot_counts(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
-    """The number of reds of the `dice`, with the binomial law and its Poisson limit."""
+    """The number of reds of the `dice`, with the binomial law and its Poisson limit.
+
+    Parameters
+    ----------
+    rolls : Dataset
+        The result of `dice`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+        With a colour for each die.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> rolls = sc.poisson.dice([6, 20], duration=3, n_runs=1000, seed=1)
+    >>> sc.poisson.plot_counts(rolls).get_ylabel()
+    'chance'
+    """
     ax, all_dice = axes_or_new(ax), list(each_die(rolls))
     reds = np.arange(int(rolls.total_reds.min()), int(rolls.total_reds.max()) + 1)
     width = 0.8 / len(all_dice)
@@ -100,7 +160,27 @@ def plot_counts(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
 
 # %% ../../nbs/teaching/poisson.ipynb #1f99d300
 def plot_distance(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
-    """The `distance_to_limit` of each of the `dice`, beside a line that falls as 1/sides."""
+    """The `distance_to_limit` of each of the `dice`, beside a line that falls as 1/sides.
+
+    Parameters
+    ----------
+    rolls : Dataset
+        The result of `dice`.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+        With a colour for each die.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> rolls = sc.poisson.dice([6, 20], duration=3, n_runs=1000, seed=1)
+    >>> sc.poisson.plot_distance(rolls).get_ylabel()
+    'distance to the limit'
+    """
     ax = axes_or_new(ax)
     sides, _, styles = zip(*each_die(rolls), strict=True)
     distances = distance_to_limit(sides, rolls.duration).data_vars.values()
@@ -113,9 +193,26 @@ def plot_distance(rolls: xr.Dataset, ax: "Axes | None" = None) -> "Axes":
     ax.set_xticks([], minor=True)
     return labelled(ax, xlabel="sides, N", ylabel="distance to the limit")
 
-
+# %% ../../nbs/teaching/poisson.ipynb #e1751735
 def plot(rolls: xr.Dataset) -> Any:
-    """The four figures of the `dice` in one. Returns their axes."""
+    """The four figures of the `dice` in one.
+
+    Parameters
+    ----------
+    rolls : Dataset
+        The result of `dice`.
+
+    Returns
+    -------
+    ndarray of Axes
+        The survival and the first red, above the counts and the distance to the limit.
+
+    Examples
+    --------
+    >>> import stochcomp as sc
+    >>> sc.poisson.plot(sc.poisson.dice([6, 20], duration=3, n_runs=1000, seed=1)).shape
+    (2, 2)
+    """
     import matplotlib.pyplot as plt
 
     _, axes = plt.subplots(2, 2, figsize=(10, 7), layout="constrained")

@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['GREEK', 'SIGNS', 'Fact', 'tag', 'sign', 'words', 'bracketed', 'subscript', 'symbol', 'operand', 'term', 'typeset',
-           'maths', 'typeset_side', 'typeset_transition', 'typeset_fact', 'model_html']
+           'typeset_arithmetic', 'typeset_function', 'maths', 'typeset_side', 'typeset_transition', 'typeset_fact',
+           'model_html']
 
 # %% ../../../nbs/model/notation/display.ipynb #35a6fa6d
 import unicodedata
@@ -43,7 +44,7 @@ def words(text: object) -> str:
 def bracketed(inner: str, pair: str = "()") -> str:
     return tag("mrow", sign(pair[0]), inner, sign(pair[1]))
 
-
+# %% ../../../nbs/model/notation/display.ipynb #c0126d46
 def subscript(index: Index) -> str:
     if index.variable is None:
         return words(f"{index.label:g}" if isinstance(index.label, float) else index.label)
@@ -71,7 +72,7 @@ def term(node: Expression, first: bool) -> str:
     is_negated = isinstance(node, Apply) and node.operation == "neg"
     return typeset(node) if first or is_negated else sign("+") + typeset(node)
 
-
+# %% ../../../nbs/model/notation/display.ipynb #9539a162
 def typeset(node: Expression) -> str:
     match node:
         case Number(value):
@@ -81,33 +82,39 @@ def typeset(node: Expression) -> str:
         case Sum(body, variable, dim):
             over = tag("mrow", tag("mi", escape(variable)), sign("∈"), words(dim))
             return bracketed(tag("munder", sign("∑"), over) + operand(body))
+    return typeset_arithmetic(node) or typeset_function(node)
+
+# %% ../../../nbs/model/notation/display.ipynb #35efea27
+def typeset_arithmetic(node: Apply) -> str | None:
+    match node:
         case Apply("+", terms):
             return tag("mrow", *(term(each, k == 0) for k, each in enumerate(terms)))
-        case Apply("=" | "∼" as relation, (left, right)):
-            return typeset(left) + sign(relation) + typeset(right)
-        case Apply("floor" | "ceil" as operation, (inner,)):
-            return bracketed(typeset(inner), "⌊⌋" if operation == "floor" else "⌈⌉")
         case Apply("neg", (inner,)):
             return sign("−") + operand(inner)
+        case Apply("*" | "%" as operation, parts):
+            return tag("mrow", sign(SIGNS[operation]).join(map(operand, parts)))
         case Apply("/", parts):
             return tag("mfrac", *(tag("mrow", typeset(part)) for part in parts))
         case Apply("**", (base, power)):
-            return tag(
-                "msup", operand(base, [*SIGNS, "neg", "/", "**"]), tag("mrow", typeset(power))
-            )
-        case Apply("if", (condition, a, b)):
-            return bracketed(
-                typeset(a) + words(" if ") + typeset(condition) + words(" else ") + typeset(b)
-            )
-        case Apply(operation, parts) if operation in COMPARISONS:
-            return bracketed(sign(SIGNS[operation]).join(map(typeset, parts)), "[]")
-        case Apply("*" | "%" as operation, parts):
-            return tag("mrow", sign(SIGNS[operation]).join(map(operand, parts)))
-    return tag(
-        "mrow", tag("mi", node.operation), bracketed(sign(",").join(map(typeset, node.arguments)))
-    )
+            below = operand(base, [*SIGNS, "neg", "/", "**"])
+            return tag("msup", below, tag("mrow", typeset(power)))
+    return None
 
-# %% ../../../nbs/model/notation/display.ipynb #4f2c6ec1
+# %% ../../../nbs/model/notation/display.ipynb #3632b15a
+def typeset_function(node: Apply) -> str:
+    parts = [*map(typeset, node.arguments)]
+    match node.operation:
+        case "=" | "∼":
+            return sign(node.operation).join(parts)
+        case "floor" | "ceil":
+            return bracketed(parts[0], "⌊⌋" if node.operation == "floor" else "⌈⌉")
+        case "if":
+            return bracketed(parts[1] + words(" if ") + parts[0] + words(" else ") + parts[2])
+        case operation if operation in COMPARISONS:
+            return bracketed(sign(SIGNS[operation]).join(parts), "[]")
+    return tag("mrow", tag("mi", node.operation), bracketed(sign(",").join(parts)))
+
+# %% ../../../nbs/model/notation/display.ipynb #1b44601a
 def maths(inner: str) -> str:
     return f'<math displaystyle="true">{tag("mrow", inner)}</math>'
 
@@ -134,7 +141,7 @@ def typeset_transition(transition: Transition) -> list[str]:
         maths(when),
     ]
 
-
+# %% ../../../nbs/model/notation/display.ipynb #4f2c6ec1
 Fact = Expression | str | list[Expression | str]
 
 
