@@ -480,6 +480,7 @@ How it works:
           - nbs/plotting/fits/plot_forecast.ipynb
       - Sliders:
           - nbs/plotting/sliders.ipynb
+          - nbs/plotting/hand_fit.ipynb
           - nbs/plotting/explore.ipynb
   - Teaching:
       - nbs/teaching/dice.ipynb
