@@ -136,7 +136,8 @@ def test_a_second_mode_gets_its_weight_and_a_note():
         (["a * b"], dict.fromkeys("ab", stats.lognorm(1)), "cannot tell 'a' and 'b' apart"),
         (["a * b * c"], dict.fromkeys("abc", stats.uniform(0, 4)), "'a', 'b' and 'c' apart"),
         (["a"], {"a": stats.uniform(0, 1.9)}, "against its prior's bound of 1.9"),
-        (["a", "b"], dict.fromkeys("abc", stats.uniform(0, 4)), None),
+        (["a", "b"], dict.fromkeys("abc", stats.uniform(0, 4)), "nearly the prior for 'c',"),
+        (["a", "b"], dict.fromkeys("ab", stats.uniform(0, 4)), None),
     ],
 )
 def test_notes_on_what_the_data_can_tell(observed, priors, note):

@@ -394,3 +394,19 @@ def test_bad_times_are_refused(times, text):
 def test_what_cannot_be_forecast_is_refused(make, text):
     with pytest.raises(sc.ModelError, match=text):
         sc.forecast(make(), 1, 10)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        "2024-03",
+        ["2024-02", "2024-03"],
+        pd.period_range("2024-02", periods=2, freq="M"),
+        pd.DateOffset(months=2),
+    ],
+    ids=["a month", "months", "periods", "an offset"],
+)
+def test_a_month_that_is_named_is_forecast_whole(times):
+    model = arrivals().extend(time_unit="year").replace(rate=50)
+    found = filtered(model, pd.DataFrame({"date": ["2023-11", "2023-12", "2024-01"], "cases": 4}))
+    assert days(sc.forecast(found, times, 10, seed=1)) == ["2024-03-01", "2024-04-01"]

@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 from sampling_error import Z, assert_mean
 from scipy import optimize, stats
+from test_filter import IN_BED, SCHOOL
 
 import stochcomp as sc
 from stochcomp.inference.filtering.perturbing import PerturbedFilter, Scales
@@ -430,3 +431,13 @@ def test_what_a_profile_refuses():
     ]:
         with pytest.raises(sc.ModelError, match=message):
             sc.profile(*given, **options)
+
+
+def test_a_poor_value_in_the_model_does_not_hide_the_summit_from_an_infinite_bound():
+    def top(model, bound):
+        bounds = {"beta": bound, "gamma": bound}
+        return sc.maximize(model, IN_BED, bounds, 3, solver="ode", seed=1)
+
+    found, known = top(SCHOOL.replace(beta=0.01), (0, None)), top(SCHOOL, (0.3, 3))
+    assert abs(found.log_likelihood - known.log_likelihood) < 1e-3
+    assert "runs off" not in found.attrs["notes"]

@@ -415,6 +415,7 @@ How it works:
           - nbs/inference/fitting/tracing.ipynb
           - nbs/inference/fitting/tree.ipynb
           - nbs/inference/fitting/doubts.ipynb
+          - nbs/inference/fitting/misfit.ipynb
           - nbs/inference/fitting/resuming.ipynb
       - Maximum likelihood:
           - nbs/inference/maximizing/maximize.ipynb

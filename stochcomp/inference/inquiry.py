@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['FITTING_TOLERANCE', 'Inquiry', 'unpickled', 'read_inquiry', 'key_of', 'call_of', 'check_whole_starts', 'by_stratum',
-           'settled', 'setting_of']
+           'with_solver_fixed', 'setting_of']
 
 # %% ../../nbs/inference/inquiry.ipynb #af62f57b
 import dataclasses
@@ -128,7 +128,7 @@ def by_stratum(inquiry: Inquiry, unknowns: Unknowns) -> Inquiry:
     return dataclasses.replace(inquiry, model=inquiry.model.replace(**wider)) if wider else inquiry
 
 
-def settled(given: Inquiry, unknowns: Unknowns, points: Floats) -> Inquiry:
+def with_solver_fixed(given: Inquiry, unknowns: Unknowns, points: Floats) -> Inquiry:
     inquiry = by_stratum(given, unknowns)
     if inquiry.solver.is_random:
         check_whole_starts(inquiry, unknowns, points)

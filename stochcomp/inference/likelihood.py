@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['fill_keys', 'dims_in_model', 'read_labelled', 'numbers_or_dates', 'read_keyword', 'read_points', 'LogLikelihood',
-           'trouble', 'log_likelihood']
+           'new_notes', 'log_likelihood']
 
 # %% ../../nbs/inference/likelihood.ipynb #bb314aa4
 import contextlib
@@ -126,7 +126,7 @@ class LogLikelihood:
             self.n_evaluations += len(points)
             found = estimator(points, keys)
             if len(self._said) < 3 and (len(found) != 1 or not found[0] > -np.inf or self._is_due):
-                self._note(trouble(estimator, points, keys, found, self._said))
+                self._note(new_notes(estimator, points, keys, found, self._said))
             return found
 
     @property
@@ -159,7 +159,7 @@ class LogLikelihood:
         return f"<log-likelihood of {len(self.inquiry.data.times):,} rows under {solver!r}, {how}>"
 
 # %% ../../nbs/inference/likelihood.ipynb #9a0e627a
-def trouble(
+def new_notes(
     estimator: Estimator, points: Floats, keys: Words, found: Floats, said: set[str]
 ) -> dict[str, str]:
     """By kind, the notes that have not been given yet."""

@@ -16,7 +16,7 @@ import xarray as xr
 
 from ...engine.threads import late_bar
 from .accepted import accepted_paths
-from .distance import EXAMPLE, Given
+from .distance import EXAMPLE, UserDistance
 from stochcomp.inference.approximate.doubts import (
     fitted_notes,
     miss_notes,
@@ -27,7 +27,7 @@ from stochcomp.inference.approximate.doubts import (
 )
 from .generations import Pool, Search, nothing_ran, run_search
 from .simulations import Simulator, record_of, runs_call
-from ..fitting.posterior import Placing
+from ..fitting.posterior import Dispatcher
 from ..fitting.priors import Priors, read_priors
 from ..fitting.tracing import evenly
 from stochcomp.inference.fitting.tree import (
@@ -43,7 +43,7 @@ from stochcomp.inference.inquiry import (
     by_stratum,
     check_whole_starts,
     read_inquiry,
-    settled,
+    with_solver_fixed,
 )
 from ...model.errors import ModelError, whole_number
 from ...model.model import Model
@@ -76,13 +76,13 @@ def new_search(inquiry: Inquiry, given: Any, executor: futures.Executor | None) 
     if inquiry.solver.name == "abm":  # which has no options to settle
         check_whole_starts(by_stratum(inquiry, priors.unknowns), priors.unknowns, typical)
     else:
-        inquiry = settled(inquiry, priors.unknowns, typical)
+        inquiry = with_solver_fixed(inquiry, priors.unknowns, typical)
     simulator = Simulator(inquiry, priors.unknowns, record_of(inquiry))
-    trial = Search(simulator, priors, Placing(None, 1), piece := piece_size(simulator))
+    trial = Search(simulator, priors, Dispatcher(None, 1), piece := piece_size(simulator))
     z = priors.sample(100, np.random.default_rng(0))
     if not sum(len(values) for _, values in trial.pieces(z)):
         raise nothing_ran(trial)
-    return Search(simulator, priors, Placing(executor, 1), piece)
+    return Search(simulator, priors, Dispatcher(executor, 1), piece)
 
 # %% ../../../nbs/inference/approximate/abc.ipynb #39c3a1fd
 def tree_of(search: Search, draws: Pool) -> xr.DataTree:
@@ -127,7 +127,9 @@ def add_doubts(tree: xr.DataTree, search: Search, draws: Pool) -> list[str]:
     some = draws.take(slice(MOST_JUDGED))
     parts = np.array_split(np.arange(len(some.z)), -(-len(some.z) // search.piece))
     tasks = [(search.priors.points(some.z[own])[0], some.numbers[own]) for own in parts]
-    values = np.concatenate([each.values for each in search.placing.map(search.simulator, tasks)])
+    values = np.concatenate(
+        [each.values for each in search.dispatcher.map(search.simulator, tasks)]
+    )
     noise, widening = noise_of(search, some, values), widening_of(search, some, values)
     tree.attrs |= {"noise": noise, "widening": float(widening.max())}
     notes = tolerance_notes(search, len(draws.z), noise, widening)
@@ -145,7 +147,7 @@ def result_of(search: Search, n_draws: int, n_paths: int, notes: list[str]) -> x
     with contextlib.suppress(KeyboardInterrupt):
         found = add_doubts(tree, search, draws)
         found += add_paths(tree, search, draws, n_paths) if n_paths else []
-    notes = search.placing.notes + notes + found
+    notes = search.dispatcher.notes + notes + found
     tree.attrs["notes"] = "\n".join([*search.simulator.inquiry.data.notes, *notes])
     warn(notes)
     return tree
@@ -247,7 +249,9 @@ def abc(
     warn(inquiry.data.notes)
     try:
         with late_bar(budget, "simulations", lambda: search.n_simulated, progress) as search.tick:
-            run_search(search, Given(inquiry.data, distance) if distance else None, n_draws, budget)
+            run_search(
+                search, UserDistance(inquiry.data, distance) if distance else None, n_draws, budget
+            )
     except KeyboardInterrupt:
         if not search.last:
             raise

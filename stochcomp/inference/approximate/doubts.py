@@ -9,11 +9,16 @@ import dataclasses
 
 import numpy as np
 
-from .distance import Compared, Given, features, regression
+from stochcomp.inference.approximate.distance import (
+    ComparedValues,
+    UserDistance,
+    features,
+    regression,
+)
 from .generations import Pool, Search, is_stuck
 from .simulations import runs_call
 from ..data.table import Data
-from ..fitting.doubts import bound_notes, middle_of, mode_notes, ridge_notes
+from ..fitting.doubts import middle_of, shape_notes
 from ..fitting.sampler import ENOUGH_ESS
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats
@@ -38,7 +43,7 @@ def noise_of(search: Search, draws: Pool, values: Floats) -> float:
 def widening_of(search: Search, draws: Pool, values: Floats) -> Floats:
     """By column."""
     compared, own = (
-        Compared(search.simulator.inquiry.data),
+        ComparedValues(search.simulator.inquiry.data),
         np.unique(draws.numbers, return_index=True)[1],
     )
     left = regression(features(compared(values[own]), compared, len(own)), draws.z[own])[1]
@@ -70,7 +75,7 @@ def tolerance_notes(search: Search, n_wanted: int, noise: float, widening: Float
     width = f" The posterior of {label} is at least {excess:.0%} too wide." * bool(excess >= 0.05)
     if search.last.tolerance == 0:
         own = "The tolerance is 0, so the posterior is exact given what the distance compares."
-        return [own + width] if isinstance(search.last.distance, Given) else []
+        return [own + width] if isinstance(search.last.distance, UserDistance) else []
     return [
         f"The posterior is approximate: after {search.n_simulated:,} simulations the tolerance is "
         f"{search.last.tolerance:.3g}, where two simulations at the same fitted values are usually "
@@ -95,7 +100,7 @@ def search_notes(search: Search, n_wanted: int) -> list[str]:
 
 # %% ../../../nbs/inference/approximate/doubts.ipynb #503b7be1
 def miss_notes(data: Data, values: Floats) -> list[str]:
-    compared = Compared(data)
+    compared = ComparedValues(data)
     gaps = compared(values) - compared(data.values[None])
     is_one_sided = (gaps > 0).all(axis=0) | (gaps < 0).all(axis=0)
     scores = is_one_sided * abs(gaps.mean(axis=0)) / np.maximum(gaps.std(axis=0), 1e-9)
@@ -111,14 +116,10 @@ def miss_notes(data: Data, values: Floats) -> list[str]:
 
 # %% ../../../nbs/inference/approximate/doubts.ipynb #c6e71dd6
 def fitted_notes(search: Search, z: Floats) -> list[str]:
-    priors, inquiry, notes = search.priors, search.simulator.inquiry, list[str]()
-    points = priors.points(z)[0]
-    if len(np.unique(z[:, 0])) >= 100:
-        notes += (mode_notes(priors, z) or ridge_notes(priors, points)) + bound_notes(
-            priors, points
-        )
+    priors, inquiry = search.priors, search.simulator.inquiry
+    notes, point = shape_notes(priors, z), priors.points(z)[0][middle_of(z)]
     try:
-        model = inquiry.model.replace(**priors.unknowns.values(points[middle_of(z)]))
+        model = inquiry.model.replace(**priors.unknowns.values(point))
         call, own = runs_call(dataclasses.replace(inquiry, model=model), {}, ("counts",))
         own += doubts_before(call) + ([] if inquiry.has_chance else compute(call, 1, False)[2])
     except ModelError as error:

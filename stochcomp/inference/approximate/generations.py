@@ -14,10 +14,10 @@ import numpy as np
 
 from ...compiler.binding import names_to_stage
 from .accepted import checksums_of
-from .distance import Compared, Distance, Given, learnt
+from .distance import ComparedValues, Distance, UserDistance, learnt
 from .simulations import Simulator
 from ..fitting.mixture import Mixture, mixture_of
-from ..fitting.posterior import Placing
+from ..fitting.posterior import Dispatcher
 from ..fitting.priors import Priors
 from ..fitting.warm_up import resampled
 from ...model.errors import ModelError
@@ -115,7 +115,7 @@ PIECES_AT_ONCE, VALUES_AT_ONCE = 32, 2**24
 class Search:
     simulator: Simulator
     priors: Priors
-    placing: Placing
+    dispatcher: Dispatcher
     piece: int
     tick: Callable[[], Any] = int
     last: Generation | None = None
@@ -133,9 +133,11 @@ class Search:
         numbers, allowed = self.n_simulated + np.arange(len(z)), np.flatnonzero(log_prior > -np.inf)
         pieces = np.array_split(allowed, -(-len(allowed) // self.piece))
         at_once = int(np.clip(VALUES_AT_ONCE // (self.piece * data.values.size), 1, PIECES_AT_ONCE))
-        while some := pieces[: at_once if self.placing.executor else 1]:
+        while some := pieces[: at_once if self.dispatcher.executor else 1]:
             del pieces[: len(some)]
-            made = self.placing.map(self.simulator, [(points[own], numbers[own]) for own in some])
+            made = self.dispatcher.map(
+                self.simulator, [(points[own], numbers[own]) for own in some]
+            )
             for own, (values, why) in zip(some, made, strict=True):
                 is_sound = np.isfinite(checksums := checksums_of(values, data))
                 self.n_simulated, self.why_lost = int(numbers[own[-1]]) + 1, self.why_lost or why
@@ -171,7 +173,9 @@ def measured(search: Search, z: Floats, distance: Distance | None) -> tuple[Pool
     if not distance:
         if not len((trained := joined([pool for pool, _ in held])).z):
             raise nothing_ran(search)
-        distance = learnt(Compared(data), np.concatenate([values for _, values in held]), trained.z)
+        distance = learnt(
+            ComparedValues(data), np.concatenate([values for _, values in held]), trained.z
+        )
     pools = [
         pool._replace(distances=distance(values, data.values)) if len(values) else pool
         for each in (held, pieces)
@@ -223,7 +227,7 @@ def is_closing_in(before: Pool, after: Pool) -> bool:
     )
 
 # %% ../../../nbs/inference/approximate/generations.ipynb #f8100e6f
-def run_search(search: Search, given: Given | None, n_wanted: int, budget: int) -> None:
+def run_search(search: Search, given: UserDistance | None, n_wanted: int, budget: int) -> None:
     """`search.last` is at all times the last full generation."""
     size, is_pooled, is_learning = min(SIMULATIONS_FOR_A_DRAW * n_wanted, budget), False, not given
     n_learning = min(budget // (3 * size), MOST_LEARNING)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .legs import Watched
+from .legs import ObservedChain
 from ...model.errors import ModelError
 from ...model.inputs.strata import Floats
 from ...model.notation.evaluation import Field, Setting, read
@@ -56,13 +56,13 @@ class Piece(NamedTuple):
 
 
 class Timetable:
-    def __init__(self, watched: Watched, given: Setting) -> None:
-        chain, times = watched.chain, watched.stops.times
+    def __init__(self, observed: ObservedChain, given: Setting) -> None:
+        chain, times = observed.chain, observed.stops.times
         self.fields = Fields(chain.staged.scope, given, (), chain.origin)
         self.expressions, self.used = chain.expressions, chain.used
         self.varied = [name for name in chain.varied if name not in given]
         self.epochs = epochs_of(
-            chain.model.structure, self.fields, {}, chain.used | watched.read, chain.begin
+            chain.model.structure, self.fields, {}, chain.used | observed.read, chain.begin
         )
         self.is_smooth, self.pieces = is_smoothly_changing(self), [list[Piece]() for _ in times]
         for epoch in (e for e in self.epochs if e.ends > times[0] and e.began < times[-1]):

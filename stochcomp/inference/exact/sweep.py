@@ -23,7 +23,7 @@ from stochcomp.inference.exact.evolution import (
     evolve,
     log_add,
 )
-from .legs import Leg, Watched, legs_from
+from .legs import Leg, ObservedChain, legs_from
 from .stretches import Timetable, stretches
 from ...model.inputs.strata import Floats, Integers
 from ...model.notation.evaluation import Array, Setting, read
@@ -145,15 +145,15 @@ def crossed(values: Setting, counts: Setting, n_points: int, n_rows: int) -> Set
 class Route:
     """The legs from one start, under one cap."""
 
-    def __init__(self, watched: Watched, start: Integers, cap: int) -> None:
-        self.watched, self.cap, self.legs = watched, cap, list(legs_from(watched, start, cap))
+    def __init__(self, observed: ObservedChain, start: Integers, cap: int) -> None:
+        self.observed, self.cap, self.legs = observed, cap, list(legs_from(observed, start, cap))
         self.renews = np.array([leg.renews for leg in self.legs], bool)
         self.is_cut = any(leg.region.is_cut for leg in self.legs)
         self.widest = max((len(leg.region.rows) for leg in self.legs), default=0)
-        self.columns = {g.row: watched.columns_at(g.row) for g in self.legs if g.row is not None}
-        scope = watched.chain.staged.scope
-        moving = set[str]().union(*map(scope.varies, watched.nodes))
-        self.is_steady = moving <= {*scope.states, *watched.data.cells.flows}
+        self.columns = {g.row: observed.columns_at(g.row) for g in self.legs if g.row is not None}
+        scope = observed.chain.staged.scope
+        moving = set[str]().union(*map(scope.varies, observed.nodes))
+        self.is_steady = moving <= {*scope.states, *observed.data.cells.flows}
 
     def sweep(
         self, log_p: Floats, values: Setting, timetable: Timetable, depths: Floats, n_steps: int
@@ -169,7 +169,7 @@ class Route:
             seen, arguments = self._evidence(leg, values, timetable, n, known)
             weighed = np.zeros((n, len(leg.survivors)))
             weigh(
-                log_p, leg.survivors, self.watched.data.cells.laws, seen, arguments, weighed, found
+                log_p, leg.survivors, self.observed.data.cells.laws, seen, arguments, weighed, found
             )
             log_p = weighed
         judge(findings, self.renews, verdicts := np.empty((n, WAS_TOO_SLOW + 1)))
@@ -178,7 +178,7 @@ class Route:
     def _stretches(
         self, leg: Leg, values: Setting, timetable: Timetable, n: int, n_steps: int, known: Any
     ) -> Any:
-        region, field = leg.region, self.watched.chain.all_rates
+        region, field = leg.region, self.observed.chain.all_rates
         for piece in timetable.pieces[leg.stop] if len(region.rows) else ():
             if timetable.is_smooth:
                 setting = crossed(values, region.counts, n, len(region.rows))
@@ -196,7 +196,7 @@ class Route:
     def _evidence(
         self, leg: Leg, values: Setting, timetable: Timetable, n: int, known: Any
     ) -> tuple[Floats, Floats]:
-        data, size = self.watched.data, len(leg.survivors)
+        data, size = self.observed.data, len(leg.survivors)
         if leg.row is None or not size:
             return NO_VALUES, NO_ARGUMENTS
         if not self.is_steady or known.get("arguments", NOTHING_YET)[0] is not leg.counts:
@@ -206,7 +206,7 @@ class Route:
                 | crossed(values, leg.counts, n, size)
             )
             arguments = np.empty((3, data.cells.size, n * size))
-            for k, field in enumerate(self.watched.arguments):
+            for k, field in enumerate(self.observed.arguments):
                 arguments[k] = read(field, setting).T
             known["arguments"] = leg.counts, arguments
         return np.array(data.values[leg.row]), known["arguments"][1]

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...engine.threads import late_bar
 from .chains import run_chains
-from .posterior import Draws, Placing, Posterior, joined
+from .posterior import Dispatcher, Draws, Posterior, joined
 from .warm_up import WarmUp, finished, next_turn, share_done
 from ...model.inputs.strata import Floats
 
@@ -70,7 +70,7 @@ class Sampler:
         )
 
 # %% ../../../nbs/inference/fitting/sampler.ipynb #2b77aaac
-def warm(sampler: Sampler, placing: Placing, budget: int, progress: bool | None) -> None:
+def warm(sampler: Sampler, dispatcher: Dispatcher, budget: int, progress: bool | None) -> None:
     most = sampler.evaluations + budget // 2
     with late_bar(
         100, "% of the warm-up", lambda: 100 * share_done(sampler.warm_up), progress
@@ -83,28 +83,30 @@ def warm(sampler: Sampler, placing: Placing, budget: int, progress: bool | None)
                 )
             else:
                 state, n_particles = sampler.warm_up, sampler.given_particles
-                sampler.warm_up = next_turn(sampler.posterior, placing, state, n_particles)
+                sampler.warm_up = next_turn(sampler.posterior, dispatcher, state, n_particles)
             tick()
 
 # %% ../../../nbs/inference/fitting/sampler.ipynb #d3610a85
 SECONDS_IN_A_PIECE, LONGEST_PIECE = 1.0, 20_000
 
 
-def draw_piece(sampler: Sampler, placing: Placing, length: int) -> None:
+def draw_piece(sampler: Sampler, dispatcher: Dispatcher, length: int) -> None:
     assert sampler.warm_up
     tuning = sampler.posterior, sampler.warm_up.n_particles, sampler.warm_up.proposal
     iterations, last = range(sampler.n_draws, sampler.n_draws + length), sampler.last
     tasks = [
-        (*tuning, last.take(c), c.tolist(), iterations) for c in placing.pieces(sampler.n_chains)
+        (*tuning, last.take(c), c.tolist(), iterations) for c in dispatcher.pieces(sampler.n_chains)
     ]
-    sampler.pieces.append(joined(placing.map(run_chains, tasks)))
+    sampler.pieces.append(joined(dispatcher.map(run_chains, tasks)))
 
 
-def draw_up_to(sampler: Sampler, placing: Placing, n_draws: int, tick: Callable[[], Any]) -> None:
+def draw_up_to(
+    sampler: Sampler, dispatcher: Dispatcher, n_draws: int, tick: Callable[[], Any]
+) -> None:
     length = 4
     while sampler.n_draws < n_draws:
         began = time.monotonic()
-        draw_piece(sampler, placing, min(length, n_draws - sampler.n_draws))
+        draw_piece(sampler, dispatcher, min(length, n_draws - sampler.n_draws))
         growth = min(SECONDS_IN_A_PIECE / max(time.monotonic() - began, 1e-6), 16)
         length = int(np.clip(length * growth, 1, LONGEST_PIECE))
         tick()
@@ -124,11 +126,11 @@ def draws_needed(sampler: Sampler) -> int:
 
 # %% ../../../nbs/inference/fitting/sampler.ipynb #21af25f6
 def sample(
-    sampler: Sampler, placing: Placing, n_more: int | None, budget: int, progress: bool | None
+    sampler: Sampler, dispatcher: Dispatcher, n_more: int | None, budget: int, progress: bool | None
 ) -> None:
     """`n_more` draws in each chain, or else as many as are needed and the budget allows."""
     last_allowed, before = sampler.evaluations + budget, sampler.n_draws
-    warm(sampler, placing, budget, progress)
+    warm(sampler, dispatcher, budget, progress)
     most = before + (n_more or max((last_allowed - sampler.evaluations) // sampler.n_chains, 1))
     goal = most if n_more else min(draws_needed(sampler), most)
     with late_bar(
@@ -138,5 +140,5 @@ def sample(
         progress,
     ) as tick:
         while sampler.n_draws < goal:
-            draw_up_to(sampler, placing, goal, tick)
+            draw_up_to(sampler, dispatcher, goal, tick)
             goal = most if n_more else min(draws_needed(sampler), most)

@@ -20,8 +20,8 @@ from stochcomp.inference.fitting.particles import (
     particles_for,
 )
 from stochcomp.inference.fitting.posterior import (
+    Dispatcher,
     Draws,
-    Placing,
     Posterior,
     evaluated,
     joined,
@@ -31,7 +31,7 @@ from .priors import Priors
 from stochcomp.inference.fitting.proposal import (
     ACCEPT,
     Proposal,
-    new_chance,
+    new_randoms,
     proposed,
     refitted,
     wide_proposal,
@@ -62,13 +62,13 @@ class WarmUp:
 
 class Turn(NamedTuple):
     posterior: Posterior
-    placing: Placing
+    dispatcher: Dispatcher
     rng: np.random.Generator
     tunes_particles: bool
 
     def at(self, z: Floats, n_particles: int, reach: Floats | None = None) -> Draws:
         return evaluated(
-            self.posterior, self.placing, z, new_keys(self.rng, len(z)), n_particles, reach
+            self.posterior, self.dispatcher, z, new_keys(self.rng, len(z)), n_particles, reach
         )
 
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #990fe32c
@@ -191,7 +191,7 @@ def better_step(step: float, sizes: Floats, worth: Floats) -> float:
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #dfdac4d9
 def swept(turn: Turn, state: WarmUp) -> WarmUp:
     proposal, here = state.proposal, state.population
-    chance = new_chance(turn.rng, *here.z.shape)
+    chance = new_randoms(turn.rng, *here.z.shape)
     there = turn.at(proposed(proposal, here.z, chance), state.n_particles, proposal.reach)
     before, after = (proposal.log_weights(draws, state.power) for draws in (here, there))
     accepted, is_jump = np.exp(np.minimum(after - before, 0)), proposal.is_jump(chance)
@@ -253,13 +253,13 @@ FAR_ENOUGH, OF_WARM_UP = 0.7, 0
 
 
 def next_turn(
-    posterior: Posterior, placing: Placing, state: WarmUp | None, n_particles: int | None
+    posterior: Posterior, dispatcher: Dispatcher, state: WarmUp | None, n_particles: int | None
 ) -> WarmUp:
     """`n_particles` is the user's, if they gave one."""
     number = 0 if state is None else state.turn + 1
     seeds = np.random.SeedSequence(posterior.inquiry.seed, spawn_key=(OF_WARM_UP, number))
     tunes = n_particles is None and not posterior.inquiry.is_exact
-    turn = Turn(posterior, placing, np.random.default_rng(seeds), tunes)
+    turn = Turn(posterior, dispatcher, np.random.default_rng(seeds), tunes)
     if state is None:
         return from_prior(turn, n_particles)
     if state.travelled < FAR_ENOUGH and state.sweeps < 8 + state.cloud.shape[1]:

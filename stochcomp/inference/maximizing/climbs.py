@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['FIRST_NOISE', 'VARIANCE_OF_A_FILTER', 'FEWEST_PARTICLES', 'MOST_PARTICLES', 'MOST_IN_A_TURN', 'Surface', 'unpacked',
-           'Climb', 'filters_for', 'cheapness', 'height_and_error', 'measured', 'is_lower']
+           'Climb', 'filters_for', 'extra_effort', 'height_and_error', 'measured', 'is_lower']
 
 # %% ../../../nbs/inference/maximizing/climbs.ipynb #066c9cc2
 import dataclasses
@@ -79,7 +79,7 @@ class Climb:
     turn: int = 0
     turn_in_stage: int = 0
     effort: float = 1.0  # multiplies the information that its last stages use
-    is_settled: bool = True  # no stage has run out of turns
+    has_converged: bool = True  # no stage has run out of turns
     trace: tuple[tuple[Floats, float], ...] = ()  # places and heights
     heights: tuple[float, ...] = ()  # after each turn
     cloud: Any = None  # of iterated filtering: [particle, column]
@@ -87,6 +87,7 @@ class Climb:
     shape: Any = None  # of the polish: its points are `z + shape @ u`, for standard normal `u`
     bend: Any = None  # minus the second derivatives, by free column
     reach: float = 3.0
+    window: Any = (0.0, 1.0)  # the lowest and highest places at which it may start
 
     def but(self, **changes: Any) -> "Climb":
         return dataclasses.replace(self, **changes)
@@ -116,7 +117,7 @@ def filters_for(surface: Surface, climb: Climb, information: float, fewest: int)
     return max(int(in_all / n), fewest), n
 
 # %% ../../../nbs/inference/maximizing/climbs.ipynb #cc5c596b
-def cheapness(surface: Surface, noise: float) -> float:
+def extra_effort(surface: Surface, noise: float) -> float:
     return float(np.clip(200 / max(noise * len(surface.inquiry.data.times), 1), 1, 25))
 
 # %% ../../../nbs/inference/maximizing/climbs.ipynb #02b00e58

@@ -43,7 +43,7 @@ def start_notes(best: Climb, climbs: list[Climb]) -> list[str]:
             f"and the next is lower by {gap:.3g}, so there may be a higher maximum; use more "
             "starts or narrower bounds."
         )
-    if not best.is_settled:
+    if not best.has_converged:
         notes.append(
             "The best start was still climbing when its turns ran out, so the maximum may be "
             "higher; put its values in the model, and maximize again."

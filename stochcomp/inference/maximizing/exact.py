@@ -56,10 +56,10 @@ def ascend(surface: Surface, climb: Climb, _: np.random.Generator) -> Climb:
         depth, STRETCH * climb.z[free], jac=True, method="L-BFGS-B", bounds=walls, options=options
     )
     there = climb.but(z=trace[-1][0], height=trace[-1][1], trace=(*climb.trace, *trace[1:-1]))
-    is_settled = there.height < climb.height + NO_GAIN
+    has_converged = there.height < climb.height + NO_GAIN
     return (
-        there.onward(is_settled=is_settled)
-        if is_settled or climb.turn_in_stage >= MOST_TURNS
+        there.onward(has_converged=has_converged)
+        if has_converged or climb.turn_in_stage >= MOST_TURNS
         else there
     )
 

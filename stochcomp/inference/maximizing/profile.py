@@ -17,13 +17,13 @@ import numpy as np
 import xarray as xr
 
 from ...engine.threads import late_bar
-from ..fitting.posterior import Placing
+from ..fitting.posterior import Dispatcher
 from ..fitting.tree import inquiry_attrs
 from .bounds import Box
 from .climbs import Climb, Surface
 from .doubts import are_at_bounds
 from .intervals import Interval, plain_interval, smoothed_interval
-from .marching import Row, climb_all, march
+from .marching import ProfileRow, climb_all, march
 from stochcomp.inference.maximizing.result import (
     best_in,
     by_name,
@@ -58,7 +58,7 @@ def column_of(box: Box, name: Any, stratum: Any) -> int:
     return int(columns[tuple(list(labels[dim]).index(stratum[dim]) for dim in axes[name])])
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #57f923d8
-def first_climbs(row: Row, best: xr.Dataset, estimate: Floats) -> list[Climb]:
+def first_climbs(row: ProfileRow, best: xr.Dataset, estimate: Floats) -> list[Climb]:
     box, top = row.surface.box, float(best["log_likelihood"])
     is_high = np.ravel(best["end_log_likelihood"]) > top - row.limit**2 / 2
     chosen = [box.places(estimate)]
@@ -69,19 +69,19 @@ def first_climbs(row: Row, best: xr.Dataset, estimate: Floats) -> list[Climb]:
     return [row.begin(z, like) for z in chosen]
 
 
-def share_done(row: Row) -> float:
+def share_done(row: ProfileRow) -> float:
     """Each side by how far it has fallen. The fresh starts at its ends are the last quarter."""
     return 0.75 * float((row.depths[[0, -1]] / row.limit).clip(0, 1).mean()) if row.climbs else 0.0
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #617893fc
-def interval_of(row: Row) -> Interval:
+def interval_of(row: ProfileRow) -> Interval:
     if not row.errors.any() or row.is_whole or row.has_jumps:
         error = np.sqrt(2) * np.median(row.errors[row.depths <= row.limit])
         return plain_interval(row.places, row.heights, row.limit, error)
     return smoothed_interval(row.places, row.heights, row.errors, row.limit)
 
 
-def end_values(row: Row, interval: Interval, is_complete: bool) -> dict[str, Any]:
+def end_values(row: ProfileRow, interval: Interval, is_complete: bool) -> dict[str, Any]:
     """An end that is open is the bound; one that was not reached is NaN."""
     bound, found = row.surface.box.by_column[row.column], dict[str, Any]()
     inside = row.places[interval.smoothed >= interval.threshold]
@@ -108,7 +108,7 @@ def open_notes(label: str, ends: Mapping[str, Any]) -> list[str]:
     ]
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #8069e710
-def held_notes(row: Row, interval: Interval) -> list[str]:
+def held_notes(row: ProfileRow, interval: Interval) -> list[str]:
     box, inside = row.surface.box, np.flatnonzero(interval.smoothed >= interval.threshold)
     ends = [k for k in (inside[0] - 1, inside[-1] + 1) if 0 <= k < len(row.climbs)]
     top = row.climbs[interval.smoothed.argmax()]
@@ -123,7 +123,7 @@ def held_notes(row: Row, interval: Interval) -> list[str]:
     ]
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #a31b27c8
-def row_notes(row: Row, interval: Interval, best: xr.Dataset) -> list[str]:
+def row_notes(row: ProfileRow, interval: Interval, best: xr.Dataset) -> list[str]:
     notes, label, k = [], row.surface.box.labels[row.column], interval.smoothed.argmax()
     gain = interval.smoothed[k] - float(best["log_likelihood"])
     if gain > 0.1 + 3 * np.hypot(row.errors[k], float(best["log_likelihood_error"])):
@@ -143,7 +143,9 @@ def row_notes(row: Row, interval: Interval, best: xr.Dataset) -> list[str]:
     return notes + held_notes(row, interval)
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #3111317f
-def dataset_of(row: Row, name: str, interval: Interval, scalars: Mapping[str, Any]) -> xr.Dataset:
+def dataset_of(
+    row: ProfileRow, name: str, interval: Interval, scalars: Mapping[str, Any]
+) -> xr.Dataset:
     box, scalars = row.surface.box, {**scalars, "threshold": interval.threshold}
     dim = unused(name, [*scalars, "smoothed"])
     found = by_name(box.unknowns, "best_", (dim,), np.array([point_of(box, c) for c in row.climbs]))
@@ -157,7 +159,7 @@ def dataset_of(row: Row, name: str, interval: Interval, scalars: Mapping[str, An
 # %% ../../../nbs/inference/maximizing/profile.ipynb #105fafb3
 def row_of(
     best: xr.Dataset, name: str, stratum: Any, level: Any, seed: Any, threads: Any
-) -> tuple[Row, Floats]:
+) -> tuple[ProfileRow, Floats]:
     """Empty; and the estimate."""
     if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
         raise ModelError(f"level is {level!r}. Give a number between 0 and 1, such as 0.95.")
@@ -169,7 +171,9 @@ def row_of(
         raise ModelError("best has no estimate, so there is nothing to profile. See its notes.")
     inquiry = inquiry if seed is None else dataclasses.replace(inquiry, seed=read_seed(seed))
     surface = Surface(inquiry, box, int(best.attrs["n_particles"]) or None)
-    return Row(surface, column, statistics.NormalDist().inv_cdf((1 + float(level)) / 2)), estimate
+    return ProfileRow(
+        surface, column, statistics.NormalDist().inv_cdf((1 + float(level)) / 2)
+    ), estimate
 
 # %% ../../../nbs/inference/maximizing/profile.ipynb #2d5ab92e
 def profile(
@@ -228,21 +232,21 @@ def profile(
     >>> round(float(found["low"]), 2), round(float(found["high"]), 2)
     (0.62, 4.65)
     """
-    best, placing, is_complete = checked_best(best), Placing(executor, 2), False
+    best, dispatcher, is_complete = checked_best(best), Dispatcher(executor, 2), False
     row, estimate = row_of(best, name, stratum, level, seed, threads)
     bar = late_bar(
         100, "% of the profile", lambda: 100 * (is_complete or share_done(row)), progress
     )
     with bar as tick:
-        climb_all(row, first_climbs(row, best, estimate), placing, tick)
+        climb_all(row, first_climbs(row, best, estimate), dispatcher, tick)
         if row.heights.max() == -np.inf:
             raise ModelError("the data are impossible at the estimate in best. Maximize again.")
         with contextlib.suppress(KeyboardInterrupt):
-            is_complete = march(row, placing, tick)
+            is_complete = march(row, dispatcher, tick)
     ends = end_values(row, interval := interval_of(row), is_complete)
     found = dataset_of(row, name, interval, {"estimate": estimate[row.column], **ends})
     notes = (
-        placing.notes
+        dispatcher.notes
         + open_notes(row.surface.box.labels[row.column], ends)
         + row_notes(row, interval, best)
     )

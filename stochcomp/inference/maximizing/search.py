@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..fitting.posterior import Placing, new_keys
+from ..fitting.posterior import Dispatcher, new_keys
 from stochcomp.inference.maximizing.climbs import (
     FEWEST_PARTICLES,
     Climb,
@@ -23,7 +23,7 @@ from stochcomp.inference.maximizing.climbs import (
 from .exact import ascend
 from .iterated import iterate
 from .plateaus import are_stepped, walk
-from .polish import approach, settle
+from .polish import approach, refine
 from ...model.inputs.strata import Floats
 
 # %% ../../../nbs/inference/maximizing/search.ipynb #7734f6d9
@@ -31,7 +31,7 @@ def stages_near_a_summit(surface: Surface) -> tuple[str, ...]:
     return (
         ("ascend", "step")
         if surface.inquiry.is_exact
-        else ("approach", "settle", "step", "measure")
+        else ("approach", "refine", "step", "measure")
     )
 
 
@@ -67,7 +67,9 @@ N_PLACES, MOST_SCREENS = 8, 4
 
 def screen(surface: Surface, climb: Climb, rng: np.random.Generator) -> Climb:
     more = 3 ** (climb.turn_in_stage - 1)
-    z = climb.moved(rng.random((N_PLACES * more, climb.is_free.sum())))
+    low, high = climb.window
+    n_places = round(N_PLACES * more * np.max(high - low, initial=1))
+    z = climb.moved(low + (high - low) * rng.random((n_places, climb.is_free.sum())))
     if climb.name == (0,):
         z[0] = climb.z
     heights = surface.heights(
@@ -107,8 +109,8 @@ def step(surface: Surface, climb: Climb, rng: np.random.Generator) -> Climb:
     return climb.onward(z=top.z, height=top.height, error=top.error)
 
 # %% ../../../nbs/inference/maximizing/search.ipynb #0bdd31ad
-STAGES = {f.__name__: f for f in (screen, look, iterate, ascend, approach, settle, step, measure)}
-MOVING = ("iterate", "ascend", "approach", "settle", "step")
+STAGES = {f.__name__: f for f in (screen, look, iterate, ascend, approach, refine, step, measure)}
+MOVING = ("iterate", "ascend", "approach", "refine", "step")
 
 
 def next_turn(surface: Surface, climb: Climb) -> Climb:
@@ -130,12 +132,12 @@ def finished(surface: Surface, climb: Climb) -> Climb:
 
 # %% ../../../nbs/inference/maximizing/search.ipynb #289aec94
 def take_turns(
-    surface: Surface, climbs: list[Climb], placing: Placing, tick: Callable[[], Any]
+    surface: Surface, climbs: list[Climb], dispatcher: Dispatcher, tick: Callable[[], Any]
 ) -> None:
     """One for each climb that has any left."""
     going = [k for k, climb in enumerate(climbs) if climb.stages]
-    for some in [going] if placing.executor else [[k] for k in going]:
-        later = placing.map(next_turn, [(surface, climbs[k]) for k in some])
+    for some in [going] if dispatcher.executor else [[k] for k in going]:
+        later = dispatcher.map(next_turn, [(surface, climbs[k]) for k in some])
         for k, climb in zip(some, later, strict=True):
             climbs[k] = climb
         tick()
@@ -155,8 +157,10 @@ def highest(climbs: list[Climb]) -> Climb:
     return max(climbs, key=lambda climb: climb.height - climb.error)
 
 
-def race(surface: Surface, climbs: list[Climb], placing: Placing, tick: Callable[[], Any]) -> None:
+def race(
+    surface: Surface, climbs: list[Climb], dispatcher: Dispatcher, tick: Callable[[], Any]
+) -> None:
     while any(climb.stages for climb in climbs):
-        take_turns(surface, climbs, placing, tick)
+        take_turns(surface, climbs, dispatcher, tick)
         best = highest(climbs)
         climbs[:] = [each.but(stages=()) if is_hopeless(each, best) else each for each in climbs]

@@ -26,6 +26,7 @@ from stochcomp.plotting.labels import (
     time_axis,
     time_name,
 )
+from ..legends import legend_inside
 from ..plot_filter import MOST_PANELS, draw_stream
 from ...run.edits import stored_model
 
@@ -119,7 +120,7 @@ def place_legend(axes: list[Axes], entries: dict[str, Artist], is_own_figure: bo
             axes[0].figure, entries, loc="outside upper center", ncols=3 if len(entries) > 4 else 4
         )
     else:
-        add_legend(axes[0], entries, loc="best")
+        legend_inside(axes[0], entries)
 
 # %% ../../../nbs/plotting/fits/plot_fit.ipynb #ab4713d3
 def fit_names(tree: xr.DataTree, names: Any) -> tuple[list[str], list[str]] | None:

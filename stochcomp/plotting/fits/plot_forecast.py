@@ -28,6 +28,7 @@ from stochcomp.plotting.fits.plot_fit import (
     two_grids,
 )
 from ..labels import KEY, described, finish_axes, nth_style, time_axis, time_name
+from ..legends import band_key
 from ..marks import FEWEST_FOR_BANDS, draw_lines, quantiles
 from ..points import Points, dot_style, in_panel, read_points
 from ...run.edits import time_labels
@@ -137,6 +138,6 @@ def plot_forecast(
         each.set_title(described(cell), fontsize="medium", parse_math=False)
         xlabel = time_name(ds, result.model.time_unit) if each is axes[-1] else ""
         finish_axes(each, ds["time"].dtype.kind == "M", xlabel, name)
-    entries |= {} if lines else {"median, 50% and 90% bands": Line2D([], [], color="none")}
+    entries |= {} if lines else band_key()
     place_legend(axes, entries, ax is None)
     return axes[0] if len(axes) == 1 else np.array(axes)
