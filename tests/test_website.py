@@ -60,4 +60,4 @@ def test_a_page_shows_what_jupyter_would_but_no_file_path_or_widget(tmp_path):
     assert texts == ["before\n", "1", "after\n", "2"]
     assert figure.data["image/png"].startswith("iVBOR")  # the signature of a PNG, in base 64
     assert (note.text, widget) == ("Note: in doubt\n", [])
-    assert "one<br>two" in table.data["text/html"]
+    assert "one<br>two" in table.data["text/markdown"]

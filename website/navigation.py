@@ -74,7 +74,8 @@ def outline(entries: list[Entry], level: int = 2) -> Iterator[str]:
 
 
 def contents_page(contents: dict[str, list[Entry]]) -> str:
-    return "\n".join(["# Every notebook, in reading order\n", *outline(contents[SOURCE]), ""])
+    title = "---\ntitle: Every notebook, in reading order\n---\n"
+    return "\n".join([title, *outline(contents[SOURCE]), ""])
 
 
 def unlisted(pages: list[str]) -> list[str]:

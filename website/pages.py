@@ -19,12 +19,14 @@ def drop_widgets(notebook: NotebookNode) -> None:
                 cell.outputs.remove(output)
 
 
-def break_lines_in_tables(notebook: NotebookNode) -> None:
-    """pandas writes a line break in a cell as a backslash and an n."""
+def embed_html(notebook: NotebookNode) -> None:
+    """Pass HTML outputs as Markdown: for HTML, Quarto has the page fetch jQuery and RequireJS."""
     for cell in code_cells(notebook):
         for data in (output.get("data", {}) for output in cell.outputs):
-            if 'class="dataframe"' in data.get("text/html", ""):
-                data["text/html"] = data["text/html"].replace("\\n", "<br>")
+            if html := data.pop("text/html", None):
+                if 'class="dataframe"' in html:  # pandas escapes a line break in a cell
+                    html = html.replace("\\n", "<br>")
+                data.setdefault("text/markdown", f"````{{=html}}\n{html}\n````")
 
 
 def mark_exports(notebook: NotebookNode) -> None:
@@ -40,7 +42,7 @@ def mark_exports(notebook: NotebookNode) -> None:
 def as_page(notebook: NotebookNode, path: str, sidebar: str) -> NotebookNode:
     """Change the notebook at `path` into its page, in place."""
     drop_widgets(notebook)
-    break_lines_in_tables(notebook)
+    embed_html(notebook)
     mark_exports(notebook)
     if path.startswith("nbs/course/"):
         title, _, opening = notebook.cells[0].source.partition("\n")

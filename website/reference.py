@@ -65,7 +65,7 @@ class Renderer(MdRenderer):
 
 
 def index_page() -> str:
-    parts = ["# Reference", "Every public name. Here `sc` is `stochcomp`."]
+    parts = ["---\ntitle: Reference\n---", "Every public name. Here `sc` is `stochcomp`."]
     for heading, names in SECTIONS.items():
         parts.append(f"## {heading}")
         for name in names:

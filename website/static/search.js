@@ -3,7 +3,8 @@
 (() => {
   const PARTS = [
     { name: "Reference", paths: /^docs\/reference\/(?!index)/, forUsers: true, weight: 2 },
-    { name: "Guides", paths: /^nbs\/(index|guide\/)/, forUsers: true, weight: 2 },
+    { name: "Guides", paths: /^nbs\/guide\//, forUsers: true, weight: 2 },
+    { name: "Guides", paths: /^nbs\/index/, forUsers: true, weight: 1 },
     { name: "Course", paths: /^nbs\/course\//, forUsers: true, weight: 1 },
     { name: "Look up", paths: /^docs\/(?!architecture|contents)/, forUsers: true, weight: 1 },
     { name: "Glossary", paths: /^nbs\/glossary/, forUsers: true, weight: 1 },
