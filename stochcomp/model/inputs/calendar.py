@@ -40,7 +40,7 @@ class Calendar:
             else self.readings(read_moments([self.origin]))[0]
         )
 
-
+# %% ../../../nbs/model/inputs/calendar.ipynb #04dcf6c3
 def clock_times(dates: Moments, zone: str | None = None) -> Any:
     """Dates as a clock shows them: that of `zone`, or else their own."""
     if not zone_of(dates):
@@ -61,7 +61,7 @@ def units_between(start: Any, dates: Any, unit: Any) -> Floats:
     rest = (dates - coarse) - (start - coarse_start)
     return np.asarray((coarse - coarse_start) / unit + rest / unit)
 
-
+# %% ../../../nbs/model/inputs/calendar.ipynb #3fa5d992
 def to_model_time(moments: Moments, calendar: Calendar | None) -> Floats:
     """Moments as values of `t`, which are days unless the calendar has another unit."""
     if moments.dtype.kind != "M":
@@ -77,7 +77,7 @@ def to_model_time(moments: Moments, calendar: Calendar | None) -> Floats:
         days[order] = np.maximum.accumulate(days[order])
     return days
 
-
+# %% ../../../nbs/model/inputs/calendar.ipynb #0a585f76
 def to_dates(days: Floats, calendar: Calendar, zone: str | None = None) -> Any:
     """Values of `t` as datetime64 on the clock of `zone`, or else the calendar's. NaN is NaT."""
     spans = np.rint(np.ravel(days) * (SECONDS_IN[calendar.unit] * 1e6)).astype("m8[us]")

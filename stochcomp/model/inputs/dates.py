@@ -59,7 +59,7 @@ def numbered(value: Any, texts: list[str]) -> Any:
         return [numbered(each, texts) for each in value]
     return math.nan if isinstance(value, numbers.Number) else value
 
-
+# %% ../../../nbs/model/inputs/dates.ipynb #731c4ded
 def read_dates(value: Any, strata: Strata) -> Dates | None:
     """None if the value has no dates in it."""
     if (which := numbered(value, texts := list[str]())) is None or not texts:

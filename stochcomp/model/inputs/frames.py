@@ -86,11 +86,11 @@ def check_split(frame: Any) -> None:
             f"Read it with pandas.read_csv(..., sep={separator[0]!r})."
         )
 
-
+# %% ../../../nbs/model/inputs/frames.ipynb #fc8a6e9f
 def is_unnamed(name: object) -> bool:
     return isinstance(name, str) and name.startswith("Unnamed: ")
 
-# %% ../../../nbs/model/inputs/frames.ipynb #2e9d1114
+
 def check_header(frame: Any) -> None:
     """Refuse a table whose first line was a title."""
     if len(frame.columns) > 1 and all(map(is_unnamed, frame.columns[1:])):
@@ -99,7 +99,7 @@ def check_header(frame: Any) -> None:
             "above the header, read it with pandas.read_csv(..., skiprows=...)."
         )
 
-
+# %% ../../../nbs/model/inputs/frames.ipynb #6e5753bf
 def read_frame(table: Any) -> Any:
     """A DataFrame, without the empty rows and nameless empty columns that spreadsheets add."""
     try:
@@ -128,7 +128,7 @@ def find_column(frame: Any, names: Sequence[str]) -> Any:
             return found[0]
     return None
 
-
+# %% ../../../nbs/model/inputs/frames.ipynb #33fca1ce
 def read_columns(table: Any, wanted: Mapping[str, Sequence[str]]) -> Any:
     """A DataFrame of the wanted columns, each found by any of its names."""
     frame = read_frame(table)

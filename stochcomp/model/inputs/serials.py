@@ -48,7 +48,7 @@ def from_digits(numbers: Floats, order: str = "%Y%m%d") -> Any:
     texts = pd.Index(np.where(fits, numbers, 0).astype(int)).astype(str).str.zfill(width)
     return pd.to_datetime(texts, format=order, errors="coerce").to_numpy().astype("M8[D]")
 
-
+# %% ../../../nbs/model/inputs/serials.ipynb #ce5f5440
 def readings(numbers: Floats, as_years: bool = False) -> Iterator[tuple[str, Any]]:
     """For each code, how pandas reads it and the dates that the numbers would be."""
     if as_years:
@@ -61,7 +61,7 @@ def readings(numbers: Floats, as_years: bool = False) -> Iterator[tuple[str, Any
     for how, (zero, units) in COUNTS.items():
         yield how, np.datetime64(zero) + np.clip(numbers / units, 0, 1e9).astype("m8[D]")
 
-
+# %% ../../../nbs/model/inputs/serials.ipynb #95ebce77
 def taken_for_date(number: float, date: Any, how: str) -> ModelError:
     return ModelError(
         f"the time {number:.15g} looks like the date {date}, and would be read as a value of "
@@ -76,7 +76,7 @@ def check_digits(numbers: Floats) -> None:
         if not np.isnat(dates).any():
             raise taken_for_date(numbers[0], dates[0], "format='%Y%m%d'")
 
-
+# %% ../../../nbs/model/inputs/serials.ipynb #0b0bd6b6
 def decade_in(line: Timeline) -> float:
     return DECADE / (DAYS_IN[line.calendar.unit] if line.calendar else 1)
 
@@ -105,7 +105,7 @@ def compared_with_t(node: Expression) -> Iterator[Expression]:
     for child in children(node):
         yield from compared_with_t(child)
 
-
+# %% ../../../nbs/model/inputs/serials.ipynb #102280ba
 def times_in_expressions(
     model: Model, until: Expression | None
 ) -> Iterator[tuple[str, Expression]]:
@@ -133,7 +133,7 @@ def named_times(node: Expression, model: Model, given: Mapping[str, Floats]) -> 
             )
     return Evaluator(scope, given)(node, sorted(free_variables(node))).ravel()
 
-
+# %% ../../../nbs/model/inputs/serials.ipynb #0474a5fc
 def check_no_serials(
     model: Model, line: Timeline, given: Mapping[str, Floats], until: Expression | None = None
 ) -> None:

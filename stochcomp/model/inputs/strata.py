@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Label', 'Floats', 'Integers', 'MAX_SIZE', 'RESULT_NAMES', 'check_size', 'label_key', 'loose_key', 'read_labels',
-           'Strata', 'Table', 'flat_cells', 'look_up']
+           'Labels', 'Strata', 'Table', 'flat_cells', 'look_up']
 
 # %% ../../../nbs/model/inputs/strata.ipynb #9f377a69
 import functools
@@ -55,7 +55,7 @@ def loose_key(name: object) -> str:
     """A label or a column's name, whatever its case and the encoding of its accents."""
     return unicodedata.normalize("NFKC", str(name)).strip(' \t\ufeff"').casefold()
 
-
+# %% ../../../nbs/model/inputs/strata.ipynb #197c3574
 def read_labels(dim: object, labels: Any) -> tuple[Label, ...]:
     if not isinstance(dim, str) or not dim.isidentifier() or dim in (*RESULT_NAMES, "t"):
         raise ModelError(
@@ -73,22 +73,8 @@ def read_labels(dim: object, labels: Any) -> tuple[Label, ...]:
     return tuple(map(str, plain))
 
 # %% ../../../nbs/model/inputs/strata.ipynb #22e0af44
-class Strata:
-    """The dimensions of a model, with their labels."""
-
-    def __init__(self, dims: Mapping[str, Any]) -> None:
-        self.labels = {dim: read_labels(dim, labels) for dim, labels in dims.items()}
-        self.dims = tuple(self.labels)
-        self.size = math.prod(self.shape(self.dims))
-        check_size(self.size, "strata")
-        for dim, positions in self.positions.items():
-            if len(positions) < len(self.labels[dim]):
-                repeated = [
-                    key for key, n in Counter(map(label_key, self.labels[dim])).items() if n > 1
-                ]
-                raise ModelError(
-                    f"dimension {dim!r} repeats {listed(repeated)}. Give each label once."
-                )
+class Labels:
+    labels: dict[str, tuple[Label, ...]]  # by dimension
 
     @functools.cached_property
     def positions(self) -> dict[str, dict[str, int]]:
@@ -118,6 +104,22 @@ class Strata:
             known[key] if key in known else self.caseless[dim].get(loose_key(key), -1)
             for key in keys
         ]
+
+# %% ../../../nbs/model/inputs/strata.ipynb #cd00711a
+class Strata(Labels):
+    """The dimensions of a model, with their labels."""
+
+    def __init__(self, dims: Mapping[str, Any]) -> None:
+        self.labels = {dim: read_labels(dim, labels) for dim, labels in dims.items()}
+        self.dims = tuple(self.labels)
+        self.size = math.prod(self.shape(self.dims))
+        check_size(self.size, "strata")
+        for dim, labels in self.labels.items():
+            if len(self.positions[dim]) < len(labels):
+                twice = [key for key, n in Counter(map(label_key, labels)).items() if n > 1]
+                raise ModelError(
+                    f"dimension {dim!r} repeats {listed(twice)}. Give each label once."
+                )
 
     def shape(self, dims: Iterable[str]) -> tuple[int, ...]:
         return tuple(len(self.labels[dim]) for dim in dims)
@@ -181,7 +183,7 @@ def flat_cells(positions: Sequence[Integers], shape: Sequence[int]) -> Integers:
         cells, inside = cells * length + position, inside & (position >= 0) & (position < length)
     return np.where(inside, cells, -1)
 
-
+# %% ../../../nbs/model/inputs/strata.ipynb #4652ff6d
 def look_up(
     cells: Integers, values: NDArray[Any], wanted: Integers, missing: float
 ) -> NDArray[Any]:

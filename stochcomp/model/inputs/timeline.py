@@ -29,7 +29,7 @@ def written_times(structure: Structure) -> Iterator[tuple[str, Moments | Express
         for times in (*action.times, *([action.register.times] if action.register else [])):
             yield f"intervention {name!r}", times
 
-
+# %% ../../../nbs/model/inputs/timeline.ipynb #a9cf4db9
 def shared_zone(structure: Structure) -> str | None:
     zones = sorted({zone for _, times in written_times(structure) if (zone := zone_of(times))})
     if len(zones) > 1:
@@ -39,7 +39,7 @@ def shared_zone(structure: Structure) -> str | None:
         )
     return zones[0] if zones else None
 
-
+# %% ../../../nbs/model/inputs/timeline.ipynb #d09861a3
 def calendar_of(structure: Structure, times: Moments) -> Calendar | None:
     """The calendar of a call at these times, or None if nothing ties `t` to dates."""
     origin = structure.origin

@@ -35,7 +35,7 @@ SHAPES = (
 )
 DATE_TEXT = re.compile("|".join(f"(?:{shape})" for shape in SHAPES), re.IGNORECASE)
 
-
+# %% ../../../nbs/model/inputs/times.ipynb #37dd9564
 def is_date_text(value: object) -> bool:
     return isinstance(value, str) and bool(DATE_TEXT.fullmatch(" ".join(value.split())))
 
@@ -99,14 +99,14 @@ def zone_of(dates: Any) -> str | None:
     first = dates[0] if isinstance(dates, pd.Index) else dates
     return str(datetime.timezone(first.utcoffset()))
 
-
+# %% ../../../nbs/model/inputs/times.ipynb #83a151b3
 def in_zone(dates: Any, zone: str) -> Any:
     """Dates as instants, shown in `zone`. Those with no zone are readings of its clock."""
     if (index := pd.DatetimeIndex(dates)).tz is not None:
         return index.tz_convert(zone)
     return index.tz_localize(zone, ambiguous=np.ones(len(index), bool), nonexistent="shift_forward")
 
-
+# %% ../../../nbs/model/inputs/times.ipynb #d1669466
 def in_one_zone(stamps: list[Any]) -> Any:
     """Timestamps of several zones, or some with none, in the zone of the first that has one."""
     zones = list(dict.fromkeys(filter(None, map(zone_of, stamps))))
@@ -166,7 +166,7 @@ def read_mixed(index: Any) -> Any:
         )
     return numbers[codes]
 
-
+# %% ../../../nbs/model/inputs/times.ipynb #cd3ff812
 def as_index(values: Any) -> Any:
     """Times as an Index of numbers, durations or dates."""
     values = list(map(unwrapped, values)) if isinstance(values, list | tuple) else values
@@ -192,7 +192,7 @@ def plain_moments(values: Any) -> Moments | None:
         values.astype(float) if values.dtype.kind in "iuf" and np.isfinite(values).all() else None
     )
 
-
+# %% ../../../nbs/model/inputs/times.ipynb #680a0c28
 def read_moments(values: Any) -> Moments:
     """A sequence of numbers, durations or dates, as moments."""
     try:
@@ -215,7 +215,7 @@ def read_moments(values: Any) -> Moments:
         raise ModelError(f"a time is {number}. {REMEDY}")
     return numbers
 
-
+# %% ../../../nbs/model/inputs/times.ipynb #68be26a9
 def read_date(value: Any) -> Any:
     """One date: a datetime64, or a pandas Timestamp if it has a time zone."""
     if pd.api.types.is_list_like(value) or (moments := read_moments([value])).dtype.kind != "M":

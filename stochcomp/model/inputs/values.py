@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Entries', 'Axis', 'axis_error', 'check_numbering', 'pandas_axis', 'dense_entries', 'dict_entries', 'with_row_labels',
-           'holds_numbers', 'frame_entries', 'entries_of', 'aligned', 'read_value']
+           'holds_numbers', 'frame_entries', 'xarray_axes', 'entries_of', 'only_way', 'aligned', 'read_value']
 
 # %% ../../../nbs/model/inputs/values.ipynb #3c857637
 import itertools
@@ -112,7 +112,7 @@ def dense_entries(values: Any, axes: list[Axis] | None = None) -> Entries:
     at = np.nonzero(array)
     return axes or [Axis(length) for length in array.shape], at, array[at]
 
-
+# %% ../../../nbs/model/inputs/values.ipynb #aa5f0574
 def dict_entries(values: Mapping[Any, Any], partial: bool) -> Entries:
     """Keys are labels, tuples of labels, or nested."""
     flat = {key if isinstance(key, tuple) else (key,): value for key, value in values.items()}
@@ -160,7 +160,7 @@ def holds_numbers(column: Any, strata: Strata) -> bool:
         return False
     return not Axis(len(column), list(column)).fits(strata)
 
-
+# %% ../../../nbs/model/inputs/values.ipynb #3f4289df
 def frame_entries(table: Any, strata: Strata) -> Entries:
     frame = read_frame(table)
     if pandas_axis(table.index).numbered:
@@ -174,19 +174,20 @@ def frame_entries(table: Any, strata: Strata) -> Entries:
     return dense_entries(frame, [rows, columns])
 
 # %% ../../../nbs/model/inputs/values.ipynb #be9c42f2
+def xarray_axes(value: xr.DataArray, strata: Strata) -> list[Axis]:
+    return [
+        pandas_axis(value[d].to_index())
+        if d in value.coords and d not in strata.dims
+        else Axis(n, list(value[d].values) if d in value.coords else None, d)
+        for d, n in value.sizes.items()
+    ]
+
+# %% ../../../nbs/model/inputs/values.ipynb #bc144ae7
 def entries_of(value: Any, strata: Strata, partial: bool) -> Entries:
     if isinstance(value, pd.Series) and value.index.nlevels > 1:
         value = value.to_xarray()
     if isinstance(value, xr.DataArray):
-        return dense_entries(
-            value,
-            [
-                pandas_axis(value[d].to_index())
-                if d in value.coords and d not in strata.dims
-                else Axis(n, list(value[d].values) if d in value.coords else None, d)
-                for d, n in value.sizes.items()
-            ],
-        )
+        return dense_entries(value, xarray_axes(value, strata))
     if isinstance(value, pd.DataFrame):
         return frame_entries(value, strata)
     if isinstance(value, pd.Series):
@@ -202,6 +203,21 @@ def entries_of(value: Any, strata: Strata, partial: bool) -> Entries:
     return dense_entries(value)
 
 # %% ../../../nbs/model/inputs/values.ipynb #9dcbf801
+def only_way(fits: list[dict[str, Integers]], counts: bool) -> tuple[str, ...]:
+    """The dimension of each axis, given those that each fits."""
+    ways = [way for way in itertools.product(*fits) if max(map(way.count, way)) <= 2 - counts]
+    if not ways:
+        raise ModelError("two of its axes are the same dimension. Give one count for each stratum.")
+    if len(ways) > 1:
+        options = " or ".join(" × ".join(way) for way in ways[:4])
+        example = max(ways, key=lambda way: len(set(way)))
+        raise ModelError(
+            f"its dimension is ambiguous: it could run over {options}. Name it, as in "
+            f"xarray.DataArray(values, dims={list(example)})."
+        )
+    return ways[0]
+
+# %% ../../../nbs/model/inputs/values.ipynb #bc01f61e
 def aligned(value: Any, strata: Strata, counts: bool) -> Table:
     axes, at, values = entries_of(value, strata, partial=counts)
     if len(axes) > 2 * len(strata.dims):
@@ -213,21 +229,12 @@ def aligned(value: Any, strata: Strata, counts: bool) -> Table:
     for axis, fit in zip(axes, fits, strict=True):
         if not fit:
             raise axis_error(axis, strata)
-    ways = [way for way in itertools.product(*fits) if max(map(way.count, way)) <= 2 - counts]
-    if not ways:
-        raise ModelError("two of its axes are the same dimension. Give one count for each stratum.")
-    if len(ways) > 1:
-        options = " or ".join(" × ".join(way) for way in ways[:4])
-        example = max(ways, key=lambda way: len(set(way)))
-        raise ModelError(
-            f"its dimension is ambiguous: it could run over {options}. Name it, as in "
-            f"xarray.DataArray(values, dims={list(example)})."
-        )
-    for axis, fit, dim in zip(axes, fits, ways[0], strict=True):
+    way = only_way(fits, counts)
+    for axis, fit, dim in zip(axes, fits, way, strict=True):
         check_numbering(axis, dim, fit[dim], strata)
-    order = sorted(range(len(axes)), key=lambda k: strata.dims.index(ways[0][k]))
-    dims = [ways[0][k] for k in order]
-    cells = flat_cells([fits[k][ways[0][k]][at[k]] for k in order], strata.shape(dims))
+    order = sorted(range(len(axes)), key=lambda k: strata.dims.index(way[k]))
+    dims = [way[k] for k in order]
+    cells = flat_cells([fits[k][way[k]][at[k]] for k in order], strata.shape(dims))
     return Table.of(dims, strata.shape(dims), cells, values)
 
 # %% ../../../nbs/model/inputs/values.ipynb #6a76e4eb

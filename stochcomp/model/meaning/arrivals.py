@@ -54,7 +54,7 @@ def parameters_of(rule: Transition, scope: Scope) -> set[object]:
     named: set[object] = {n for n in inputs if not isinstance(scope.definitions[n], Switch)}
     return named or {f for f in fraction(rule.rate)[0] if isinstance(f, Number) and f != ONE}
 
-
+# %% ../../../nbs/model/meaning/arrivals.ipynb #92a821a8
 def any_has_word(pattern: str, *names: str) -> bool:
     return any(has_word(pattern, name) for name in names)
 
@@ -95,7 +95,7 @@ def dead_ends(
             found[name] = judge_infection(name, link, courses.is_a_case(link), own, theirs)
     return found
 
-
+# %% ../../../nbs/model/meaning/arrivals.ipynb #fe395773
 def case_doubt(name: str, is_counted: bool) -> str:
     return (
         f"final_size {'counts' if is_counted else 'leaves out'} the people whom transition "

@@ -34,7 +34,7 @@ def has_word(pattern: str, name: str) -> bool:
     is_denied = not {"no", "non", "not"}.isdisjoint(words)
     return not is_denied and any(re.fullmatch(pattern, word) for word in words)
 
-
+# %% ../../../nbs/model/meaning/dead.ipynb #a1af3acb
 def names_the_dead(state: str) -> bool:
     letters = r"d|D([a-z]?|\d+|_.*)|(?i:cum|total|n)_?D"
     return has_word(DEATH, state) or bool(re.fullmatch(letters, state))
@@ -63,7 +63,7 @@ def only_after(dead: set[str], links: Collection[Link]) -> set[str]:
     entered = {b for a, b in moves if a not in later} - dead
     return later - reached(entered, {(a, b) for a, b in moves if b not in dead})
 
-
+# %% ../../../nbs/model/meaning/dead.ipynb #da1b085e
 def has_no_way_back(state: str, links: Collection[Link]) -> bool:
     later = reached([state], steps_of(link for link in links if link.sources))
     is_closed = later == only_after({state}, links)
@@ -82,7 +82,7 @@ def holds_corpses(state: str, links: Mapping[str, Link]) -> bool:
     by_letter, by_way = state == "D", bool(ways_in) and all(ways_in)
     return by_letter and by_way or (by_letter or by_way) and has_no_way_back(state, links.values())
 
-
+# %% ../../../nbs/model/meaning/dead.ipynb #f5ad9e17
 def holds_the_dead(
     state: str, people: set[str], events: Mapping[str, Transition], links: Mapping[str, Link]
 ) -> bool:

@@ -32,7 +32,7 @@ def shared_dims(states: Collection[str], scope: Scope) -> tuple[str, ...]:
 def mixed_dims(states: Collection[str], scope: Scope) -> set[str]:
     return set(scope.dims_of(states)) - set(shared_dims(states, scope))
 
-
+# %% ../../../nbs/model/meaning/dimensions.ipynb #cd2f3295
 def head_count(states: Sequence[str], scope: Scope, kept: Sequence[str] | None = None) -> str:
     """The text that adds up the states, in each stratum of the dimensions `kept`."""
     kept = shared_dims(states, scope) if kept is None else kept
@@ -57,14 +57,14 @@ def is_unclear(
     changed = [state.name for rule in readers for state in rule.drained or rule.filled]
     return not mixed.isdisjoint(scope.dims_of([*at_risk, *changed]))
 
-
+# %% ../../../nbs/model/meaning/dimensions.ipynb #f310241f
 def by_dims(states: Iterable[str], scope: Scope) -> dict[tuple[str, ...], list[str]]:
     groups: dict[tuple[str, ...], list[str]] = {}
     for state in states:
         groups.setdefault(scope.axes[state], []).append(state)
     return groups
 
-# %% ../../../nbs/model/meaning/dimensions.ipynb #ff61caf7
+
 def size_choices(people: Sequence[str], hosts: Sequence[str], scope: Scope) -> dict[str, str]:
     """Definitions of N, each with whom it counts."""
     who = "everyone" if len(hosts) == len(people) else "the hosts"
@@ -76,7 +76,7 @@ def size_choices(people: Sequence[str], hosts: Sequence[str], scope: Scope) -> d
     choices.setdefault(head_count(people, scope, ()), "hosts and vectors together")
     return choices
 
-
+# %% ../../../nbs/model/meaning/dimensions.ipynb #9efbf2f0
 def mixture_doubt(people: Sequence[str], vectors: Collection[str], scope: Scope) -> str:
     groups = [
         f"{listed(states)} by {' and '.join(dims)}" if dims else f"{listed(states)} with none"
@@ -110,14 +110,14 @@ def undivided(rule: Transition, amount: Expression, scope: Scope) -> Iterator[tu
             target = next(state.name for state, _ in rule.right if dim in free_variables(state))
             yield dim, rule.drained[0].name, target
 
-
+# %% ../../../nbs/model/meaning/dimensions.ipynb #ad177009
 def no_way_to_divide(dim: str, source: str, target: str, remedy: str) -> ModelError:
     return ModelError(
         f"{source} has no {dim!r} and {target} has, and nothing says how those who move divide "
         f"along it. {remedy}"
     )
 
-# %% ../../../nbs/model/meaning/dimensions.ipynb #0e3ba57a
+
 def with_split(rule: Transition, text: str) -> str:
     """The transition's text, with a share by stratum."""
     if rule.dwell:
@@ -156,7 +156,7 @@ def check_move(it: Intervention, count: Expression, scope: Scope) -> None:
         remedy += "." if it.rate is not None else f"; or give count= a number for each {dim}."
         raise no_way_to_divide(dim, source, target, remedy)
 
-
+# %% ../../../nbs/model/meaning/dimensions.ipynb #c3f0577e
 def check_register(dim: str, states: Iterable[str], scope: Scope) -> None:
     if lacking := [state for state in states if dim not in scope.axes[state]]:
         raise ModelError(

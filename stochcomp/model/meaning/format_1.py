@@ -70,7 +70,7 @@ def intervention_data(data: Mapping[str, Any]) -> Arguments:
         kept[(k,) if is_named else time] = as_arithmetic(time) if is_named else time
     return {**as_arithmetic(data), **({"at": [*kept.values()]} if times else {})}
 
-
+# %% ../../../nbs/model/meaning/format_1.ipynb #8ea6aff3
 def readable(data: Arguments) -> Arguments:
     """The JSON of format 1, with nothing in it that would now be taken for a date."""
     return data | {
@@ -89,7 +89,7 @@ def loops_around(reader: Reader) -> dict[str, str]:
             loops.setdefault(rest[k + 1].text, rest[k + 3].text)
     return loops
 
-
+# %% ../../../nbs/model/meaning/format_1.ipynb #f6a3a514
 def with_names(text: str, write: Callable[[Name, str, dict[str, str]], str]) -> str:
     """`write` is given each name, parsed and as text, and the loops that its subscripts are of."""
     spans, reader = [match.span() for match in TOKEN.finditer(text)], Reader(text)
@@ -116,7 +116,7 @@ def is_sum_of_counts(node: Expression, scope: Scope) -> bool:
     is_sum = isinstance(node, Apply) and node.operation == "+"
     return is_sum and all(is_sum_of_counts(term, scope) for term in children(node))
 
-
+# %% ../../../nbs/model/meaning/format_1.ipynb #d67a8b9f
 def dims_given(name: Name, loops: Mapping[str, str], scope: Scope) -> set[str]:
     """The dimensions for which a name has a subscript."""
     labels = {label_key(index.label) for index in name.index if index.variable is None}
@@ -134,7 +134,7 @@ def summed(written: str, dims: list[str], taken: Collection[str]) -> str:
     over = " ".join(f"for {variable} in {dim}" for dim, variable in loops.items())
     return f"sum({opened}{', '.join(loops.values())}] {over})" if dims else written
 
-
+# %% ../../../nbs/model/meaning/format_1.ipynb #eea7c490
 def fixed_sizes(structure: Structure) -> set[str]:
     scope = structure.scope
     sizes = {*sizes_in(structure.rules.values(), scope), scope.renamed.get("N", "N")}
@@ -170,7 +170,7 @@ def with_whens(arguments: Arguments, write: Callable[[str], str]) -> Arguments:
     }
     return arguments | {"interventions": interventions}
 
-
+# %% ../../../nbs/model/meaning/format_1.ipynb #920ac0dd
 def with_old_n(arguments: Arguments) -> tuple[Arguments, Structure]:
     """The arguments, with `N` defined if it would differ, and their structure but for `when`."""
 
@@ -218,7 +218,7 @@ def with_person_as_one(value: Any, own: str, arguments: Arguments, scope: Scope)
 
     return with_names(value, write) if isinstance(value, str) else value
 
-
+# %% ../../../nbs/model/meaning/format_1.ipynb #576ce89a
 def add_twin(name: str, twin: str, change: Callable[[Any], Any], arguments: Arguments) -> None:
     params, interventions = arguments["params"], arguments["interventions"]
     params[twin] = change(params[name])
@@ -277,7 +277,7 @@ def old_steps(structure: Structure) -> tuple[Steps, Steps]:
     gains = Steps() if is_unclear else transmissions or births
     return gains, {step for step in steps if susceptible.isdisjoint(step)}
 
-
+# %% ../../../nbs/model/meaning/format_1.ipynb #7c7809bf
 def old_infected(structure: Structure) -> tuple[str, ...]:
     gains, steps = old_steps(structure)
     cycles = {(a, b) for a, b in gains if a in reached([b], steps | gains)}

@@ -37,7 +37,7 @@ def species_of(state: str, moves: set[Step]) -> Species:
     same = both_ways({(a, b) for a, b in moves if b in drained})
     return frozenset(reached(reached([state], same), moves))
 
-
+# %% ../../../nbs/model/meaning/hosts.ipynb #89c3631d
 def mix_as_one(ill: Collection[Species], links: Collection[Link]) -> bool:
     spread = transmissions_of(link for link in links if link.is_contact)
     paths = spread | steps_of(links)

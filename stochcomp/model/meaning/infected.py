@@ -2,14 +2,14 @@
 
 # %% auto #0
 __all__ = ['Step', 'Link', 'steps_of', 'transmissions_of', 'distances', 'reached', 'leading_to', 'both_ways', 'avoiding',
-           'latent_states', 'relapsing', 'susceptible_states', 'read_links', 'has_choice', 'links_of', 'on_cycles',
-           'infer_infected', 'has_rival', 'reservoirs_of']
+           'latent_states', 'relapsing', 'susceptible_states', 'sources_of', 'link_of', 'read_links', 'has_choice',
+           'links_of', 'on_cycles', 'infer_infected', 'has_rival', 'reservoirs_of']
 
 # %% ../../../nbs/model/meaning/infected.ipynb #e7361d12
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from .trends import Trends
+from .trends import Trend, Trends
 from ..notation.rules import names_behind
 from ..notation.scope import Scope
 from ..notation.transitions import Transition
@@ -28,7 +28,7 @@ class Link(NamedTuple):
     def is_contact(self) -> bool:
         return bool(self.sources and self.targets and self.drivers)
 
-
+# %% ../../../nbs/model/meaning/infected.ipynb #0adc828e
 def steps_of(links: Iterable[Link]) -> set[Step]:
     """From where people were, or else from what produced them, to where they are."""
     return {(a, b) for link in links for a in link.sources or link.drivers for b in link.targets}
@@ -51,7 +51,7 @@ def reached(starts: Iterable[str], steps: Collection[Step]) -> set[str]:
         found |= more
     return found
 
-
+# %% ../../../nbs/model/meaning/infected.ipynb #ad0c7e3a
 def leading_to(ends: Iterable[str], steps: Collection[Step]) -> set[str]:
     return reached(ends, {(b, a) for a, b in steps})
 
@@ -89,7 +89,7 @@ def relapsing(
         else set()
     )
 
-
+# %% ../../../nbs/model/meaning/infected.ipynb #36c83ecb
 def susceptible_states(links: Collection[Link], empty: Collection[str]) -> set[str]:
     steps = steps_of(link for link in links if not link.is_contact)
     contacts = [link for link in links if link.is_contact]
@@ -100,6 +100,24 @@ def susceptible_states(links: Collection[Link], empty: Collection[str]) -> set[s
     return susceptible - relapsing(susceptible, carriers, steps, empty)
 
 # %% ../../../nbs/model/meaning/infected.ipynb #a8f27c97
+def sources_of(rule: Transition, not_people: Collection[str]) -> frozenset[str]:
+    """The people that it drains, or all that it drains if no people are involved."""
+    drained = frozenset(state.name for state in rule.drained)
+    fills_people = any(state.name not in not_people for state in rule.filled)
+    return drained.difference(not_people) or (frozenset() if fills_people else drained)
+
+
+def link_of(
+    rule: Transition, sources: frozenset[str], trend: Trend, not_people: Collection[str]
+) -> Link:
+    # A rate can only rise from 0, whatever the signs of its parameters.
+    rising = trend.rising or (trend.falling if trend.at_zero == 0 else frozenset())
+    drivers = rising | {state.name for state, _ in rule.left if rule.dwell} - sources
+    targets = frozenset(state.name for state in rule.filled) - sources
+    gain = sum(n for state, n in rule.change.items() if state.name not in not_people)
+    return Link(sources, targets, drivers, trend.at_zero == 0, gain > 0)
+
+# %% ../../../nbs/model/meaning/infected.ipynb #8b258287
 def read_links(
     rules: Mapping[str, Transition],
     scope: Scope,
@@ -109,26 +127,15 @@ def read_links(
     entries = {state for link in rough if link.is_contact for state in link.targets}
     distance = distances(entries, steps_of(rough))
     susceptible = frozenset(susceptible_states(rough, ()) if rough else ())
-    trends = dict[frozenset[str], Trends]()
-
-    def link(rule: Transition) -> Link:
-        drained = frozenset(state.name for state in rule.drained)
-        filled = frozenset(state.name for state in rule.filled)
-        sources = drained.difference(not_people) or (
-            drained if filled <= set(not_people) else frozenset()
-        )
+    trends, links = dict[frozenset[str], Trends](), {}
+    for name, rule in rules.items():
+        sources = sources_of(rule, not_people)
         if (present := sources or susceptible) not in trends:
             trends[present] = Trends(scope, present, distance)
-        trend = trends[present](rule.rate)
-        # A rate can only rise from 0, whatever the signs of its parameters.
-        rising = trend.rising or (trend.falling if trend.at_zero == 0 else frozenset())
-        drivers = rising | {state.name for state, _ in rule.left if rule.dwell} - sources
-        gain = sum(n for state, n in rule.change.items() if state.name not in not_people)
-        return Link(sources, filled - sources, drivers, trend.at_zero == 0, gain > 0)
+        links[name] = link_of(rule, sources, trends[present](rule.rate), not_people)
+    return links
 
-    return {name: link(rule) for name, rule in rules.items()}
-
-
+# %% ../../../nbs/model/meaning/infected.ipynb #ff9ef603
 def has_choice(rules: Mapping[str, Transition], scope: Scope) -> bool:
     """Whether some rate reads several states besides the one that it drains, or drains none."""
     for rule in rules.values():
@@ -155,7 +162,7 @@ def on_cycles(gains: set[Step], steps: set[Step]) -> set[str]:
         (a for a, _ in cycles), steps | cycles
     )
 
-
+# %% ../../../nbs/model/meaning/infected.ipynb #56ea743e
 def infer_infected(links: Collection[Link], empty: Collection[str] = ()) -> set[str]:
     """The states on the cycle of infection, reservoirs included. Empty where that is ambiguous."""
     susceptible = susceptible_states(links, empty)

@@ -41,13 +41,13 @@ def before_interventions(node: Expression, scope: Scope) -> Expression:
     places = dict(zip(scope.axes[node.name], node.index, strict=True))
     return before_interventions(with_subscripts(value, places), scope)
 
-
+# %% ../../../nbs/model/meaning/initial.ipynb #39f5875f
 def clocks_in(node: Expression, scope: Scope) -> set[str]:
     """The time and the schedules that it reads."""
     names = scope.inputs_of(node)
     return {n for n in names if n == "t" or isinstance(scope.definitions.get(n), Schedule)}
 
-# %% ../../../nbs/model/meaning/initial.ipynb #33ef6b27
+
 def resolve_initial(state: str, text: str, scope: Scope) -> Expression:
     node = before_interventions(scope.resolve(parse(text), "rate"), scope)
     if changing := scope.varies(node) - clocks_in(node, scope):
@@ -72,7 +72,7 @@ def in_each_cell(value: float | Table, axes: tuple[str, ...], scope: Scope) -> F
     lengths = [n if axis in own else 1 for axis, n in zip(axes, scope.shape(axes), strict=True)]
     return np.broadcast_to(np.asarray(value, float).reshape(lengths), scope.shape(axes)).ravel()
 
-
+# %% ../../../nbs/model/meaning/initial.ipynb #d7d3c65a
 def schedule_at(name: str, t: Floats, calendar: Any, scope: Scope) -> Floats:
     """Its values at some times, as (cells, times)."""
     schedule = scope.definitions[name]
@@ -97,7 +97,7 @@ def checked_counts(counts: Floats, state: str, scope: Scope) -> Floats:
         )
     return np.maximum(counts, 0)
 
-
+# %% ../../../nbs/model/meaning/initial.ipynb #31b75744
 def initial_count(
     state: str, scope: Scope, t: Any, calendar: Any, given: Mapping[str, Floats]
 ) -> Floats:
@@ -128,7 +128,7 @@ def initial_counts(
                 found[state] = checked_counts(found[state], state, scope)
     return found
 
-
+# %% ../../../nbs/model/meaning/initial.ipynb #1a4f7763
 def counts_at_outset(state: str, scope: Scope) -> Floats:
     """The count in each cell, as far as it is known with no run in hand."""
     return initial_count(state, scope, None, None, {})[:, 0]

@@ -27,7 +27,7 @@ def is_counting_arrival(
         return True
     return any(c.sources and rules[other].rate == rules[name].rate for other, c in links.items())
 
-
+# %% ../../../nbs/model/meaning/population.ipynb #2c4716e8
 def sure_people(states: Collection[str], links: Collection[Link], known: set[str]) -> set[str]:
     """The `known` people, those who only ever move one for one, and all that follows from them."""
     moves = [link for link in links if link.sources]
@@ -65,7 +65,7 @@ def open_choices(links: Collection[Link], people: set[str]) -> list[frozenset[st
     arriving = [link.targets for link in links if link.sources & people or not link.sources]
     return [targets for targets in arriving if len(targets) > 1 and not targets & people]
 
-
+# %% ../../../nbs/model/meaning/population.ipynb #bb6299cf
 def people_among(
     states: Collection[str], links: Collection[Link], known: set[str], drained: set[str]
 ) -> set[str]:
@@ -91,7 +91,7 @@ def states_apart(states: Collection[str], links: Collection[Link]) -> set[str]:
     joined = [c.sources | c.targets for c in links if len(c.sources | c.targets) > 1]
     return set(states).difference(*joined)
 
-
+# %% ../../../nbs/model/meaning/population.ipynb #729b020d
 def is_read_alone(state: str, rates: Iterable[Expression], scope: Scope) -> bool:
     """Whether the rates read it, and never add it to another state."""
     parts = [part for rate in rates for part in parts_behind(rate, scope)]
@@ -100,7 +100,7 @@ def is_read_alone(state: str, rates: Iterable[Expression], scope: Scope) -> bool
     is_read = any(isinstance(part, Name) and part.name == state for part in parts)
     return is_read and not any(states > {state} for states in added)
 
-
+# %% ../../../nbs/model/meaning/population.ipynb #984514ab
 def is_a_birth(
     name: str, births: Collection[str], events: Mapping[str, Transition], scope: Scope
 ) -> bool:
@@ -140,7 +140,7 @@ class Population(NamedTuple):
 def written_without(left_out: Collection[str], people: Iterable[str], scope: Scope) -> str:
     return f"'N': '{head_count([state for state in people if state not in left_out], scope)}'"
 
-
+# %% ../../../nbs/model/meaning/population.ipynb #406613b9
 def tally_doubt(people: list[str], unsure: set[str], links: Collection[Link], scope: Scope) -> str:
     moves = steps_of(link for link in links if link.sources)
     choice = min(open_choices(links, set(people) - unsure), key=sorted, default=())
@@ -152,7 +152,7 @@ def tally_doubt(people: list[str], unsure: set[str], links: Collection[Link], sc
         "not_people."
     )
 
-
+# %% ../../../nbs/model/meaning/population.ipynb #92d32bbb
 def death_doubt(people: list[str], dead: set[str], scope: Scope) -> str:
     return (
         f"N may or may not count the dead in {listed(s for s in people if s in dead)}. Define it "

@@ -69,7 +69,7 @@ def size_in(rate: Expression, paces: Collection[str], scope: Scope) -> str | Non
     is_plain = not any(has_counts(each, scope) for each in below)
     return divisors.pop() if is_meeting and is_plain and len(divisors) == 1 else None
 
-
+# %% ../../../nbs/model/meaning/sizes.ipynb #7bb6d9cb
 def sizes_in(rules: Collection[Transition], scope: Scope) -> dict[str, set[str]]:
     """Each size, with the dimensions along which it is that of one stratum."""
     sizes, paces = dict[str, set[str]](), paces_in(rules, scope)

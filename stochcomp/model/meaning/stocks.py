@@ -29,7 +29,7 @@ def stocks_of(links: Collection[Link], given: Iterable[str], empty: Collection[s
     taken = {state for link in joint if link.sources & people for state in link.sources}
     return reached(taken - people, same)
 
-
+# %% ../../../nbs/model/meaning/stocks.ipynb #868b726f
 def without(states: Collection[str], links: Mapping[str, Link]) -> dict[str, Link]:
     """The links as they would be if the states were not there."""
     return {

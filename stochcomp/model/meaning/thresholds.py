@@ -39,7 +39,7 @@ def gaps_in(rate: Expression, scope: Scope) -> Iterator[Expression]:
         elif isinstance(part, Apply) and part.operation == "max" and len(part.arguments) == 2:
             yield from filter(is_difference, part.arguments)
 
-
+# %% ../../../nbs/model/meaning/thresholds.ipynb #9df9416d
 def threshold(gap: Expression, states: Collection[str], scope: Scope) -> tuple[float, float]:
     """The count in one of the states that closes a straight gap, and the slope; else zeros."""
     counts = {state: np.zeros((1, 3)) for state in states} | {min(states): np.arange(3.0)[None]}
@@ -53,7 +53,7 @@ def most_neighbours(structure: Structure) -> float:
     assert structure.network
     return float(structure.network.matrix().astype(float).sum(axis=1).max())
 
-
+# %% ../../../nbs/model/meaning/thresholds.ipynb #e1a52297
 def absence_notes(structure: Structure) -> Iterator[str]:
     people = set(structure.population.people)
     for name, rule in structure.rules.items() if structure.network else ():

@@ -51,7 +51,7 @@ def loose_in(node: Expression, scope: Scope) -> list[str]:
     variables = free_variables(node)
     return [dim for dim in scope.own if dim in variables]
 
-
+# %% ../../../nbs/model/meaning/totals.ipynb #1a3276cd
 def written_out(condition: Expression, scope: Scope, sizes: Collection[str]) -> Expression:
     uses = itertools.count()
 
@@ -87,7 +87,7 @@ def ambiguity_error(name: Name, scope: Scope, cause: str) -> ModelError:
         "name. total(...) around an expression sums it as it stands."
     )
 
-
+# %% ../../../nbs/model/meaning/totals.ipynb #49609022
 def is_even(name: Name, dim: str, scope: Scope) -> bool:
     """Whether a parameter is the same all along a dimension, until something sets it."""
     value = scope.definitions[original := name.name.removesuffix(" as set")]
@@ -145,7 +145,7 @@ def summed_over(dims: Iterable[str], node: Expression, units: Units) -> Expressi
         node = Sum(node, variable, dim)
     return node
 
-
+# %% ../../../nbs/model/meaning/totals.ipynb #67f1b41e
 def in_total(node: Expression, units: Units) -> Expression:
     scope = units.scope
     if not (loose := loose_in(node, scope)):
@@ -211,7 +211,7 @@ def is_additive(node: Expression, units: Units) -> bool:
         return False
     return isinstance(node, Name) if above == [node] else is_additive(above[0], units)
 
-
+# %% ../../../nbs/model/meaning/totals.ipynb #e062fc15
 def check_weights(weights: list[Name], counts: list[Expression], units: Units) -> None:
     summed = set(loose_in(Apply("*", tuple(counts)), units.scope))
     for weight in weights:
@@ -252,7 +252,7 @@ def widened(scope: "ModelScope", sizes: Mapping[str, Collection[str]]) -> "Model
     define(wide, scope.definitions | scope.expressions | lists)
     return wide
 
-
+# %% ../../../nbs/model/meaning/totals.ipynb #b39d41f1
 def narrowed(node: Expression, wide: Scope, scope: Scope) -> Expression:
     if not isinstance(node, Name):
         return scope.multiplied_out(rebuilt(node, lambda child: narrowed(child, wide, scope)))
@@ -270,7 +270,7 @@ def head_count_misfit(size: float, node: Expression, scope: "ModelScope") -> flo
     heads = sum(counts_at_outset(state, scope).sum() for state in states)
     return abs(math.log(size / heads)) if min(size, heads) > 0 else math.inf
 
-
+# %% ../../../nbs/model/meaning/totals.ipynb #bf291b62
 def check_size(name: str, own: Collection[str], condition: Expression, scope: "ModelScope") -> None:
     lacking = [dim for dim in scope.own if dim not in scope.axes[name]]
     once = Evaluator(scope)(scope.here(name), scope.axes[name]).sum()
@@ -308,7 +308,7 @@ def condition_total(node: Expression, inputs: frozenset[str], scope: ModelScope)
             check_size(name, sizes[name], condition, scope)
     return narrowed(in_total(condition, Units(wide, sizes)), wide, scope)
 
-
+# %% ../../../nbs/model/meaning/totals.ipynb #a27cd7ff
 def bare_names(condition: Expression, scope: Scope) -> set[str]:
     """The names that stand outside any sum and have no label, beside some total of counts."""
     names = list(names_outside_sums(condition))

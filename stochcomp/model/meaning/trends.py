@@ -31,14 +31,14 @@ class Trend(NamedTuple):
     def turned(self, is_turned: bool = True) -> "Trend":
         return Trend(self.at_zero, self.falling, self.rising) if is_turned else self
 
-
+# %% ../../../nbs/model/meaning/trends.ipynb #30711163
 def joined(at_zero: float, parts: Sequence[Trend]) -> Trend:
     nobody = frozenset[str]()
     return Trend(
         at_zero, nobody.union(*(p.rising for p in parts)), nobody.union(*(p.falling for p in parts))
     )
 
-
+# %% ../../../nbs/model/meaning/trends.ipynb #e179f8f2
 def value_at_zero(operation: str, parts: Sequence[Trend]) -> float:
     values = [part.at_zero for part in parts]
     if 0 in {"*": values, "min": values, "/": values[:1], "**": values[:1]}.get(operation, []):
@@ -101,7 +101,7 @@ def is_negative(node: Expression) -> bool:
         return sum(map(is_negative, node.arguments)) % 2 == 1
     return isinstance(node, Apply) and node.operation == "neg"
 
-
+# %% ../../../nbs/model/meaning/trends.ipynb #e752d5a8
 def combined(node: Apply, parts: list[Trend], distance: Mapping[str, int]) -> Trend:
     at_zero = value_at_zero(node.operation, parts)
     match node.operation:

@@ -32,7 +32,7 @@ def tidy(node: Expression) -> Expression:
             return ZERO
     return node
 
-
+# %% ../../../nbs/model/notation/calculus.ipynb #60da3e67
 def over(above: Expression, below: Expression) -> Expression:
     return tidy(apply("/", above, below))
 
@@ -66,7 +66,7 @@ DERIVATIVES: dict[str, Callable[[Expression], Expression]] = {
 }
 FLAT = (*COMPARISONS, "floor")
 
-
+# %% ../../../nbs/model/notation/calculus.ipynb #e47d5d8e
 def chain_rule(
     operation: str, values: Expressions, slopes: Expressions, times: str = "*"
 ) -> Expression:

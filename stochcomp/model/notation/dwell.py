@@ -24,7 +24,7 @@ SPREAD_FROM_SHAPE: dict[str, Callable[[Expression], Expression]] = {
 }
 KNOWN_SPREAD = {"Exponential": ONE, "Fixed": ZERO}
 
-
+# %% ../../../nbs/model/notation/dwell.ipynb #b1ff79b1
 @dataclass(frozen=True)
 class Dwell:
     """The law of a stay: a family, and its `mean` with an `sd` or a `shape`."""
@@ -52,7 +52,7 @@ def read_argument(reader: Reader) -> tuple[str, Expression]:
         reader.needs("=")
     return name, read_expression(reader)
 
-
+# %% ../../../nbs/model/notation/dwell.ipynb #a2ab551b
 def read_dwell(reader: Reader) -> Dwell:
     families = {name.lower(): name for name in (*SPREAD_FROM_SHAPE, *KNOWN_SPREAD)}
     written = reader.take("name", "a distribution, such as Gamma(mean=5, shape=3),")

@@ -22,7 +22,7 @@ class Index:
     offset: int = 0
     label: str | float | None = None
 
-
+# %% ../../../nbs/model/notation/expressions.ipynb #93986fe5
 @dataclass(frozen=True)
 class Number:
     """NaN equals itself here, so that a formula which has one is known when it is met again."""
@@ -37,7 +37,7 @@ class Number:
     def __hash__(self) -> int:
         return 0 if math.isnan(self.value) else hash(self.value)
 
-
+# %% ../../../nbs/model/notation/expressions.ipynb #9950a60f
 @dataclass(frozen=True)
 class Name:
     name: str
@@ -94,7 +94,7 @@ def product(*factors: Expression) -> Expression:
         return ZERO
     return Apply("*", factors) if len(factors) > 1 else factors[0] if factors else ONE
 
-
+# %% ../../../nbs/model/notation/expressions.ipynb #b5c4ff37
 def quotient(above: Iterable[Expression], below: Sequence[Expression]) -> Expression:
     return apply("/", product(*above), product(*below)) if below else product(*above)
 
@@ -134,7 +134,7 @@ def rebuilt(node: Expression, change: Callable[[Expression], Expression]) -> Exp
         return Apply(node.operation, tuple(map(change, node.arguments)))
     return replace(node, body=change(node.body)) if isinstance(node, Sum) else node
 
-
+# %% ../../../nbs/model/notation/expressions.ipynb #8b7b44c8
 def names_in(node: Expression) -> Iterator[Name]:
     if isinstance(node, Name):
         yield node
@@ -152,7 +152,7 @@ def with_subscripts(node: Expression, new: Mapping[Any, Index]) -> Expression:
     ]
     return Name(node.name, tuple(index))
 
-
+# %% ../../../nbs/model/notation/expressions.ipynb #e9a66b6d
 def with_fixed_names(node: Expression, depth: int = 0) -> Expression:
     """The node with each sum's subscript named by its depth, so that equal texts resolve alike."""
     if isinstance(node, Sum):
@@ -161,7 +161,7 @@ def with_fixed_names(node: Expression, depth: int = 0) -> Expression:
         depth += 1
     return rebuilt(node, lambda child: with_fixed_names(child, depth))
 
-
+# %% ../../../nbs/model/notation/expressions.ipynb #0cfe5647
 def free_variables(node: Expression) -> set[str]:
     """The subscripts that no sum inside the node ranges over."""
     if isinstance(node, Name):

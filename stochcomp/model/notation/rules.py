@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['resolve_side', 'subscripts', 'dims_on', 'entered_dims', 'check_placed', 'resolve_transition', 'names_behind',
-           'check_drains', 'check_sign', 'dwell_exits', 'check_stay', 'whole_share', 'check_dwell_values']
+           'check_drains', 'check_sign', 'dwell_exits', 'check_stay', 'whole_share', 'check_exit', 'check_shares',
+           'check_dwell_values']
 
 # %% ../../../nbs/model/notation/rules.ipynb #bc1af364
 from collections.abc import Collection, Iterator, Mapping
@@ -40,7 +41,7 @@ def resolve_side(side: Side, scope: Scope, bound: Mapping[str, str]) -> Side:
         counts[state] = counts.get(state, 0) + count
     return tuple(counts.items())
 
-
+# %% ../../../nbs/model/notation/rules.ipynb #329fdcdf
 def subscripts(side: Side) -> set[str]:
     return set[str]().union(*(free_variables(state) for state, _ in side))
 
@@ -54,7 +55,7 @@ def entered_dims(rule: Transition, scope: Scope) -> tuple[str, ...]:
     entered = subscripts(rule.right) - set(dims_on(rule.left, scope))
     return tuple(dim for dim in scope.own if dim in entered)
 
-
+# %% ../../../nbs/model/notation/rules.ipynb #0d6bbcb7
 def check_placed(node: Expression, left: Side, right: Side, scope: Scope) -> None:
     """Refuse a name that means "this stratum" along a dimension that the transition lacks."""
     for dim in scope.own:
@@ -103,7 +104,7 @@ def names_behind(node: Expression, scope: Scope) -> Iterator[str]:
                 if name != "N" and isinstance(value := scope.definitions.get(name), Expression):
                     waiting.append(value)
 
-
+# %% ../../../nbs/model/notation/rules.ipynb #acd0de91
 def check_drains(transition: Transition, scope: Scope, text: str, on_network: bool = False) -> None:
     for state in {state.name for state in transition.drained} - set(
         names_behind(transition.rate, scope)
@@ -142,7 +143,7 @@ def dwell_exits(transitions: Mapping[str, Transition]) -> dict[str, dict[str, Tr
             exits.setdefault(transition.left[0][0].name, {})[name] = transition
     return exits
 
-
+# %% ../../../nbs/model/notation/rules.ipynb #4c3d0897
 def check_stay(transition: Transition, scope: Scope, not_people: Collection[str]) -> None:
     assert transition.dwell
     state = transition.left[0][0]
@@ -179,36 +180,44 @@ def whole_share(rule: Transition, scope: Scope) -> Expression:
     return share
 
 # %% ../../../nbs/model/notation/rules.ipynb #9100d522
+def check_exit(rule: Transition, is_alone: bool, evaluate: Evaluator) -> None:
+    assert rule.dwell
+    state = rule.left[0][0].name
+    for argument, node in rule.dwell.arguments.items():
+        values = evaluate(node, evaluate.scope.axes[state])
+        if not 0 < values.min() <= values.max() < np.inf:
+            raise ModelError(
+                f"its {argument} is {values.min():g}. Give a positive number; a stay "
+                "that does not vary is Fixed(...)."
+            )
+    if not (least := evaluate(rule.share, list(rule.loops)).min()) >= 0:
+        raise ModelError(f"its share is {least:g}. Give a share from 0 to 1.")
+    if not is_alone and rule.share is ONE:
+        raise ModelError(
+            f"{state} has several 'after' exits, so each needs its share, as in 'with 0.3'."
+        )
+
+# %% ../../../nbs/model/notation/rules.ipynb #9941521c
+def check_shares(state: str, exits: Collection[Transition], evaluate: Evaluator) -> None:
+    scope = evaluate.scope
+    shares = total(*(whole_share(rule, scope) for rule in exits))
+    changing = enumerate(sorted(scope.varies(shares)))
+    later = {name: np.array([[0.6 + 0.3 / (k + 1)]]) for k, name in changing}
+    for trial in (evaluate, Evaluator(scope, {**evaluate.given, **later})):
+        sums = trial(shares, scope.axes[state])
+        if not abs(worst := sums.flat[np.argmax(abs(sums - 1))] - 1) < 1e-9:
+            raise ModelError(
+                f"the 'with' shares of {state} sum to {worst + 1:.10g}, and must always sum to "
+                "1. Write the last as 1 less the others."
+            )
+
+# %% ../../../nbs/model/notation/rules.ipynb #58ee5dab
 def check_dwell_values(
     transitions: Mapping[str, Transition], scope: Scope, given: Mapping[str, Floats]
 ) -> None:
     evaluate = Evaluator(scope, given)
     for state, exits in dwell_exits(transitions).items():
-        dims = scope.axes[state]
-        for name, transition in exits.items():
-            assert transition.dwell
+        for name, rule in exits.items():
             with within(f"transition {name!r}"):
-                for argument, node in transition.dwell.arguments.items():
-                    if not (0 < (values := evaluate(node, dims)).min() <= values.max() < np.inf):
-                        raise ModelError(
-                            f"its {argument} is {values.min():g}. Give a positive number; a stay "
-                            "that does not vary is Fixed(...)."
-                        )
-                if not (least := evaluate(transition.share, list(transition.loops)).min()) >= 0:
-                    raise ModelError(f"its share is {least:g}. Give a share from 0 to 1.")
-                if len(exits) > 1 and transition.share is ONE:
-                    raise ModelError(
-                        f"{state} has several 'after' exits, so each needs its share, as in 'with "
-                        "0.3'."
-                    )
-        shares = total(*(whole_share(transition, scope) for transition in exits.values()))
-        later = {
-            name: np.array([[0.6 + 0.3 / (k + 1)]])
-            for k, name in enumerate(sorted(scope.varies(shares)))
-        }
-        for sums in (evaluate(shares, dims), Evaluator(scope, {**given, **later})(shares, dims)):
-            if not abs(worst := sums.flat[np.argmax(abs(sums - 1))] - 1) < 1e-9:
-                raise ModelError(
-                    f"the 'with' shares of {state} sum to {worst + 1:.10g}, and must always sum to "
-                    "1. Write the last as 1 less the others."
-                )
+                check_exit(rule, len(exits) == 1, evaluate)
+        check_shares(state, exits.values(), evaluate)

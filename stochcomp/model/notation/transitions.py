@@ -72,7 +72,7 @@ def read_side(reader: Reader) -> Side:
             counts[state] += count
     return tuple(counts.items())
 
-
+# %% ../../../nbs/model/notation/transitions.ipynb #a0c1fc9c
 def read_sides(reader: Reader) -> tuple[Side, Side]:
     left = read_side(reader)
     reader.needs("->")
@@ -95,7 +95,7 @@ def read_transition(reader: Reader) -> Transition:
         left, right, dwell=dwell, share=read_expression(reader) if reader.takes("with") else ONE
     )
 
-
+# %% ../../../nbs/model/notation/transitions.ipynb #c7c1e466
 FORM = "Write it as text, like 'S -> I @ beta * S * I / N'."
 
 
@@ -107,7 +107,7 @@ def parse_transition(text: object) -> Transition:
         raise ModelError(f"a Python function cannot be a rate. {FORM}")
     return transition_in(text)
 
-
+# %% ../../../nbs/model/notation/transitions.ipynb #c5e5c419
 @functools.lru_cache(maxsize=256)  # a model's copies have its texts
 def transition_in(text: str) -> Transition:
     reader = Reader(text)

@@ -65,7 +65,7 @@ def form_of(law: str) -> str:
         return f"{form} for the number itself, or shape=... for the sd of its logarithm"
     return form
 
-
+# %% ../../../nbs/model/observations/laws.ipynb #74eeaa7e
 def by_name(law: str, given: list[tuple[str, Expression]]) -> dict[str, Expression]:
     wanted, written = ARGUMENTS[law], [name for name, _ in given]
     if law == "LogNormal" and "shape" in written:
@@ -107,14 +107,14 @@ def parse_observation(text: object) -> Observation:
     reader.take("end", "nothing more")
     return Observation(law, by_name(law, given))
 
-
+# %% ../../../nbs/model/observations/laws.ipynb #fe60e33f
 def with_sd(arguments: Mapping[str, Expression]) -> Mapping[str, Expression]:
     if "shape" not in arguments:
         return arguments
     spread = SPREAD_FROM_SHAPE["LogNormal"](arguments["shape"])
     return {"mean": arguments["mean"], "sd": product(arguments["mean"], apply("sqrt", spread))}
 
-# %% ../../../nbs/model/observations/laws.ipynb #0f0caa56
+
 def as_formula(text: str) -> Expression:
     """For display, with each argument named."""
     law = parse_observation(text)

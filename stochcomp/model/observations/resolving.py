@@ -74,7 +74,7 @@ def marked_columns(arguments: Mapping[str, Expression], scope: Scope) -> dict[st
             add_input(scope, name.name, ())
     return dict(arguments)
 
-
+# %% ../../../nbs/model/observations/resolving.ipynb #9f408467
 def with_columns_placed(
     node: Expression, axes: tuple[str, ...], scope: Scope, found: dict[str, str]
 ) -> Expression:
@@ -134,7 +134,7 @@ def out_of_range(law: str, argument: str, values: Floats) -> tuple[Floats, str]:
         return values[~(values >= 0)], "a number of 0 or more"
     return values[~np.isfinite(values)], "a finite number"
 
-
+# %% ../../../nbs/model/observations/resolving.ipynb #d3216951
 def check_arguments(observations: Mapping[str, Observation], scope: Scope) -> None:
     def check(_: str, each: Observation) -> None:
         for argument, node in each.arguments.items():

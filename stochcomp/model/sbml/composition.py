@@ -49,7 +49,7 @@ def required_packages(document: Any) -> list[str]:
         and document.getPackageRequired(uri)
     ]
 
-
+# %% ../../../nbs/model/sbml/composition.ipynb #2997e0f7
 def check_errors(document: Any) -> None:
     for error in map(document.getError, range(document.getNumErrors())):
         if error.isError() or error.isFatal():
@@ -64,7 +64,7 @@ def opened(path: str | os.PathLike[str]) -> Any:
     check_errors(document)
     return document
 
-
+# %% ../../../nbs/model/sbml/composition.ipynb #21682f33
 def convert(document: Any, converter: str, **settings: Any) -> None:
     options = import_libsbml().ConversionProperties()
     for name, value in {converter: True, **settings}.items():
@@ -88,7 +88,7 @@ def sibling_file(path: Path, source: str) -> Path:
         )
     return found
 
-
+# %% ../../../nbs/model/sbml/composition.ipynb #f26fb745
 def gathered(path: Path, document: Any) -> dict[str, Any]:
     """Each document that is needed, by the new file name to which the sources now point."""
     paths, documents = [path], [document]
@@ -118,7 +118,7 @@ def check_submodels(documents: dict[str, Any]) -> None:
                 "Check it with an SBML validator."
             )
 
-
+# %% ../../../nbs/model/sbml/composition.ipynb #b327bc63
 def flat_document(path: str | os.PathLike[str]) -> Any:
     """The file with its submodels written out. A name in one becomes `submodel__name`."""
     if (document := opened(path)).getModel() is None:

@@ -27,7 +27,7 @@ class Event(NamedTuple):
     priority: str | None
     reads: frozenset[str]
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #251913d1
 def time_awaited(model: Translation, trigger: Any) -> float | str | None:
     parts = operands(trigger)[:: -1 if operator_of(trigger) in ("lt", "leq") else 1]
     if operator_of(trigger) not in ("gt", "geq", "lt", "leq") or len(parts) != 2:
@@ -39,7 +39,7 @@ def time_awaited(model: Translation, trigger: Any) -> float | str | None:
         return model.name(time.getName()) if model.start[time.getName()] > 0 else None
     return float(time.getValue()) if time.isNumber() and time.getValue() > 0 else None
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #9a5e24aa
 def read_event(model: Translation, element: Any) -> Event:
     name = element.getId() or model.fresh("event")
     with within(f"event {name!r}"):
@@ -69,7 +69,7 @@ def hold_changing_values(model: Translation, events: list[Event]) -> None:
             del model.params[name]
             add_number(model, name, start, False)
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #4b036955
 def kept_names(model: Translation, event: Event) -> list[str]:
     """Those whose new value is computed at the trigger, and could be another by its turn."""
     is_early = event.element.getUseValuesFromTriggerTime()
@@ -79,7 +79,7 @@ def kept_names(model: Translation, event: Event) -> list[str]:
         if is_early and model.varies([value.text])
     ]
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #58f7853e
 def with_delay_in_time(model: Translation, event: Event) -> Event:
     """A fixed delay after a fixed time is a later time, if there are no values to keep."""
     if not (event.time and event.delay) or model.varies([event.delay]) or kept_names(model, event):
@@ -101,7 +101,7 @@ def relations_in(model: Translation, node: Any) -> list[str]:
     own = [operator_of(node)] * (node.getNumChildren() - 1) * (operator_of(node) in RELATIONS)
     return own + [each for part in operands(node) for each in relations_in(model, part)]
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #88484674
 def counts_in(model: Translation, text: str) -> list[str]:
     """The species behind the text that reactions change by whole numbers."""
     read = model.reads([text]) - set(model.not_people)
@@ -117,7 +117,7 @@ def can_skip(model: Translation, text: str) -> bool:
         for sign, _, reaction in own
     )
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #016f25d8
 def needs_flags(model: Translation, event: Event) -> bool:
     trigger, read = event.element.getTrigger(), model.reads([event.trigger])
     relations = relations_in(model, trigger.getMath())
@@ -128,7 +128,7 @@ def needs_flags(model: Translation, event: Event) -> bool:
     )
     return is_narrow and bool(jumps or skips or trigger.getInitialValue())
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #d14a5906
 def disturbs(first: Event, second: Event) -> bool:
     are_timed = type(first.time) is type(second.time) is float and not (first.delay or second.delay)
     if are_timed and first.time != second.time:
@@ -136,7 +136,7 @@ def disturbs(first: Event, second: Event) -> bool:
     compete = first.priority and second.priority and first.values.keys() & second.values
     return bool(compete) or not second.reads.isdisjoint(first.values)
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #69cc5eae
 def has_plain_delay(model: Translation, event: Event) -> bool:
     """Whether an intervention's own `delay=` means the same."""
     sizes = [size.text for _, size in event.formulas.values()] if kept_names(model, event) else []
@@ -165,7 +165,7 @@ def on_trigger(
         trigger = f"{armed} and ({trigger})"
     return arming | {name: Intervention(when=trigger, set=values, repeat=True, **later)}
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #1e2b91c7
 def plain_event(model: Translation, event: Event) -> dict[str, Intervention]:
     amounts_at = "trigger" if event.delay and kept_names(model, event) else None
     return on_trigger(
@@ -178,7 +178,7 @@ def stop(model: Translation, name: str, when: str, message: str) -> dict[str, In
     add_number(model, state := model.fresh(f"{name}_stop"), 0.0, False)
     return {name: Intervention(when=when, set={state: f"-1 - {state}"})}
 
-
+# %% ../../../nbs/model/sbml/events.ipynb #4571cfd9
 def constraints_of(model: Translation) -> dict[str, Intervention]:
     stops: dict[str, Intervention] = {}
     for k, constraint in enumerate(model.sbml.constraints, 1):

@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['ATOM', 'INFINITY', 'UNDEFINED', 'CHAINS', 'RELATIONS', 'CALLS', 'FORMULAS', 'CONSTANTS', 'Namer', 'RECIPROCALS',
            'SINES_AND_COSINES', 'Text', 'infix', 'chained', 'negated', 'literal', 'angle', 'factorial', 'piecewise',
-           'unnamed', 'operation', 'import_libsbml', 'operator_names', 'operator_of', 'operands', 'is_identifier',
-           'identifiers', 'Context', 'written']
+           'unnamed', 'special_operation', 'operation', 'import_libsbml', 'operator_names', 'operator_of', 'operands',
+           'is_identifier', 'identifiers', 'Context', 'written']
 
 # %% ../../../nbs/model/sbml/mathml.ipynb #9f377a69
 import functools
@@ -29,7 +29,7 @@ class Text(NamedTuple):
     def inside(self, binding: int) -> str:
         return self.text if self.binding >= binding else f"({self.text})"
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #0a4f32f5
 def infix(symbol: str, left: Text, right: Text) -> Text:
     if symbol == "+" and right.opposite:
         return infix("-", left, right.opposite)
@@ -37,7 +37,7 @@ def infix(symbol: str, left: Text, right: Text) -> Text:
     on_left = binding + (binding in (BINDING["**"], BINDING["<"]))
     return Text(f"{left.inside(on_left)} {symbol} {right.inside(binding + 1)}", binding)
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #aa70b751
 def chained(symbol: str, parts: list[Text]) -> Text:
     if not parts:
         return Text("1" if symbol in ("*", "and") else "0")
@@ -49,7 +49,7 @@ def negated(part: Text) -> Text:
         return Text(*part.opposite)
     return Text(f"-{part.inside(ATOM)}", BINDING["+"], part)
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #2b6fdb61
 def literal(value: float) -> Text:
     if not math.isfinite(value):
         size = Text(UNDEFINED if math.isnan(value) else INFINITY)
@@ -95,7 +95,7 @@ SINES_AND_COSINES = {
     "arccot": ("(-1 if {0} < 0 else 1) / sqrt(1 + {0} ** 2)", "abs({0}) / sqrt(1 + {0} ** 2)"),
 }
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #66152f5d
 def angle(function: str, x: Text, named: Namer) -> Text:
     s, c = (
         named(Text(formula.format(x.inside(ATOM)), 0), name).text
@@ -125,34 +125,36 @@ def piecewise(parts: list[Text]) -> Text:
         rest = Text(f"{value.inside(2)} if {condition.inside(2)} else {rest.text}", BINDING["if"])
     return rest
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #14061d7d
 def unnamed(text: Text, _: str) -> Text:
     return Text(f"({text.text})")
 
 
-def operation(name: str, parts: list[Text], named: Namer = unnamed) -> Text:
+def special_operation(name: str, parts: list[Text], named: Namer) -> Text | None:
     if name == "minus" and len(parts) == 1:
         return negated(parts[0])
     if name == "divide" and [part.text for part in parts] == ["0", "0"]:
         return Text(UNDEFINED)
+    if name in ("and", "or", "min", "max") and len(parts) == 1:
+        return parts[0] if name in CALLS else infix("!=", parts[0], Text("0"))
     if name in RECIPROCALS:
         return operation(RECIPROCALS[name], [infix("/", Text("1"), parts[0])], named)
     if name == "arccos":
         return infix("-", literal(math.pi / 2), angle("arcsin", parts[0], named))
     if name in SINES_AND_COSINES:
         return angle(name, parts[0], named)
-    if name == "factorial":
-        return factorial(parts[0], named)
-    if name in ("and", "or") and len(parts) == 1:
-        return infix("!=", parts[0], Text("0"))
+    return factorial(parts[0], named) if name == "factorial" else None
+
+# %% ../../../nbs/model/sbml/mathml.ipynb #ac01c60a
+def operation(name: str, parts: list[Text], named: Namer = unnamed) -> Text:
+    if special := special_operation(name, parts, named):
+        return special
     if name in CHAINS:
         return chained(CHAINS[name], parts)
     if name in RELATIONS:
         return chained("and", [infix(RELATIONS[name], *two) for two in itertools.pairwise(parts)])
     if name == "xor":
         return infix("%", chained("+", [infix("!=", p, Text("0")) for p in parts]), Text("2"))
-    if name in ("min", "max") and len(parts) == 1:
-        return parts[0]
     if name in CALLS:
         return Text(f"{CALLS[name]}({', '.join(part.text for part in parts)})")
     if name in FORMULAS:
@@ -171,7 +173,7 @@ def import_libsbml() -> Any:
         ) from None
     return libsbml
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #5ff53f10
 @functools.cache
 def operator_names() -> dict[int, str]:
     prefix = re.compile("AST_(FUNCTION_|LOGICAL_|RELATIONAL_|CONSTANT_|NAME_)?")
@@ -182,7 +184,7 @@ def operator_names() -> dict[int, str]:
 def operator_of(node: Any) -> str:
     return operator_names().get(node.getType()) or str(node.getName())
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #4cc77b93
 def operands(node: Any) -> list[Any]:
     return [node.getChild(k) for k in range(node.getNumChildren())]
 
@@ -197,13 +199,13 @@ def identifiers(node: Any) -> Iterator[str]:
     for child in operands(node):
         yield from identifiers(child)
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #0079d23d
 class Context(Protocol):
     def meaning(self, identifier: str) -> Text: ...
     def rate_of(self, identifier: str) -> Text: ...
     def named(self, text: Text, name: str) -> Text: ...
 
-
+# %% ../../../nbs/model/sbml/mathml.ipynb #3075c191
 def written(node: Any, context: Context) -> Text:
     """A libSBML tree in the notation of rates."""
     if node is None or not node.isWellFormedASTNode():

@@ -45,12 +45,12 @@ class WaitingLine(NamedTuple):
     kept: dict[str, list[str]]  # by assigned name, a value for each place
     soonest: str
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #0c4e1c61
 def new_number(model: Translation, name: str, is_signed: bool = False) -> str:
     add_number(model, name := model.fresh(name), 0.0, is_signed)
     return name
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #5d9206e9
 def new_line(model: Translation, event: Event, max_pending: int) -> WaitingLine:
     names, name = kept_names(model, event), event.name
     trigger = event.element.getTrigger()
@@ -71,7 +71,7 @@ def new_line(model: Translation, event: Event, max_pending: int) -> WaitingLine:
     soonest = model.named(Text(times), f"{name}_soonest").text if dues else ""
     return WaitingLine(event, new_number(model, f"{name}_waiting"), dues, kept, soonest)
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #721bc4fa
 def chained_call(function: str, texts: list[str]) -> str:
     return operation(function, [Text(text) for text in texts]).text
 
@@ -89,7 +89,7 @@ def due_time(model: Translation, event: Event) -> str:
     short = f"floor({time} * 1e9 + 0.5) / 1e9"
     return f"({short} if abs({short} - {time}) < 1e-14 * {time} else {time}) + {AT_ONCE}"
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #f8f04e8c
 def joining(model: Translation, line: WaitingLine) -> dict[str, str]:
     values, event = {line.waiting: f"{line.waiting} + 1"}, line.event
     if line.dues:
@@ -101,7 +101,7 @@ def joining(model: Translation, line: WaitingLine) -> dict[str, str]:
             values |= {p: f"({new}) if {free} == {k} else {p}" for k, p in enumerate(places)}
     return values
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #71a7240b
 def leaving(model: Translation, line: WaitingLine) -> dict[str, str]:
     """The event's own assignments, and the freeing of its place."""
     values = line.event.values | {line.waiting: f"{line.waiting} - 1"}
@@ -121,7 +121,7 @@ def leaving(model: Translation, line: WaitingLine) -> dict[str, str]:
 def whenever(model: Translation, name: str, when: str, values: dict[str, str]) -> Steps:
     return {name: Intervention(when=when, set=setting(model, values), repeat=True)}
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #23031088
 def watching(model: Translation, line: WaitingLine) -> Steps:
     event, name = line.event, line.event.name
     steps = on_trigger(model, event, model.fresh(f"{name}_triggered"), joining(model, line))
@@ -150,7 +150,7 @@ def flag_for(
     steps |= whenever(model, model.fresh(f"{flag}_on"), test, {flag: f"({test}) or {is_crossed}"})
     return Text(f"floor({flag})")
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #65f3d7c8
 def with_flags(model: Translation, node: Any, settling: str, steps: Steps) -> Text:
     if not relations_in(model, node):
         return model.text(node)
@@ -181,7 +181,7 @@ def leading(model: Translation, lines: list[WaitingLine]) -> list[str]:
         for rank, line in zip(ranks, lines, strict=True)
     ]
 
-
+# %% ../../../nbs/model/sbml/queue.ipynb #8f169f24
 def ties(model: Translation, lines: list[WaitingLine], leads: list[str]) -> list[str]:
     """Conditions that an event leads twice, or with another that it does not commute with."""
     events, found = [line.event for line in lines], []

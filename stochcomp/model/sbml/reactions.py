@@ -55,7 +55,7 @@ def sum_of(terms: list[Difference]) -> Difference:
 
     return Difference(side(0), side(1), tangled=any(term.tangled for term in terms))
 
-
+# %% ../../../nbs/model/sbml/reactions.ipynb #69509b88
 def product_of(factors: list[Difference]) -> Difference:
     """At most one of the factors has two parts."""
     plain = [f for f in factors if not (f.added and f.subtracted)]
@@ -84,7 +84,7 @@ def quotient_of(above: Difference, below: Difference) -> Difference:
     whole = above._replace(added=added, subtracted=subtracted)
     return whole if below.added else whole.negated()
 
-
+# %% ../../../nbs/model/sbml/reactions.ipynb #b05add0f
 def formula_behind(model: Translation, node: Any) -> Any:
     if model.kind(name := node.getName()) == "reaction":
         return model.elements[name].getKineticLaw().getMath()
@@ -124,7 +124,7 @@ def as_difference(model: Translation, node: Any) -> Difference:
         return sum_of(parts if name == "plus" else [parts[0], parts[1].negated()])
     return whole._replace(tangled=may_be_negative(name, parts))
 
-
+# %% ../../../nbs/model/sbml/reactions.ipynb #8451b6ab
 def may_be_negative(function: str, arguments: list[Difference]) -> bool:
     signed = [bool(each.subtracted or each.tangled) for each in arguments]
     if function in ("ln", "log", "sin", "cos", "tan"):
@@ -180,7 +180,7 @@ def side_of(model: Translation, references: Any) -> dict[str, int]:
             counts[name] = counts.get(name, 0) + int(count)
     return counts
 
-
+# %% ../../../nbs/model/sbml/reactions.ipynb #4f6063b6
 def transition(model: Translation, left: dict[str, int], right: dict[str, int], rate: Text) -> str:
     if not left and not right:  # it changes nothing, and is still counted
         left = right = dict.fromkeys(list(model.states)[:1], 1)
@@ -232,7 +232,7 @@ def may_be_overdrawn(made: Model) -> Iterable[str]:
         if any(trends(r.rate).at_zero != 0 for r in rules if state in (s.name for s in r.drained)):
             yield state
 
-
+# %% ../../../nbs/model/sbml/reactions.ipynb #841968c5
 def floor_of(model: Translation, state: str) -> str:
     identifier = next(each for each in model.elements if model.name(each) == state)
     falling = f" and {chained('+', slope_terms(model, identifier)).text} < 0"

@@ -47,7 +47,7 @@ def named_tree(name: str) -> Any:
     (node := tree("name")).setName(name)
     return node
 
-
+# %% ../../../nbs/model/sbml/rules.ipynb #629efd9b
 def linear_in(name: str, node: Any) -> tuple[Any, Any]:
     """The trees a and b for which the node is a + b * name."""
     zero, one = map(import_libsbml().parseL3Formula, "01")
@@ -82,7 +82,7 @@ def free_names(sbml: Any) -> set[str]:
     }
     return {each.getId() for each in values if not each.getConstant()} - fixed
 
-
+# %% ../../../nbs/model/sbml/rules.ipynb #943bb10c
 def solve_algebraic_rules(sbml: Any) -> None:
     while rules := [rule for rule in sbml.rules if rule.isAlgebraic()]:
         free = free_names(sbml)
@@ -106,7 +106,7 @@ def is_concentration(sbml: Any, name: str) -> bool:
         raise ModelError(f"the compartment of {name!r} is not defined in the file. Declare it.")
     return bool(compartment.getSpatialDimensionsAsDouble() != 0)
 
-
+# %% ../../../nbs/model/sbml/rules.ipynb #6a7fdab7
 def follow_concentration(sbml: Any, species: Any) -> None:
     name, own = species.getId(), f"{species.getId()}_concentration"
     while sbml.getElementBySId(own):
@@ -127,7 +127,7 @@ def follow_concentration(sbml: Any, species: Any) -> None:
     rule = sbml.createAssignmentRule()
     rule.setVariable(name), rule.setMath(named_tree(own))
 
-
+# %% ../../../nbs/model/sbml/rules.ipynb #5ebdebf2
 def simplify_rules(sbml: Any) -> None:
     solve_algebraic_rules(sbml)
     for species in sbml.species:

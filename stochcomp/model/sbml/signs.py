@@ -78,7 +78,7 @@ def find_signed(model: Translation, slopes: Mapping[str, Text]) -> None:
     while found := [n for n in model.not_people if n not in model.signed and may_fall(n)]:
         model.signed.update(found)
 
-
+# %% ../../../nbs/model/sbml/signs.ipynb #d4409212
 def add_number(model: Translation, name: str, start: float, is_signed: bool) -> None:
     """A state that is not people, or two whose difference has the name."""
     if not is_signed:
@@ -91,13 +91,13 @@ def add_number(model: Translation, name: str, start: float, is_signed: bool) -> 
     model.params[name] = f"{plus} - {minus}"
     model.signed.add(name)
 
-
+# %% ../../../nbs/model/sbml/signs.ipynb #62c49e59
 def split_signed(model: Translation) -> None:
     for name in [name for name in model.states if name in model.signed]:
         model.not_people.remove(name)
         add_number(model, name, model.states.pop(name), True)
 
-
+# %% ../../../nbs/model/sbml/signs.ipynb #540a333f
 def setting(model: Translation, values: Mapping[str, str]) -> dict[str, str]:
     """The `set=` of an intervention that gives these values."""
     done: dict[str, str] = {}

@@ -33,7 +33,7 @@ def gain_and_loss(model: Translation, name: str, terms: list[Text]) -> tuple[Tex
     net = chained("+", terms)
     return Text(f"max(0, {net.text})"), Text(f"max(0, {negated(net).text})")
 
-
+# %% ../../../nbs/model/sbml/slopes.ipynb #3ff19a82
 def flows_of(model: Translation, slopes: Mapping[str, list[Text]]) -> dict[str, str]:
     flows = {}
     for name, terms in slopes.items():
