@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['COUNT', 'SHARE', 'SET', 'CAMPAIGN', 'MOST_PENDING', 'PENDING_OF', 'Agenda', 'travel', 'changes_by', 'stock_moves',
-           'AgendaBuilder', 'add_lobbies', 'route_points', 'add_register', 'add_campaign', 'add_batches', 'add_queue',
-           'add_action', 'finish_agenda', 'progress_slots', 'moving_slots']
+           'FieldPieces', 'AgendaBuilder', 'add_moves', 'add_transitions', 'add_lobbies', 'route_points',
+           'add_register', 'add_campaign', 'add_batches', 'add_queue', 'add_action', 'finish_agenda', 'progress_slots',
+           'moving_slots']
 
 # %% ../../nbs/compiler/agenda.ipynb #eb0446f6
 from collections import defaultdict
@@ -102,14 +103,14 @@ def travel(register: Register, structure: Structure) -> list[Transition]:
     ]
     return [Transition(((a, 1),), ((b, 1),)) for a, b in zip(states, moved, strict=True)]
 
-
+# %% ../../nbs/compiler/agenda.ipynb #4ce2a2ae
 def changes_by(structure: Structure) -> Iterator[Transition]:
     """Every change that an intervention can make."""
     for action in structure.actions.values():
         yield from (*action.assignments, *([action.move] if action.move else []))
         yield from travel(action.register, structure) if action.register else ()
 
-
+# %% ../../nbs/compiler/agenda.ipynb #04de46a9
 def stock_moves(move: Transition, staged: Staged) -> Iterator[Transition]:
     for each, _ in by_stage(move, staged.parts):
         right = tuple(
@@ -119,29 +120,35 @@ def stock_moves(move: Transition, staged: Staged) -> Iterator[Transition]:
         yield replace(each, right=right)
 
 # %% ../../nbs/compiler/agenda.ipynb #f657ee28
-class AgendaBuilder:
+class FieldPieces:
     """Collects each field of an `Agenda` as a list of pieces."""
 
-    def __init__(self, structure: Structure, staged: Staged, channels: Channels) -> None:
-        self.structure, self.staged, self.channels, self.lowering = (
-            structure,
-            staged,
-            channels,
-            channels.lowering,
-        )
+    def __init__(self) -> None:
         self.fields: dict[str, list[Any]] = defaultdict(list)
         self.sizes: dict[str, int] = defaultdict(int)
-        self.conditions = Conditions(self.lowering)
         self.append(batch_starts=0, trigger_starts=0)
-        self.campaigns = list[LoweredCampaign]()
-        self.keeps_amounts = False  # of the action that is being added
 
     def append(self, **fields: Any) -> None:
-        for name, piece in zip(
-            fields, np.broadcast_arrays(*map(np.ravel, fields.values())), strict=True
-        ):
+        pieces = np.broadcast_arrays(*map(np.ravel, fields.values()))
+        for name, piece in zip(fields, pieces, strict=True):
             self.fields[name].append(piece)
             self.sizes[name] += len(piece)
+
+    @property
+    def n_batches(self) -> int:
+        return self.sizes["batch_starts"] - 1
+
+    def end_batch(self) -> None:
+        self.append(batch_starts=self.sizes["how"])
+
+# %% ../../nbs/compiler/agenda.ipynb #6426e2a9
+class AgendaBuilder(FieldPieces):
+    def __init__(self, structure: Structure, staged: Staged, channels: Channels) -> None:
+        super().__init__()
+        self.structure, self.staged, self.channels = structure, staged, channels
+        self.lowering, self.conditions = channels.lowering, Conditions(channels.lowering)
+        self.campaigns = list[LoweredCampaign]()
+        self.keeps_amounts = False  # of the action that is being added
 
     def slot(self, node: Expression | None) -> int:
         return NOTHING if node is None else int(self.lowering.slots(node, ONE_POINT).slots[0])
@@ -149,61 +156,42 @@ class AgendaBuilder:
     def variable(self, start: float) -> int:
         return int(self.lowering.graph.allocate(start).slots[0])
 
-    @property
-    def n_batches(self) -> int:
-        return self.sizes["batch_starts"] - 1
-
-    def add_moves(
-        self,
-        how: int,
-        families: Sequence[Family],
-        amount: Any = NOTHING,
-        number: Any = 0.0,
-        groups: Integers | None = None,
-        sizes: Sequence[int] | None = None,
-    ) -> None:
-        """A move for each group of points, or for each of `groups`. `sizes` are by family."""
-        by_family = zip(families, sizes or [1] * len(families), strict=True)
-        members = np.hstack([np.array(f.channels, np.int64).reshape(-1, n) for f, n in by_family])
-        size = members.shape[1]
-        first = self.sizes["members"] + size * (
-            np.arange(len(members)) if groups is None else groups
-        )
-        stocks = {stock.name for family in families for stock in family.rule.transition.change}
-        whole = not self.lowering.continuous and bool(stocks - set(self.structure.not_people))
-        kept = self.lowering.graph.allocate(0.0 * first).slots if self.keeps_amounts else amount
-        self.append(
-            how=how,
-            amount=kept,
-            wanted=amount,
-            number=number,
-            whole=whole,
-            first_member=first,
-            last_member=first + size,
-        )
-        self.append(members=members)
-
-    def add_transitions(
-        self, how: int, name: str, moves: Sequence[Transition], hidden: bool
-    ) -> None:
-        """One move at each point of the first transition, whose rate is the amount."""
-        rules = [Rule(name, move, hidden) for move in moves]
-        points = existing_points(
-            rules[0], self.lowering.support.points(ONE, list(moves[0].loops)), self.lowering
-        )
-        self.add_moves(
-            how,
-            [self.channels.add(rule, points) for rule in rules],
-            self.lowering.slots(moves[0].rate, points).slots,
-        )
-
-    def end_batch(self) -> None:
-        self.append(batch_starts=self.sizes["how"])
-
     def add_trigger(self, times: Any, origin: int = NOTHING, rows: Any = -1) -> None:
         self.append(origin=origin, cursor=self.variable(self.sizes["times"]))
         self.append(times=times, rows=rows)
         self.append(times=np.inf, rows=-1)
+
+# %% ../../nbs/compiler/agenda.ipynb #90974d34
+def add_moves(
+    builder: AgendaBuilder,
+    how: int,
+    families: Sequence[Family],
+    amount: Any = NOTHING,
+    number: Any = 0.0,
+    groups: Integers | None = None,
+    sizes: Sequence[int] | None = None,
+) -> None:
+    """A move for each group of points, or for each of `groups`. `sizes` are by family."""
+    lowering, by_family = builder.lowering, zip(families, sizes or [1] * len(families), strict=True)
+    members = np.hstack([np.array(f.channels, np.int64).reshape(-1, n) for f, n in by_family])
+    size, groups = members.shape[1], np.arange(len(members)) if groups is None else groups
+    first = builder.sizes["members"] + size * groups
+    stocks = {stock.name for family in families for stock in family.rule.transition.change}
+    whole = not lowering.continuous and bool(stocks - set(builder.structure.not_people))
+    kept = lowering.graph.allocate(0.0 * first).slots if builder.keeps_amounts else amount
+    amounts = {"amount": kept, "wanted": amount, "number": number, "whole": whole}
+    builder.append(how=how, **amounts, first_member=first, last_member=first + size)
+    builder.append(members=members)
+
+# %% ../../nbs/compiler/agenda.ipynb #e1f8a649
+def add_transitions(
+    builder: AgendaBuilder, how: int, name: str, moves: Sequence[Transition], hidden: bool
+) -> None:
+    """One move at each point of the first transition, whose rate is the amount."""
+    lowering, rules = builder.lowering, [Rule(name, move, hidden) for move in moves]
+    points = existing_points(rules[0], lowering.support.points(ONE, list(moves[0].loops)), lowering)
+    families = [builder.channels.add(rule, points) for rule in rules]
+    add_moves(builder, how, families, lowering.slots(moves[0].rate, points).slots)
 
 # %% ../../nbs/compiler/agenda.ipynb #58d0e049
 def add_lobbies(builder: AgendaBuilder) -> None:
@@ -216,7 +204,7 @@ def add_lobbies(builder: AgendaBuilder) -> None:
                 chance = apply("/", share, total(*rest)) if len(rest) > 1 else ONE
                 loops = {dim: dim for dim in scope.axes[state]}
                 move = Transition(lobby, ((scope.here(stock), 1),), chance, loops=loops)
-                builder.add_transitions(SHARE, f"entry to {state}", [move], hidden=True)
+                add_transitions(builder, SHARE, f"entry to {state}", [move], hidden=True)
                 builder.end_batch()
 
 # %% ../../nbs/compiler/agenda.ipynb #a0a79e9d
@@ -256,13 +244,8 @@ def add_register(
     families = [
         builder.channels.add(Rule(name, m), at) for m, (at, _) in zip(moves, along, strict=True)
     ]
-    builder.add_moves(
-        COUNT,
-        families,
-        number=register.counts[moving],
-        groups=route_of_row,
-        sizes=[n for _, n in along],
-    )
+    counts, sizes = register.counts[moving], [n for _, n in along]
+    add_moves(builder, COUNT, families, number=counts, groups=route_of_row, sizes=sizes)
     builder.append(batch_starts=first_move + 1 + rows)
 
 # %% ../../nbs/compiler/agenda.ipynb #13d94d6e
@@ -279,7 +262,7 @@ def add_campaign(builder: AgendaBuilder, name: str, campaign: Campaign) -> None:
                 numbers["switch"], numbers["how"], families, tiers, filled, supply, changes
             )
         )
-        builder.add_moves(CAMPAIGN, families, sizes=[points.size] * len(families))
+        add_moves(builder, CAMPAIGN, families, sizes=[points.size] * len(families))
     builder.end_batch()
 
 # %% ../../nbs/compiler/agenda.ipynb #1bdc15a0
@@ -288,20 +271,16 @@ def add_batches(builder: AgendaBuilder, name: str, action: Action) -> None:
         add_campaign(builder, name, action.campaign)
     elif action.move:
         moves = list(stock_moves(action.move, builder.staged))
-        builder.add_transitions(SHARE if action.by_share else COUNT, name, moves, hidden=False)
+        add_transitions(builder, SHARE if action.by_share else COUNT, name, moves, hidden=False)
         builder.end_batch()
     for arrival in action.assignments:
         both_ways = (arrival, replace(arrival, left=arrival.right, right=()))
-        builder.add_transitions(
-            SET,
-            name,
-            [each for way in both_ways for each in stock_moves(way, builder.staged)],
-            hidden=True,
-        )
+        moves = [each for way in both_ways for each in stock_moves(way, builder.staged)]
+        add_transitions(builder, SET, name, moves, hidden=True)
     if action.assignments:
         builder.end_batch()
 
-
+# %% ../../nbs/compiler/agenda.ipynb #8eec2324
 def add_queue(builder: AgendaBuilder, action: Action, n_moves: int) -> None:
     """For the firings that are pending."""
     is_unbounded = action.repeat and action.lasts is None
@@ -374,7 +353,7 @@ def progress_slots(agenda: Agenda, actions: Iterable[str]) -> dict[str, int]:
             slots[f"part of a dose of {name}"] = int(first) + OWED
     return slots
 
-
+# %% ../../nbs/compiler/agenda.ipynb #5d02675d
 def moving_slots(agenda: Agenda) -> Integers:
     """All those of the queues and the campaigns."""
     pending = progress_slots(agenda, map(str, range(len(agenda.switch))))

@@ -82,7 +82,7 @@ def replaced(struct: Struct, **changes: Any) -> Any:
         setattr(other, name, value)
     return other
 
-
+# %% ../../nbs/compiler/binding.ipynb #1b259978
 def tables_with(program: Program, values: Mapping[str, Any]) -> Tables:
     tape, homes, arrays = program.tables.tape, program.lowering.homes, dict[str, Any]()
     for name in values.keys() & homes.keys():

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['Lowered', 'lower_counters', 'lower_agenda', 'split_rates', 'drifts_of', 'spills_of', 'lower_stocks', 'lower_reports',
            'peak_plan', 'lower_stays', 'stay_slots', 'lower_watch', 'forcings_of', 'choice_of', 'add_stock_steps',
-           'tape_of', 'build_tables']
+           'tape_of', 'channel_table', 'build_tables']
 
 # %% ../../nbs/compiler/building.ipynb #c0c59bff
 from collections.abc import Iterator, Sequence
@@ -72,7 +72,7 @@ def lower_counters(program: Lowered) -> tuple[Integers, Integers]:
     reported = [counters[name] for name in program.reported_flows]
     return np.concatenate([none, *reported]), np.concatenate([none, *of_channels])
 
-
+# %% ../../nbs/compiler/building.ipynb #6502d82c
 def lower_agenda(program: Lowered) -> tuple[AgendaBuilder, int]:
     """With the number of its batches that empty lobbies."""
     builder = AgendaBuilder(program.structure, program.staged, program.channels)
@@ -136,7 +136,7 @@ def spills_of(program: Lowered, rates: list[Values]) -> Values:
     ]
     return Values.joined(spills)
 
-
+# %% ../../nbs/compiler/building.ipynb #b402c31f
 def lower_stocks(program: Lowered, rates: list[Values], counter_of: Integers) -> Stocks:
     structure, blocks = program.structure, program.lowering.blocks
     states = structure.scope.states if program.solver_needs.continuous else structure.not_people
@@ -172,7 +172,7 @@ def lower_reports(program: Lowered, counters: Integers) -> Reports:
         reports.peak_plan = peak_plan(lowering.graph, reports)
     return reports
 
-
+# %% ../../nbs/compiler/building.ipynb #9ae35021
 def peak_plan(graph: Graph, reports: Reports) -> Slots:
     infected, peak, now, so_far = map(Name, "0123")
     slots = [reports.infected, reports.outbreak + PEAK, NOW, reports.outbreak + PEAK_TIME]
@@ -201,7 +201,7 @@ def stay_slots(program: "Program") -> Iterator[tuple[Family, Slots]]:
         size = len(program.layout.inputs[family.rule.transition.left[0][0].name])
         yield family, program.tables.stays.slots[:, first : (first := first + size)]
 
-
+# %% ../../nbs/compiler/building.ipynb #c2110f3b
 def lower_watch(program: Lowered, conditions: Conditions) -> Watch:
     until = conditions.add(program.call_needs.until)[0] if program.call_needs.until else NOTHING
     watch, alarm = conditions.watch_and_alarm()
@@ -225,7 +225,7 @@ def forcings_of(graph: Graph, bounded: list[Node]) -> Forcings:
         window_plan=plan(nodes, bool, bounded=True),
     )
 
-
+# %% ../../nbs/compiler/building.ipynb #8a11dc71
 def choice_of(
     graph: Graph, options: Integers, slack: Integers, bounded: list[Node], channels: ChannelTable
 ) -> Choice:
@@ -259,7 +259,7 @@ def add_stock_steps(graph: Graph, stocks: Stocks, choice: Choice) -> None:
     )
     choice.bounded_plan, choice.horizon = np.concatenate(parts), BOUNDS_END
 
-
+# %% ../../nbs/compiler/building.ipynb #2533c443
 def tape_of(graph: Graph, live: list[Node], beginning: InitialPlan) -> Tape:
     return Tape(
         start=np.concatenate(graph.start),
@@ -272,6 +272,17 @@ def tape_of(graph: Graph, live: list[Node], beginning: InitialPlan) -> Tape:
     )
 
 # %% ../../nbs/compiler/building.ipynb #80cec7c9
+def channel_table(program: Lowered, rates: list[Values], counter_of: Integers) -> ChannelTable:
+    slots, by = change_table(program.channels, counter_of)
+    return ChannelTable(
+        n_events=program.n_events,
+        rates=Values.joined(rates).slots,
+        sources=program.channels.sources(),
+        change_slots=slots,
+        change_by=by,
+    )
+
+# %% ../../nbs/compiler/building.ipynb #6e1e541a
 def build_tables(program: Lowered) -> Tables:
     lowering, graph = program.lowering, program.lowering.graph
     rates = [rates_of([family], lowering) for family in program.events + program.flows]
@@ -284,14 +295,7 @@ def build_tables(program: Lowered) -> Tables:
     beginning = lower_initial(lowering)
     agenda = finish_agenda(builder, lobby_batches, program.call_needs.origin)
 
-    slots, by = change_table(program.channels, counter_of)
-    channels = ChannelTable(
-        n_events=program.n_events,
-        rates=Values.joined(rates).slots,
-        sources=program.channels.sources(),
-        change_slots=slots,
-        change_by=by,
-    )
+    channels = channel_table(program, rates, counter_of)
     live = graph.needed_by(channels.rates, stocks.drifts[0], [watch.slot, reports.infected])
     bounded = graph.needed_by(options.slots, stocks.drifts, [watch.alarm, reports.infected])
     choice = choice_of(graph, options.slots, slack, bounded, channels)

@@ -40,7 +40,7 @@ def zigzag(x: Expression, period: Expression, phase: Expression) -> Expression:
     turn = apply("%", apply("+", difference(x, phase), half), apply("*", 2, period))
     return difference(apply("abs", difference(turn, period)), half)
 
-
+# %% ../../nbs/compiler/conditions.ipynb #698fd84c
 def straightened(node: Expression) -> Expression:
     match node:
         case Apply("<" | "<=" as less, (Apply("abs", (x,)), c)):
@@ -60,7 +60,7 @@ def spelt_out(node: Expression, lowering: Lowering) -> Expression:
             return spelt_out(definition, lowering)
     return straightened(rebuilt(node, lambda child: spelt_out(child, lowering)))
 
-
+# %% ../../nbs/compiler/conditions.ipynb #c7a4557a
 def is_smooth(node: Expression, lowering: Lowering) -> bool:
     """Whether it has no jump, as the counts and the time move."""
     if not lowering.kind(node):
@@ -87,7 +87,7 @@ def comparisons_in(node: Expression, lowering: Lowering) -> Iterator[Apply]:
         assert isinstance(node, Apply)
         yield node
 
-
+# %% ../../nbs/compiler/conditions.ipynb #551768ae
 def alternatives(node: Expression) -> list[Expression]:
     """The parts of `a or b or ...`."""
     match node:
@@ -107,7 +107,7 @@ def sign_at_zero_of(zero: Gap, other: Gap) -> Expression:
     cross = difference(apply("*", zero[0], other[1]), apply("*", other[0], zero[1]))
     return apply("*", cross, difference(*zero))
 
-
+# %% ../../nbs/compiler/conditions.ipynb #81c72663
 def with_gaps(node: Expression, gaps: Mapping[Apply, Expression]) -> Expression:
     if isinstance(node, Apply) and node in gaps:
         return apply(node.operation, gaps[node], 0)
@@ -154,7 +154,7 @@ def counts_in(node: Expression, lowering: Lowering) -> set[Expression]:
         return {node}
     return set[Expression]().union(*(counts_in(child, lowering) for child in children(node)))
 
-
+# %% ../../nbs/compiler/conditions.ipynb #3c8b2e2b
 def has_leapt(counts: set[Expression], memory: Memory) -> Expression:
     """Whether the step since the last milestone was more than one event."""
     lowering = memory.lowering
@@ -168,7 +168,7 @@ def has_leapt(counts: set[Expression], memory: Memory) -> Expression:
     ]
     return apply("<", most, apply("max", ZERO, *(apply("abs", change) for change in changes)))
 
-
+# %% ../../nbs/compiler/conditions.ipynb #d52b9a19
 def tests_at_crossings(
     condition: Expression, found: list[Apply], memory: Memory
 ) -> Iterator[Expression]:
@@ -194,7 +194,7 @@ def within_sums(node: Expression, memory: Memory, is_summed: bool = False) -> Ex
     is_summed |= isinstance(node, Sum)
     return rebuilt(node, lambda child: within_sums(child, memory, is_summed))
 
-
+# %% ../../nbs/compiler/conditions.ipynb #0b35c988
 def held_since_milestone(condition: Expression, memory: Memory) -> Expression:
     """1 if the condition holds now, or held since the last milestone."""
     looks = list[Expression]()
@@ -236,7 +236,7 @@ def any_met(pairs: list[tuple[Values, Values]], lowering: Lowering) -> Values:
     met = [apply("==", Name(str(2 * k)), Name(str(2 * k + 1))) for k in range(len(pairs))]
     return lowering.graph.compute(apply("max", *met), [each for pair in pairs for each in pair])
 
-
+# %% ../../nbs/compiler/conditions.ipynb #734952ee
 def milestone_plan(memory: Memory, watch: Values) -> Slots:
     """Finds `watch` exactly. Unless it is up, this point becomes the one that is remembered."""
     graph, (is_up, earlier, now) = memory.lowering.graph, map(Name, "012")

@@ -21,7 +21,7 @@ class Lists(Struct):
     starts: SlotVector
     items: SlotVector
 
-
+# %% ../../nbs/compiler/dependents.ipynb #2f60bffc
 def joined(parts: Any, dtype: Any = np.int64) -> Integers:
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
 
@@ -40,7 +40,7 @@ def lists_of(links: Any, labels: Integers | None = None) -> Lists:
     (rows := links.tocsr()).sort_indices()
     return Lists(starts=rows.indptr, items=rows.indices if labels is None else labels[rows.indices])
 
-
+# %% ../../nbs/compiler/dependents.ipynb #c9da1628
 # A compiled function may not return a slice, so this one is written out in its callers.
 @numba.njit(inline="always")  # type: ignore[untyped-decorator]
 def listed(lists: Lists, row: int) -> SlotVector:
@@ -77,7 +77,7 @@ def inputs_by_slot(
             return behind_entry, behind_slot
     return None
 
-
+# %% ../../nbs/compiler/dependents.ipynb #3ba0836f
 def live_entries(program: Program, *roots: Any) -> list[Entries]:
     """Those behind the slots `roots` that an event can make stale."""
     nodes = program.lowering.graph.needed_by(*roots)
@@ -98,7 +98,7 @@ def entries_behind(entries: list[Entries], wanted: Any) -> Any:
         found, needed = needed.nnz, needed + needed @ earlier
     return needed
 
-
+# %% ../../nbs/compiler/dependents.ipynb #fae89d15
 def plans_for(program: Program, groups: Integers, slots: Integers, n_groups: int) -> Lists:
     """For each group, the plan that brings its slots up to date."""
     graph = program.lowering.graph

@@ -83,7 +83,7 @@ def ends_on_the_tape(program: Program) -> Integers:
         ends[:, rows[0]] = rows
     return ends
 
-
+# %% ../../nbs/compiler/enclosure.ipynb #7b7521e5
 class Enclosure:
     """`counts` need a box, and include the hubs. `ends` has the bounds of every slot."""
 

@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['Slots', 'Words', 'NOTHING', 'DISCARD', 'NOW', 'WINDOW_START', 'WINDOW_END', 'NEXT', 'PENDING', 'POINT', 'TOTAL',
            'WIDTH', 'BOUNDS_END', 'BEGAN', 'STOCK_STEP', 'EXCESS', 'CLOCK', 'SHORT_SUM', 'Kind', 'Values', 'combined',
-           'Entries', 'Node', 'tape_words', 'fingerprint', 'Graph', 'are_few_and_long', 'summed_as_trees',
-           'write_entries', 'plan']
+           'Entries', 'Node', 'tape_words', 'fingerprint', 'Storage', 'Graph', 'are_few_and_long', 'summed_as_trees',
+           'new_node', 'source_of', 'operand_table', 'write_entries', 'plan']
 
 # %% ../../nbs/compiler/graph.ipynb #d2b3d624
 import enum
@@ -36,7 +36,7 @@ NEXT, PENDING, POINT, TOTAL = range(5, 9)  # a solver's proposal, and how it was
 WIDTH, BOUNDS_END = range(9, 11)  # of the window, and of the bounds
 BEGAN, STOCK_STEP, EXCESS = range(11, 14)  # a step of the continuous stocks
 
-
+# %% ../../nbs/compiler/graph.ipynb #4d9432c6
 @dataclass(frozen=True)
 class Values:
     """Where some values are: `rows` has their slots, and those of their lower and upper bounds."""
@@ -64,15 +64,13 @@ class Values:
 
     def take(self, which: Integers) -> "Values":
         """The values at these positions, and zero at position -1."""
-        if (
-            np.size(which) > 1024 and (self.rows[1:] == self.rows[0]).all()
-        ):  # one row serves for three
-            slots = np.append(self.rows[0], NOTHING)[np.ravel(which)]
+        if np.size(which) > 1024 and (self.rows[1:] == self.rows[0]).all():
+            slots = np.append(self.rows[0], NOTHING)[np.ravel(which)]  # one row serves for three
             return Values(np.broadcast_to(slots, (3, len(slots))), self.kind, self.is_shared)
         rows = np.concatenate([self.rows, np.full((3, 1), NOTHING)], axis=1)
         return Values(rows[:, np.ravel(which)], self.kind, self.is_shared)
 
-
+# %% ../../nbs/compiler/graph.ipynb #af172ecd
 def combined(kinds: Iterable[Kind]) -> Kind:
     flags = 0
     for kind in kinds:
@@ -100,7 +98,7 @@ class Node:
     exact: Entries
     bounded: Entries
 
-
+# %% ../../nbs/compiler/graph.ipynb #c96cc9e9
 def tape_words(head: list[Integers], operands: Words, owners: Integers) -> tuple[Words, Integers]:
     """Entries end to end, each a head and then its terms' operands; and where each starts."""
     n_entries, step = len(head[0]), len(operands)
@@ -119,17 +117,11 @@ def fingerprint(numbers: Integers) -> bytes | str:
     return data if len(data) < 1024 else hashlib.sha256(data).hexdigest()
 
 # %% ../../nbs/compiler/graph.ipynb #5ad51f3f
-class Graph:
+class Storage:
     def __init__(self) -> None:
         self.start: list[Floats] = [1.0 * (np.arange(EXCESS + 1) == WIDTH)]
         self.shared: list[Floats] = [np.zeros(1)]
-        self.tape: list[Words] = [np.zeros(0, np.int32)]
-        self.n_slots, self.n_shared, self.n_words = EXCESS + 1, 1, 0
-        self.formulas: dict[Formula, int] = {}
-        self.nodes: list[Node] = []
-        self.long_sums: set[int] = set()  # the first slot of each node of them
-        self.overwriting: set[int] = set()
-        self._known: dict[object, Values] = {}
+        self.n_slots, self.n_shared = EXCESS + 1, 1
 
     def allocate(self, start: ArrayLike, kind: Kind = Kind.FIXED) -> Values:
         """New slots, which hold `start` when a run begins."""
@@ -147,6 +139,18 @@ class Graph:
             np.arange(self.n_shared - self.shared[-1].size, self.n_shared), is_shared=True
         )
 
+# %% ../../nbs/compiler/graph.ipynb #375aa7f3
+class Graph(Storage):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tape: list[Words] = [np.zeros(0, np.int32)]
+        self.n_words = 0
+        self.formulas: dict[Formula, int] = {}
+        self.nodes: list[Node] = []
+        self.long_sums: set[int] = set()  # the first slot of each node of them
+        self.overwriting: set[int] = set()  # the formulas that `overwrite` has used
+        self._known: dict[object, Values] = {}
+
     def compute(
         self,
         expression: Expression | None,
@@ -163,16 +167,8 @@ class Graph:
             *((fingerprint(o.slots), o.is_shared, o.kind) for o in operands),
         )
         if into or key not in self._known:
-            n_terms = len(operands[0].slots) if operands else 1
-            size = n_terms if owners is None else int(owners.max(initial=-1)) + 1
-            result = into or self.allocate(np.zeros(size), combined(o.kind for o in operands))
-            exact = write_entries(self, expression, operands, owners, result, False)
-            varies = result.kind & Kind.VARYING
-            bounded = (
-                write_entries(self, expression, operands, owners, result, True) if varies else exact
-            )
-            self.nodes.append(Node(result, exact, bounded))
-            self._known[key] = result
+            self.nodes.append(node := new_node(self, expression, operands, owners, into))
+            self._known[key] = node.result
         return self._known[key]
 
     def overwrite(
@@ -209,7 +205,7 @@ def are_few_and_long(owners: Integers, operands: Sequence[Values]) -> bool:
     is_long = len(owners) >= n_sums * max(128, 16 * n_sums)
     return is_long and combined(o.kind for o in operands) == Kind.COUNTS
 
-
+# %% ../../nbs/compiler/graph.ipynb #bc6c9bd4
 def summed_as_trees(
     graph: Graph, expression: Expression | None, operands: Sequence[Values], owners: Integers
 ) -> Values:
@@ -222,6 +218,41 @@ def summed_as_trees(
             return sums
 
 # %% ../../nbs/compiler/graph.ipynb #b4e6dda6
+def new_node(
+    graph: Graph,
+    expression: Expression | None,
+    operands: Sequence[Values],
+    owners: Integers | None,
+    into: Values | None,
+) -> Node:
+    n_terms = len(operands[0].slots) if operands else 1
+    size = n_terms if owners is None else int(owners.max(initial=-1)) + 1
+    result = into or graph.allocate(np.zeros(size), combined(o.kind for o in operands))
+    exact = write_entries(graph, expression, operands, owners, result, False)
+    if not result.kind & Kind.VARYING:
+        return Node(result, exact, exact)
+    return Node(result, exact, write_entries(graph, expression, operands, owners, result, True))
+
+# %% ../../nbs/compiler/graph.ipynb #013a7a95
+def source_of(operand: Values, as_bounds: bool) -> Source:
+    if operand.is_shared:
+        return "shared"
+    return "interval" if as_bounds and operand.kind & Kind.VARYING else "slot"
+
+
+def operand_table(
+    operands: Sequence[Values], sources: Sequence[Source], n_terms: int
+) -> tuple[Words, Words]:
+    """Where the operands are, as (operand, term); and the rows of that which are slots."""
+    columns = [
+        (row, source)
+        for operand, source in zip(operands, sources, strict=True)
+        for row in (operand.rows[1:] if source == "interval" else operand.rows[:1])
+    ]
+    table = np.array([row for row, _ in columns], np.int32).reshape(len(columns), n_terms)
+    return table, table[np.array([source != "shared" for _, source in columns], bool)]
+
+# %% ../../nbs/compiler/graph.ipynb #4ed6bcdb
 def write_entries(
     graph: Graph,
     expression: Expression | None,
@@ -230,34 +261,20 @@ def write_entries(
     result: Values,
     as_bounds: bool,
 ) -> Entries:
-    sources: list[Source] = [
-        "shared" if o.is_shared else "interval" if as_bounds and o.kind & Kind.VARYING else "slot"
-        for o in operands
-    ]
-    formula = Formula(expression, tuple(sources), owners is not None, as_bounds)
+    sources = tuple(source_of(operand, as_bounds) for operand in operands)
+    formula = Formula(expression, sources, owners is not None, as_bounds)
     number, size = graph.formulas.setdefault(formula, len(graph.formulas)), len(result.slots)
     writes = result.rows[1:] if as_bounds else result.rows[:1]
     head = [np.full(size, number), *writes, *([] if owners is None else [np.bincount(owners)])]
     owners = np.arange(size) if owners is None else owners
-    columns = [
-        (row, s)
-        for o, s in zip(operands, sources, strict=True)
-        for row in (o.rows[1:] if s == "interval" else o.rows[:1])
-    ]
-    table = np.array([row for row, _ in columns], np.int32).reshape(len(columns), len(owners))
+    table, reads = operand_table(operands, sources, len(owners))
     words, starts = tape_words(head, table, owners)
+    offsets, readers = starts + graph.n_words, np.tile(owners.astype(np.int32), len(reads))
     graph.tape.append(words)
     graph.n_words += words.size
-    reads = table[np.array([source != "shared" for _, source in columns], bool)]
-    return Entries(
-        number,
-        starts + graph.n_words - words.size,
-        writes,
-        np.tile(owners.astype(np.int32), len(reads)),
-        reads.ravel(),
-    )
+    return Entries(number, offsets, writes, readers, reads.ravel())
 
-
+# %% ../../nbs/compiler/graph.ipynb #64d27cb2
 def plan(nodes: Iterable[Node], wanted: Callable[[Kind], object], bounded: bool = False) -> Slots:
     """The tape offsets of those nodes whose kind is wanted."""
     offsets = [

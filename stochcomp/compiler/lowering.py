@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Block', 'over_axes', 'spread_over', 'Home', 'initial_counts', 'schedule_numbers', 'split', 'sums_factored',
-           'arranged', 'grouped', 'arranged_term', 'Lowering', 'may_turn', 'formula', 'sum_block', 'counted_slots',
-           'total_block', 'new_block', 'lowered_schedule']
+           'arranged', 'grouped', 'arranged_term', 'Placement', 'Lowering', 'may_turn', 'formula', 'sum_block',
+           'counted_slots', 'total_block', 'new_block', 'lowered_schedule', 'line_and_gradient']
 
 # %% ../../nbs/compiler/lowering.ipynb #b936143a
 import functools
@@ -54,7 +54,7 @@ class Block:
             cells = look_up(self.cells, np.arange(len(self.cells)), cells, -1)
         return self.values.take(cells)
 
-
+# %% ../../nbs/compiler/lowering.ipynb #672b9866
 def over_axes(value: float | Table, axes: Sequence[str], scope: Scope) -> Floats:
     """A value at every cell, repeated along the axes that it lacks."""
     dims, shape = value.dims if isinstance(value, Table) else (), scope.shape(axes)
@@ -73,7 +73,7 @@ class Home(NamedTuple):
     values: Values
     numbers: Callable[[Any], Floats]  # what the slots hold, for a given value
 
-
+# %% ../../nbs/compiler/lowering.ipynb #7caa1e7e
 def initial_counts(
     value: float | Table | Floats, scope: Scope, is_whole: bool, axes: Sequence[str] | None = None
 ) -> Floats:
@@ -100,7 +100,7 @@ def split(
         groups[not test(factor)].append(factor)
     return groups
 
-
+# %% ../../nbs/compiler/lowering.ipynb #b3e26ca7
 def sums_factored(node: Expression) -> Expression:
     """The expression with each factor moved out of the sums that it does not depend on."""
     node = rebuilt(node, sums_factored)
@@ -115,7 +115,7 @@ def sums_factored(node: Expression) -> Expression:
     )
     return quotient([*outside[0], Sum(quotient(*inside), node.variable, node.dim)], outside[1])
 
-
+# %% ../../nbs/compiler/lowering.ipynb #7aecd819
 def arranged(node: Expression, lowering: "Lowering") -> Expression:
     """A product as its counts, times its slow part, times the rest."""
     above, below = fraction(node)
@@ -131,7 +131,7 @@ def arranged(node: Expression, lowering: "Lowering") -> Expression:
         else apply("scale", product(*counts), rest)
     )
 
-
+# %% ../../nbs/compiler/lowering.ipynb #ca26bf8f
 def grouped(
     node: Expression, lowering: "Lowering", is_common: Callable[[Expression], bool]
 ) -> Expression | None:
@@ -141,7 +141,7 @@ def grouped(
     group = arranged(quotient(*common), lowering)
     return quotient([*own[0], apply("group", group) if isinstance(group, Apply) else group], own[1])
 
-
+# %% ../../nbs/compiler/lowering.ipynb #9a63b26d
 def arranged_term(node: Expression, lowering: "Lowering") -> Expression:
     """A term of a sum, with the factors that several terms have in common as a group."""
     everywhere, (above, below) = free_variables(node), fraction(node)
@@ -153,7 +153,7 @@ def arranged_term(node: Expression, lowering: "Lowering") -> Expression:
     return found or arranged(node, lowering)
 
 # %% ../../nbs/compiler/lowering.ipynb #863ea0bc
-class Lowering:
+class Placement:
     def __init__(
         self,
         staged: Staged,
@@ -200,6 +200,8 @@ class Lowering:
         self.scope = with_numbers(self.scope, dict.fromkeys(names, math.nan))
         self.support.scope, self.graph.start, self.graph.shared = self.scope, [], []
 
+# %% ../../nbs/compiler/lowering.ipynb #748988f2
+class Lowering(Placement):
     def is_count(self, node: Expression) -> bool:
         return isinstance(node, Name) and node.name in self.counted
 
@@ -209,9 +211,8 @@ class Lowering:
 
     def block(self, name: str) -> Block:
         if name not in self.blocks:
-            for needed in [
-                each for each in self.scope.definitions if each in self.scope.inputs[name]
-            ] or [name]:
+            behind = [each for each in self.scope.definitions if each in self.scope.inputs[name]]
+            for needed in behind or [name]:
                 if needed not in self.blocks:
                     self.blocks[needed] = new_block(self, needed)
         return self.blocks[name]
@@ -228,14 +229,11 @@ class Lowering:
             return self.block(node.name).at(points.cells_of(node, self.scope))
         variables = sorted(free_variables(node))
         cells = points.cells(variables, self.scope)
-        if isinstance(node, Sum) or self.is_total(node):
-            return (total_block if self.is_total(node) else sum_block)(self, node, variables).at(
-                cells
-            )
+        if (is_total := self.is_total(node)) or isinstance(node, Sum):
+            return (total_block if is_total else sum_block)(self, node, variables).at(cells)
         distinct, which = np.unique(cells, return_inverse=True)
-        return self.graph.compute(
-            *formula(self, node, Points.from_cells(distinct, variables, self.scope))
-        ).take(which)
+        at = Points.from_cells(distinct, variables, self.scope)
+        return self.graph.compute(*formula(self, node, at)).take(which)
 
     def slots(self, node: Expression, points: Points) -> Values:
         """As `values`, for any resolved expression, and never in the shared array."""
@@ -248,7 +246,7 @@ def may_turn(node: Apply, lowering: Lowering) -> bool:
     turning = ("%", "sin", "cos", "abs", "**", "floor", *COMPARISONS)
     return node.operation in turning or sum(bool(lowering.kind(a)) for a in node.arguments) > 1
 
-
+# %% ../../nbs/compiler/lowering.ipynb #4d23acc9
 def formula(
     lowering: Lowering, root: Expression, points: Points
 ) -> tuple[Expression, list[Values]]:
@@ -273,7 +271,7 @@ def formula(
 
     return shape(root), [lowering.values(operand, points) for operand in operands]
 
-
+# %% ../../nbs/compiler/lowering.ipynb #8c63fa1d
 def sum_block(lowering: Lowering, node: Expression, variables: list[str]) -> Block:
     assert isinstance(node, Sum)
     terms = lowering.support.points(node.body, [*variables, node.variable])
@@ -301,7 +299,7 @@ def counted_slots(lowering: Lowering, node: Expression, points: Points) -> Integ
         return counted_slots(lowering, node.body, each).reshape(points.size, -1)
     return np.hstack([counted_slots(lowering, part, points) for part in children(node)])
 
-
+# %% ../../nbs/compiler/lowering.ipynb #11c7f1c4
 def total_block(lowering: Lowering, node: Expression, variables: Sequence[str]) -> Block:
     stocks = counted_slots(lowering, node, lowering.support.points(ONE, variables))
     kind = Kind.FIXED if is_conserved(node, lowering.changes, lowering.scope) else Kind.COUNTS
@@ -346,24 +344,23 @@ def lowered_schedule(lowering: Lowering, name: str, schedule: Schedule, cells: I
     check_size(len(cells) * len(schedule.times), f"values in the schedule {name}")
     piece, firsts = graph.allocate(np.zeros(3)), np.arange(len(cells)) * (len(schedule.times) + 2)
     cursor, began, ends = (piece.take(np.full(len(cells), k)) for k in range(3))
-    lowering.cursors[name], numbers = (
-        int(piece.slots[0]),
-        graph.share(schedule_numbers(schedule, cells)),
-    )
+    numbers = graph.share(schedule_numbers(schedule, cells))
+    lowering.cursors[name] = int(piece.slots[0])
     lowering.homes[name] = Home(numbers, functools.partial(schedule_numbers, cells=cells))
     here = graph.compute(None, [cursor, numbers.take(firsts)])
     if schedule.kind == "steps":
         return here
-    a, b, start, end, now = map(Name, "01234")
-    # The first and last pieces are endless and flat. `max` turns their undefined quotient into 0.
-    way = apply(
-        "min", apply("max", apply("/", difference(now, start), difference(end, start)), 0), 1
-    )
     there = graph.compute(None, [cursor, numbers.take(firsts + 1)])
-    line = apply("+", a, apply("*", difference(b, a), way))
+    line, gradient = line_and_gradient()
     if lowering.continuous:
-        gradient = apply("/", difference(b, a), difference(end, start))
         lowering.gradients[name] = Block(graph.compute(gradient, [here, there, began, ends]), cells)
-    return graph.compute(
-        line, [here, there, began, ends, CLOCK.take(np.zeros(len(cells), np.int64))]
-    )
+    now = CLOCK.take(np.zeros(len(cells), np.int64))
+    return graph.compute(line, [here, there, began, ends, now])
+
+# %% ../../nbs/compiler/lowering.ipynb #0e4477d1
+def line_and_gradient() -> tuple[Expression, Expression]:
+    """Formulas of the values at the two ends of a piece, their times, and the time now."""
+    a, b, start, end, now = map(Name, "01234")
+    rise, length = difference(b, a), difference(end, start)
+    way = apply("min", apply("max", apply("/", difference(now, start), length), 0), 1)
+    return apply("+", a, apply("*", rise, way)), apply("/", rise, length)

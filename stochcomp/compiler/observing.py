@@ -45,7 +45,7 @@ def is_whole(node: Expression, scope: Scope, columns: Iterable[str]) -> bool:
     is_rounded = isinstance(node, Apply) and node.operation == "floor"
     return is_rounded or all(is_whole(child, scope, columns) for child in children(node))
 
-
+# %% ../../nbs/compiler/observing.ipynb #cc987460
 def check_for_curves(cells: Cells, scope: Scope) -> None:
     for name, each in cells.observations.items():
         count = each.arguments.get("value" if each.law == "Exact" else "n")
@@ -66,7 +66,7 @@ def new_input(lowering: Lowering, name: str) -> Integers:
     lowering.blocks[name] = Block(lowering.graph.allocate(np.zeros(size), Kind.COUNTS))
     return lowering.blocks[name].values.slots
 
-
+# %% ../../nbs/compiler/observing.ipynb #bcb06806
 def argument_slots(lowering: Lowering, each: Observation) -> Integers:
     points = lowering.support.points(ONE, each.axes)
     slots = np.full((MOST_ARGUMENTS, points.size), NOTHING)

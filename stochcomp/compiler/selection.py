@@ -31,9 +31,7 @@ def choice_plan(graph: Graph, rates: Integers) -> Slots:
     running = apply("+", a, apply("if", apply("<=", 0, b), b, ALL_ONES))
     below = sums[1 : max(len(rates), 2)]
     parts = [
-        graph.overwrite(
-            running, [sums[:-1], rates], sums[1:]
-        ),  # each entry adds to the one before it
+        graph.overwrite(running, [sums[:-1], rates], sums[1:]),  # each adds to the one before it
         graph.overwrite(apply("*", a, b), [POINT, TOTAL], POINT),
         graph.overwrite(COUNT_BELOW, [below, np.full(len(below), POINT)], PENDING, is_sum=True),
     ]

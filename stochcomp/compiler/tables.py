@@ -21,7 +21,7 @@ class Tape(Struct):
     is_fresh: int  # a slot that is 1 until a run has worked out its initial counts, or NOTHING
     initial_plan: SlotVector  # works them out, and leaves there how many of them are not counts
 
-
+# %% ../../nbs/compiler/tables.ipynb #e8af2714
 class ChannelTable(Struct):
     n_events: int
     rates: SlotVector  # of the events and then the flows
@@ -54,7 +54,7 @@ class Stocks(Struct):
     reservoirs: SlotVector  # the stocks that the infected feed
     spill_rates: SlotVector  # of the infections that stocks drive
 
-
+# %% ../../nbs/compiler/tables.ipynb #e354aed2
 class Forcings(Struct):
     slots: SlotMatrix
     is_switch: SlotVector  # whether each is a comparison
@@ -72,7 +72,7 @@ class Watch(Struct):
     plan: SlotVector
     milestone_plan: SlotVector  # at a point of the true path, for the conditions' memory
 
-
+# %% ../../nbs/compiler/tables.ipynb #4b1d5bec
 class Reports(Struct):
     counts: SlotVector
     counters: SlotVector
@@ -87,7 +87,7 @@ class Stays(Struct):
     slots: SlotMatrix  # the mean, spread and share of each `after` exit, in each stratum
     plan: SlotVector
 
-
+# %% ../../nbs/compiler/tables.ipynb #ae2cd1cf
 class Tables(Struct):
     tape: Tape
     channels: ChannelTable

@@ -29,7 +29,7 @@ BLOCK, ENDLESS = 32, 2.0**52
 OWED, AS_OF, LAST_SCALE, NEXT_DOSE, DUE, PADDED, LEVEL, SLOPE, ANCHOR, REVIEW = range(10)
 FIRST_PROGRESS = [0.5, np.inf, 0, 0, 0, 0, 0, 0, 0, -np.inf]
 
-
+# %% ../../../nbs/compiler/campaigns/tiers.ipynb #6fe479ae
 class Campaigns(Struct):
     # By campaign. Its supply is a scale, which is 0 while it is off, times a course in time.
     action: IntVector
@@ -69,7 +69,7 @@ def served_points(campaign: Campaign, lowering: Lowering) -> tuple[Points, Integ
         raise ModelError("there is no stratum from which its move can be made. Check the labels.")
     return points.take(order), np.unique(-priority[order], return_inverse=True)[1]
 
-
+# %% ../../../nbs/compiler/campaigns/tiers.ipynb #6e8748f8
 def source_slots(families: Sequence[Family]) -> Integers:
     """By point, and within that by stage."""
     return np.transpose([family.stocks[family.amounts < 0][0] for family in families]).ravel()
@@ -81,12 +81,12 @@ def filled_slots(campaign: Campaign, points: Points, lowering: Lowering) -> Inte
         return np.broadcast_to(lowering.slots(state, points).slots, points.size)
     return np.full(points.size, NOTHING)
 
-
+# %% ../../../nbs/compiler/campaigns/tiers.ipynb #e827e518
 def first_mentions(slots: Integers, tiers: Integers) -> Integers:
     firsts = np.unique([tiers, slots], axis=1, return_index=True)[1]
     return np.where(np.isin(np.arange(len(slots)), firsts), slots, NOTHING)
 
-
+# %% ../../../nbs/compiler/campaigns/tiers.ipynb #8644ce1c
 def kept_totals(slots: Integers, owners: Integers, lowering: Lowering) -> Integers:
     """The slot of each owner's total. A total of one is that count itself."""
     totals, is_shared = np.empty(owners[-1] + 1, np.int64), np.bincount(owners)[owners] > 1
@@ -119,7 +119,7 @@ def factors_of(node: Expression, lowering: Lowering) -> tuple[list[Expression], 
     ]
     return sides[0], sides[1]
 
-
+# %% ../../../nbs/compiler/campaigns/tiers.ipynb #f06af8d5
 def supply_of(campaign: Campaign, lowering: Lowering) -> tuple[Values, Values]:
     """Its scale and its course."""
     parts = factors_of(campaign.move.rate, lowering)
@@ -146,7 +146,7 @@ class LoweredCampaign(NamedTuple):
     supply: tuple[Values, Values]
     changes: frozenset[str]  # the names of what its doses change
 
-
+# %% ../../../nbs/compiler/campaigns/tiers.ipynb #9c0bee6c
 def members_of(campaign: LoweredCampaign, lowering: Lowering) -> dict[str, Any]:
     families, tiers = campaign.families, campaign.tiers.repeat(len(campaign.families))
     has_source = bool(families[0].rule.transition.left)
@@ -178,7 +178,7 @@ def add_supplies(
     in_time = graph.needed_by(tables.course[0])
     tables.course_plan, tables.window_plan = plan(in_time, bool), plan(in_time, bool, bounded=True)
 
-
+# %% ../../../nbs/compiler/campaigns/tiers.ipynb #7ab468a4
 def campaign_tables(
     campaigns: Sequence[LoweredCampaign], channels: Channels, watched: set[str]
 ) -> Campaigns:

@@ -34,7 +34,7 @@ def is_continuous(flow: str, structure: Structure) -> bool:
     changed = {state.name for state in event.change} if event else set()
     return bool(changed) and changed <= set(structure.not_people)
 
-
+# %% ../../../nbs/compiler/counts/cumulative.ipynb #7dfa6b57
 def with_cumulatives(structure: Structure, *also_read: object) -> Structure:
     """The structure with a state for each `cumulative` that it, or anything else given, reads."""
     read = set(names_within([structure, structure.scope.definitions, also_read]))

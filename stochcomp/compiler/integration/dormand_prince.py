@@ -51,7 +51,7 @@ def sharpened(fifth: float, third: float) -> float:
     square = fifth * fifth
     return float(square / np.sqrt(square + 0.01 * third * third + 1e-300))
 
-
+# %% ../../../nbs/compiler/integration/dormand_prince.ipynb #4712a45a
 @inline
 def growth(excess: float) -> float:
     factor = SAFETY / np.sqrt(np.sqrt(np.sqrt(excess)))

@@ -33,7 +33,7 @@ def stage_count(dwell: Dwell, step: float | None) -> Expression:
 def is_wide(dwell: Dwell) -> Expression:
     return apply("<", 1 + SLACK, dwell.spread)
 
-
+# %% ../../../nbs/compiler/staging/moments.ipynb #52ab1ba0
 def stage_means(dwell: Dwell) -> tuple[Expression, Expression]:
     """The mean of the first stage and of each later one, as shares of the whole."""
     c, k = dwell.spread, stage_count(dwell, None)
@@ -42,7 +42,7 @@ def stage_means(dwell: Dwell) -> tuple[Expression, Expression]:
     later = apply("if", apply("<", 1, k), apply("/", difference(1, first), difference(k, 1)), 1)
     return apply("if", is_wide(dwell), 0.5, first), apply("if", is_wide(dwell), c, later)
 
-
+# %% ../../../nbs/compiler/staging/moments.ipynb #110f8254
 def chance_to_go_on(dwell: Dwell, stage: int, step: float | None) -> Expression:
     more = apply("<", stage, stage_count(dwell, step))
     return apply("if", is_wide(dwell), apply("/", 0.5, dwell.spread), more) if stage == 1 else more

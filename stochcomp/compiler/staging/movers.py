@@ -33,7 +33,7 @@ def first_alike(spreads: Floats) -> Integers:
     _, first, which = np.unique(spreads.astype(np.float32), return_index=True, return_inverse=True)
     return np.asarray(first[which], np.int64)
 
-
+# %% ../../../nbs/compiler/staging/movers.ipynb #ce58bc1a
 def check_spreads_alike(spreads: Floats, alike: Integers) -> None:
     if not np.allclose(spreads, spreads[alike], rtol=1e-6, atol=0):
         raise ModelError(
@@ -45,7 +45,7 @@ def check_spreads_alike(spreads: Floats, alike: Integers) -> None:
 def count_rungs(steps: Sequence[int]) -> int:
     return common if (common := math.lcm(*steps)) <= MOST_RUNGS else max(steps)
 
-
+# %% ../../../nbs/compiler/staging/movers.ipynb #bc64ebb7
 def next_rungs(n_rungs: int, n_steps: int) -> list[int]:
     """From each rung, where one step leads in a stay of `n_steps`. `n_rungs` is the way out."""
     marks = [round(step * n_rungs / n_steps) for step in range(n_steps + 1)] + [n_rungs + 1]
