@@ -50,37 +50,37 @@ How it works:
           - nbs/model/notation/transitions.ipynb
           - nbs/model/notation/dwell.ipynb
           - nbs/model/notation/scope.ipynb
-          - nbs/model/notation/rules.ipynb
-          - nbs/model/notation/evaluation.ipynb
           - nbs/model/notation/points.ipynb
+          - nbs/model/notation/evaluation.ipynb
+          - nbs/model/notation/rules.ipynb
           - nbs/model/notation/support.ipynb
           - nbs/model/notation/calculus.ipynb
           - nbs/model/notation/display.ipynb
       - What a model means:
+          - nbs/model/meaning/trends.ipynb
           - nbs/model/meaning/infected.ipynb
+          - nbs/model/meaning/stocks.ipynb
           - nbs/model/meaning/population.ipynb
           - nbs/model/meaning/dead.ipynb
           - nbs/model/meaning/hosts.ipynb
           - nbs/model/meaning/arrivals.ipynb
           - nbs/model/meaning/dimensions.ipynb
-          - nbs/model/meaning/totals.ipynb
           - nbs/model/meaning/initial.ipynb
           - nbs/model/meaning/sizes.ipynb
-          - nbs/model/meaning/stocks.ipynb
+          - nbs/model/meaning/totals.ipynb
           - nbs/model/meaning/thresholds.ipynb
-          - nbs/model/meaning/trends.ipynb
       - Values and times:
-          - nbs/model/inputs/values.ipynb
           - nbs/model/inputs/strata.ipynb
           - nbs/model/inputs/frames.ipynb
-          - nbs/model/inputs/schedules.ipynb
+          - nbs/model/inputs/values.ipynb
           - nbs/model/inputs/times.ipynb
-          - nbs/model/inputs/serials.ipynb
           - nbs/model/inputs/calendar.ipynb
           - nbs/model/inputs/durations.ipynb
           - nbs/model/inputs/dates.ipynb
-          - nbs/model/inputs/reporting_times.ipynb
+          - nbs/model/inputs/schedules.ipynb
           - nbs/model/inputs/timeline.ipynb
+          - nbs/model/inputs/reporting_times.ipynb
+          - nbs/model/inputs/serials.ipynb
           - nbs/model/inputs/noise.ipynb
       - What a model can add:
           - nbs/model/interventions.ipynb
@@ -104,46 +104,47 @@ How it works:
           - nbs/model/diagram/drawing.ipynb
       - SBML:
           - nbs/model/sbml/reader.ipynb
-          - nbs/model/sbml/document.ipynb
           - nbs/model/sbml/composition.ipynb
-          - nbs/model/sbml/values.ipynb
-          - nbs/model/sbml/mathml.ipynb
-          - nbs/model/sbml/reactions.ipynb
+          - nbs/model/sbml/document.ipynb
           - nbs/model/sbml/rules.ipynb
-          - nbs/model/sbml/slopes.ipynb
+          - nbs/model/sbml/mathml.ipynb
+          - nbs/model/sbml/values.ipynb
           - nbs/model/sbml/signs.ipynb
+          - nbs/model/sbml/reactions.ipynb
+          - nbs/model/sbml/slopes.ipynb
           - nbs/model/sbml/events.ipynb
           - nbs/model/sbml/queue.ipynb
   - The compiler:
-      - From transitions to channels:
-          - nbs/compiler/staging/stages.ipynb
-          - nbs/compiler/staging/moments.ipynb
-          - nbs/compiler/staging/places.ipynb
-          - nbs/compiler/staging/movers.ipynb
-          - nbs/compiler/layout.ipynb
-          - nbs/compiler/counts/spans.ipynb
-          - nbs/compiler/channels.ipynb
-          - nbs/compiler/agenda.ipynb
-      - From rates to a program:
+      - From a rate to a program:
           - nbs/compiler/graph.ipynb
           - nbs/compiler/lowering.ipynb
-          - nbs/compiler/dependents.ipynb
+          - nbs/compiler/counts/conserved.ipynb
+          - nbs/compiler/channels.ipynb
           - nbs/compiler/selection.ipynb
           - nbs/compiler/tables.ipynb
           - nbs/compiler/building.ipynb
           - nbs/compiler/program.ipynb
+          - nbs/compiler/layout.ipynb
+          - nbs/compiler/counts/spans.ipynb
           - nbs/compiler/binding.ipynb
+      - Dwell times:
+          - nbs/compiler/staging/stages.ipynb
+          - nbs/compiler/staging/moments.ipynb
+          - nbs/compiler/staging/places.ipynb
+          - nbs/compiler/staging/movers.ipynb
       - What a model can add:
           - nbs/compiler/counts/initial.ipynb
           - nbs/compiler/counts/cumulative.ipynb
-          - nbs/compiler/counts/conserved.ipynb
           - nbs/compiler/conditions.ipynb
-          - nbs/compiler/enclosure.ipynb
+          - nbs/compiler/agenda.ipynb
+          - nbs/compiler/campaigns/tiers.ipynb
+          - nbs/compiler/noise.ipynb
+          - nbs/compiler/observing.ipynb
           - nbs/compiler/integration/dormand_prince.ipynb
           - nbs/compiler/integration/stock_steps.ipynb
-          - nbs/compiler/noise.ipynb
-          - nbs/compiler/campaigns/tiers.ipynb
-          - nbs/compiler/observing.ipynb
+      - For particular methods:
+          - nbs/compiler/dependents.ipynb
+          - nbs/compiler/enclosure.ipynb
           - nbs/compiler/linear.ipynb
   - Machine code:
       - nbs/native/jit.ipynb
