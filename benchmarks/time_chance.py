@@ -155,7 +155,7 @@ def capacity():
 
 @benchmark
 def coverage():
-    n = int(os.environ.get("COVERAGE_SEEDS", "100"))
+    n = int(os.environ.get("COVERAGE_SEEDS", "20"))
     for name, case in CASES.items():
         *question, exact, options = case()
         found = [asked(*question, 0.3, seed=seed, **options) for seed in range(n)]

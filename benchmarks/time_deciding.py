@@ -18,7 +18,7 @@ def arrivals(n_ages, n_days, n_runs):
     runs = sc.ensemble(
         model, n_days, n_runs, solver="gillespie", seed=1, scenarios=plans, progress=False
     )
-    return runs, f"2 scenarios of {n_runs:,} runs, {n_days} days × {n_ages} ages"
+    return runs, f"2 scenarios of {n_runs:,} runs, {n_days} days, ages: {n_ages}"
 
 
 @benchmark

@@ -66,6 +66,16 @@ def test_a_count_by_week_is_its_last_value():
     assert ax.get_ylabel() == "count"
 
 
+def test_the_tail_of_a_large_epidemic_is_not_called_persistence():
+    draws = {"gamma": np.linspace(0.08, 0.2, 40)}
+    model = sc.models.sir(S=1e6, I=100, beta=0.6)
+    runs = sc.ensemble(model, 110, 40, solver="tau", seed=1, draws=draws)
+    left = runs.counts.sel(state="I", time=110)
+    assert (left == 0).mean() > 0.05 and left[left > 0].median() > 10
+    ax = sc.plot(runs, "I")
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), runs.counts.sel(state="I").median("run"))
+
+
 def test_ticks_say_their_whole_value():
     ax = sc.plot(sc.simulate(sc.models.sir(S=6e7, I=1e4), 200, solver="ode"))
     ax.figure.canvas.draw()
