@@ -16,7 +16,7 @@ from .traced import Traced
 
 BLOCK = 32
 
-
+# %% ../../nbs/native/blocks.ipynb #1aceb7f3
 def narrow(x: Traced) -> Traced:
     return x.emit("fptrunc", x.value, x.type_of(ir.FloatType()))
 
