@@ -93,7 +93,7 @@ def poisson_counts(u: Floats, mean: Floats, out: Floats, size: int) -> None:
     for i in range(size):
         out[i] = count[i]
 
-
+# %% ../../nbs/sampling/batches.ipynb #6715d283
 @helper
 def binomial_counts(u: Floats, n: Floats, p: Floats, out: Floats, size: int) -> None:
     """Binomial counts from the first `size` uniform numbers, at most `LANES` of them."""

@@ -99,7 +99,7 @@ def quantile_series(
     remainder = fma(w2 * w2, w2 * (1 / 800), 0.025) * (small * small * small)
     return x, fma(sd, w_error, remainder)
 
-
+# %% ../../nbs/sampling/counts.ipynb #a542ace3
 series = for_kernels(quantile_series, n_results=2)
 
 
@@ -134,7 +134,7 @@ FIT = tuple(
     Chebyshev.interpolate(normal_ratio, 11, [0, FITTED_UP_TO]).convert(kind=Polynomial).coef
 )
 
-
+# %% ../../nbs/sampling/counts.ipynb #89da6d29
 @inline
 def tail_depth(u: float) -> float:
     """L, which grows as `u` nears 0 or 1."""

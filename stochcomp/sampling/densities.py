@@ -47,7 +47,7 @@ def log_ratio(a: Traced, b: Traced, excess: Traced) -> Traced:
     s = where(halvings.equals(0), excess, a - near) / (a + near)
     return quick_log_from_parts(halvings * LOG_2, s)
 
-
+# %% ../../nbs/sampling/densities.ipynb #accc2414
 def times_log_ratio(k: Traced, a: Traced, b: Traced, excess: Traced) -> Traced:
     """k log(a / b), which is 0 if k is."""
     return where(k > 0, where(a > 0, k * log_ratio(a, b, excess), -math.inf), 0.0)
@@ -152,7 +152,7 @@ def narrow_chance(z: Traced, h: Traced) -> Traced:
     series = fma(sixth, 1 / 5040, fma(fourth, 1 / 120, fma(u - v, 1 / 6, 1.0)))
     return series * h * math.sqrt(2 / math.pi)
 
-
+# %% ../../nbs/sampling/densities.ipynb #5f1a024d
 def wide_chance(low: Traced, high: Traced, gap: Traced) -> tuple[Traced, Traced]:
     """a and b, where the chance is a * exp(b) and `gap` is (high**2 - low**2) / 2."""
     near, far, exponent = scaled_tail(abs(low)), scaled_tail(high) * exp(-gap), low * low * -0.5
@@ -190,7 +190,7 @@ def log_normal(x: Traced, mean: Traced, sd: Traced) -> Traced:
     value = where((mean > 0) & (x > 0), value, where(x.equals(mean), 0.0, -math.inf))
     return unless(is_outside(mean, 0) | is_outside(sd, 0), value)
 
-
+# %% ../../nbs/sampling/densities.ipynb #6c2ea35f
 def exact(x: Traced, value: Traced) -> Traced:
     is_same = abs(x - value) < fma(abs(x), 1e-13, 1e-9)
     return unless(is_outside(value, -LARGEST), where(is_same, 0.0, -math.inf))

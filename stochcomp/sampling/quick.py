@@ -30,7 +30,7 @@ LOG_1P_OVER = fitted(lambda f: np.log1p(f) / f, 8, 0.5**0.5 - 1, 2**0.5 - 1)
 BITS_LOST = fitted(lambda p: np.log1p(-p) / p / math.log(2), 9, 0, 0.5)
 ROUNDER, ONE, ROOT_HALF, TWO_TO_23 = 1.5 * 2**23, 0x3F800000, 0x3F3504F3, 0x4B000000
 
-
+# %% ../../nbs/sampling/quick.ipynb #af0373c0
 def rough_exp2(x: Traced) -> Traced:
     rounded = x + (ROUNDER + 127)
     rest = x - (rounded - (ROUNDER + 127))

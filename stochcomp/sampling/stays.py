@@ -46,7 +46,7 @@ def shape_for(family: int, spread: float) -> float:
         low, high = (a, high) if is_small else (low, a)
     return high
 
-
+# %% ../../nbs/sampling/stays.ipynb #f8d9eee1
 @inline
 def unit_stay(streams: Words, lane: int, family: int, shape: float) -> float:
     """A length with mean 1."""

@@ -43,7 +43,7 @@ def sine_of_half_turns(x: Traced) -> Traced:
 
 sine = for_kernels(sine_of_half_turns)
 
-
+# %% ../../nbs/sampling/variates.ipynb #4a502daf
 @helper
 def normals(seeds: Floats, out: Floats, size: int) -> None:
     """A standard normal number for each of the first `size` seeds, at most `LANES`."""

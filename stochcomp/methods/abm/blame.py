@@ -53,7 +53,7 @@ def signed_children(node: Expression, sign: int) -> list[tuple[Expression, int]]
             return [(a, sign), (b, sign), (condition, sign)]
     return [(child, sign) for child in children(node)]
 
-
+# %% ../../../nbs/methods/abm/blame.ipynb #0d0aa2f9
 def has_source(node: Expression, sign: int, sources: Collection[str], firm: bool = False) -> bool:
     """With `firm`, a source that is only compared with something does not count."""
     if isinstance(node, Name):
@@ -71,7 +71,7 @@ class Part:
     value: Expression
     summed: tuple[str, ...] = ()
 
-
+# %% ../../../nbs/methods/abm/blame.ipynb #4603ddd4
 def parts_of(node: Expression, sources: Collection[str], sign: int = 1) -> list[Part]:
     def inner(child: Expression) -> list[Part]:
         return parts_of(child, sources, sign)
@@ -91,7 +91,7 @@ def parts_of(node: Expression, sources: Collection[str], sign: int = 1) -> list[
             ]
     return parts_of_function(node, sources, sign)
 
-
+# %% ../../../nbs/methods/abm/blame.ipynb #fa049f09
 def parts_of_function(node: Expression, sources: Collection[str], sign: int) -> list[Part]:
     candidates = [
         (child, parts_of(child, sources, s))

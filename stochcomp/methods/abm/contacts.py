@@ -36,7 +36,7 @@ def summable_weights(network: Network) -> Floats:
     grain = 2 * np.spacing(network.matrix().sum(1).max())
     return np.asarray(np.rint(network.weights / grain) * grain)
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #9c49dbc8
 def column_tables(personal: list[Expression], columns: list[str]) -> dict[str, Any]:
     """Which counts of neighbours each personal part reads, and whether it is just one of them."""
     sole: dict[Expression, int] = {Name(column): k for k, column in enumerate(columns)}
@@ -46,7 +46,7 @@ def column_tables(personal: list[Expression], columns: list[str]) -> dict[str, A
         "sole_column": [sole.get(part, NONE) for part in personal],
     }
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #a6784245
 def term_tables(program: PeopleProgram, columns: list[str]) -> dict[str, Any]:
     exposures, families, n = program.exposures, program.channels.families, len(program.exposures)
     terms = {id(exposure.rule): k for k, exposure in enumerate(exposures)}
@@ -60,7 +60,7 @@ def term_tables(program: PeopleProgram, columns: list[str]) -> dict[str, Any]:
         "settings": [program.slot_of(name) for name in sorted(names)],
     }
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #6550f2f3
 def contacts_of(program: PeopleProgram, network: Network) -> Contacts:
     columns = list(dict.fromkeys(c for e in program.exposures for c in near_names(e.personal)))
     counts_as, placed = np.zeros((program.nowhere + 1, len(columns))), np.full(network.size, NONE)
@@ -100,10 +100,10 @@ def personal_part(w: People, term: int, node: int) -> float:
         w.neighbourhoods.bad_part[term] = part
     return float(part)
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #b69a902d
 @inline
 def write_total(w: People, term: int) -> None:
-    """A flaw takes the place of H, so that the driver reports it as a bad rate."""
+    """A personal part that is no rate takes the place of H, so that the driver reports it."""
     w.values[w.contacts.total[term], 0] = (
         w.neighbourhoods.trees[term, 1]
         if w.neighbourhoods.bad_part[term] == 0
@@ -139,7 +139,7 @@ def gather_neighbours(w: People, node: int, stock: int) -> int:
         n += stocks[neighbour] == stock
     return n
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #34c4d56f
 @inline
 def update_leaves(w: People, term: int, nodes: SlotVector) -> None:
     tree, at_risk = w.neighbourhoods.trees[term], w.contacts.at_risk[term]
@@ -155,7 +155,7 @@ def update_leaves(w: People, term: int, nodes: SlotVector) -> None:
         shift += np.uint64(2)
     write_total(w, term)
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #f6cca61f
 @entry
 def update_neighbours(w: People, _: int) -> int:
     contacts, node = w.contacts, w.listeners.person
@@ -191,7 +191,7 @@ def fill_trees(w: People) -> None:
         add_up_tree(w.neighbourhoods.trees[term])
         write_total(w, term)
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #0b55644e
 @entry
 def refresh_trees(w: People, _: int) -> int:
     for k, slot in enumerate(w.contacts.settings):
@@ -209,7 +209,7 @@ def match_network_size(w: People) -> None:
     w.values[w.count[w.neighbourhoods.filler], 0] += w.contacts.placed.size - total
     evaluate(w, w.tables.tape.fixed_plan, 0)
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #36d7e5c6
 @helper
 def deal_states(w: People) -> None:
     contacts = w.contacts
@@ -229,7 +229,7 @@ def deal_states(w: People) -> None:
             k, left = int(uniform(w.streams, PEOPLE) * left), left - 1
             stocks[deck[k]], deck[k] = stock, deck[left]
 
-
+# %% ../../../nbs/methods/abm/contacts.ipynb #c34c6b70
 @entry
 def place_people(w: People, _: int) -> int:
     contacts = w.contacts

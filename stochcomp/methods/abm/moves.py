@@ -46,7 +46,7 @@ def choose_exit(w: People, stock: int) -> int:
         chosen, point = exit if point > 0 and share > 0 else chosen, point - share
     return int(chosen)
 
-
+# %% ../../../nbs/methods/abm/moves.ipynb #82e338fb
 @inline
 def just_after(time: float) -> float:
     return float(time + 2e-16 * abs(time) + 1e-300)
@@ -94,7 +94,7 @@ def stretch_queue(w: People) -> None:
             time = max(due_after(w, exit, (time - now) * stretch), now)
         put(queue, rise(queue, np.uint64(k), time), person, time)
 
-
+# %% ../../../nbs/methods/abm/moves.ipynb #9ee29d36
 @helper
 def follow_means(w: People) -> None:
     roles, values, is_new = w.roles, w.values, False
@@ -121,7 +121,7 @@ def notify(w: People, hook: int, channel: int, person: int, origin: int, destina
         w.listeners.destination = destination
         call(hook, w, channel)
 
-
+# %% ../../../nbs/methods/abm/moves.ipynb #bcd5c499
 @inline
 def update_stay(w: People, step: int, person: int, origin: int, destination: int) -> None:
     is_staying = w.exits.mean.size and w.queue.position[person] != ABSENT
@@ -132,7 +132,7 @@ def update_stay(w: People, step: int, person: int, origin: int, destination: int
             remove(w.queue, person)
         begin_stay(w, person, destination)
 
-
+# %% ../../../nbs/methods/abm/moves.ipynb #d6b92d1a
 @inline
 def take_step(w: People, channel: int, step: int, person: int) -> None:
     """`person` is NOBODY if they come from a stock with no roster."""

@@ -43,7 +43,7 @@ def spelt_out(node: Expression, people: Collection[str], lowering: Lowering) -> 
         return spelt_out(value, people, lowering)
     return node
 
-
+# %% ../../../nbs/methods/abm/neighbours.ipynb #86d9fd12
 def terms_in(node: Expression) -> list[Expression]:
     is_sum = isinstance(node, Apply) and node.operation == "+"
     return [term for part in children(node) for term in terms_in(part)] if is_sum else [node]
@@ -83,7 +83,7 @@ def as_one_person(node: Expression, own: Name, people: Collection[str]) -> Expre
         return ONE if node == own else of_neighbours(node, own, people)
     return rebuilt(node, lambda child: as_one_person(child, own, people))
 
-
+# %% ../../../nbs/methods/abm/neighbours.ipynb #a7b36f99
 def personal_view(
     rate: Expression, own: str, people: Collection[str], lowering: Lowering
 ) -> Expression:
@@ -137,7 +137,7 @@ def add_count(lowering: Lowering, name: str) -> Name:
     lowering.blocks[name] = Block(lowering.graph.allocate(0.0, Kind.COUNTS))
     return add_name(lowering.scope, name)
 
-
+# %% ../../../nbs/methods/abm/neighbours.ipynb #d7fd932d
 def terms_of(rule: Rule, own: str, people: Collection[str], lowering: Lowering) -> list[Term]:
     with within(f"transition {rule.name!r}"):
         terms = separated(personal_view(rule.transition.rate, own, people, lowering), lowering)
@@ -145,7 +145,7 @@ def terms_of(rule: Rule, own: str, people: Collection[str], lowering: Lowering) 
             raise ModelError(f"its rate multiplies out to over {MAX_TERMS} terms. Simplify it.")
     return terms
 
-
+# %% ../../../nbs/methods/abm/neighbours.ipynb #e17f45d2
 def on_network(
     rules: list[Rule], people: Collection[str], lowering: Lowering
 ) -> tuple[list[Rule], list[Exposure]]:

@@ -22,7 +22,7 @@ class Exits(Struct):
     shape: Vector
     bad: int  # one with an impossible mean or share, counting from 1; or 0
 
-
+# %% ../../../nbs/methods/abm/people.ipynb #71610d88
 class Listeners(Struct):
     place_people: int  # put someone on each node
     choose_node: int  # (channel): whom it befalls, or NOBODY for anyone
@@ -55,7 +55,7 @@ class Contacts(Struct):
     n_placed: IntVector  # by stock
     unplaced: SlotVector
 
-
+# %% ../../../nbs/methods/abm/people.ipynb #bd00a57a
 class Neighbourhoods(Struct):
     near: Matrix  # [column, node]
     trees: Matrix  # [term, :]
@@ -82,8 +82,8 @@ class Tracing(Struct):
 
 # %% ../../../nbs/methods/abm/people.ipynb #dab4e577
 class People(Workspace):
-    held: Held  # it has no floors if every rate is computed at each event,
-    tree: Vector  # and then they are summed here
+    held: Held  # bounds on the rates, in a large model; empty in a small one
+    tree: Vector  # the sums of the rates, in a small model
     roles: Roles
     rosters: Rosters
     queue: Queue

@@ -36,7 +36,7 @@ def states_of_people(structure: Structure) -> list[str]:
     numbers = {*structure.not_people, *structure.scope.cumulatives, *set(structure.tallies) - timed}
     return [state for state in structure.scope.states if state not in numbers]
 
-
+# %% ../../../nbs/methods/abm/program.ipynb #4113ad52
 class PeopleProgram(Program):
     takes_network: ClassVar[bool] = True
 
@@ -99,7 +99,7 @@ class Roles(Struct):
     keeps_clock: IntVector
     begins_case: IntVector
 
-
+# %% ../../../nbs/methods/abm/program.ipynb #dff35dd8
 def grouped(
     pieces: list[Any], names: Sequence[str], n_groups: int
 ) -> tuple[Integers, dict[str, Any]]:
@@ -109,7 +109,7 @@ def grouped(
     groups, *columns = rows[:, np.argsort(rows[0], kind="stable")]
     return np.searchsorted(groups, np.arange(n_groups + 1)), dict(zip(names, columns, strict=True))
 
-
+# %% ../../../nbs/methods/abm/program.ipynb #a085e64f
 def exit_tables(program: PeopleProgram) -> dict[str, Any]:
     pieces = []
     for family, slots in stay_slots(program):
@@ -141,14 +141,14 @@ def pairings(
     yield from ((a, None, n) for a, n in left.items() if n)
     yield from ((None, b, n) for b, n in right.items() if n)
 
-
+# %% ../../../nbs/methods/abm/program.ipynb #8937f87e
 def begins_case(rule: Rule, a: Name | None, b: Name | None, structure: Structure) -> bool:
     """Whether the step infects someone, if only into a state that never transmits."""
     if b is None or a and a.name in structure.infected:
         return False
     return b.name in structure.infected or b in structure.arrivals.get(rule.name, ())
 
-
+# %% ../../../nbs/methods/abm/program.ipynb #59b81d1d
 def step_tables(program: PeopleProgram) -> dict[str, Any]:
     pieces, infected = [], program.structure.infected
     for family in program.channels.families:
@@ -176,7 +176,7 @@ class Suspects(Struct):
     weight: SlotVector
     plans: Lists
 
-
+# %% ../../../nbs/methods/abm/program.ipynb #70f9eab9
 def suspects_in(family: Family, program: PeopleProgram) -> Iterator[tuple[Integers, ...]]:
     """(channel, stock, slot of the weight), in pieces."""
     lowering, infected, loops = program.lowering, program.structure.infected, list(family.points.at)
@@ -194,7 +194,7 @@ def suspects_in(family: Family, program: PeopleProgram) -> Iterator[tuple[Intege
         stocks = program.stocks(source, points).clip(0)
         yield family.channels.start + at, stocks, lowering.slots(part.value, points).slots
 
-
+# %% ../../../nbs/methods/abm/program.ipynb #5c05b778
 class TracedProgram(PeopleProgram):
     def add_channels(self) -> None:
         def infects(family: Family) -> bool:

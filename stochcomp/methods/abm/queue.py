@@ -19,7 +19,7 @@ class Queue(Struct):
     position: SlotVector  # by person, or ABSENT
     end: int
 
-
+# %% ../../../nbs/methods/abm/queue.ipynb #6d1308e2
 def new_queue(room: int) -> Queue:
     """For people numbered below `room`. It must be cleared before use."""
     return Queue(
@@ -58,7 +58,7 @@ def sink(queue: Queue, gap: np.uint64, time: float) -> np.uint64:
         gap = child
     return gap
 
-
+# %% ../../../nbs/methods/abm/queue.ipynb #71081266
 @inline
 def rise(queue: Queue, gap: np.uint64, time: float) -> np.uint64:
     u = np.uint64

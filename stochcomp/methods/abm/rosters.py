@@ -17,7 +17,7 @@ NOBODY = -1
 POOL_PER_PERSON = 8
 signed = cast(Callable[[Any], int], np.int64)  # numba's `int` leaves an unsigned number unsigned
 
-
+# %% ../../../nbs/methods/abm/rosters.ipynb #c2f696aa
 class Rosters(Struct):
     # By stock.
     first: IntVector
@@ -33,7 +33,7 @@ class Rosters(Struct):
     last_gone: int
     is_full: int
 
-
+# %% ../../../nbs/methods/abm/rosters.ipynb #0b47e899
 def new_rosters(n_stocks: int, room: int) -> Rosters:
     return Rosters(
         **{name: np.zeros(n_stocks, np.int64) for name in ("first", "size", "capacity")},
@@ -78,7 +78,7 @@ def lengthen(rosters: Rosters, stock: int) -> None:
         rosters.pool[unsigned(new + k)] = rosters.pool[unsigned(old + k)]
     rosters.first[stock], rosters.capacity[stock], rosters.pool_used = new, capacity, new + capacity
 
-
+# %% ../../../nbs/methods/abm/rosters.ipynb #258b4e4c
 @inline
 def join(rosters: Rosters, person: int, stock: int) -> None:
     size = rosters.size[stock]

@@ -45,7 +45,7 @@ def held_bounds(program: Program) -> Bounds | None:
     found = tables_for_rejection(program) if program.n_events > 16 and is_plain else None
     return found[0] if found else None
 
-
+# %% ../../../nbs/methods/abm/solver.ipynb #c6d49ad7
 def new_exits(program: PeopleProgram) -> Exits:
     rules, of_exits = program.structure.rules.values(), roles_of(program).rule
     families = [FAMILIES.index(rule.dwell.family) if rule.dwell else -1 for rule in rules]
@@ -99,10 +99,21 @@ def check_room(room: int) -> None:
         raise ModelError(f"the run needs room for over {MOST_PEOPLE:,} people at once. {remedy}")
     check_memory(room * BYTES_PER_PERSON, remedy, "following so many people")
 
-
+# %% ../../../nbs/methods/abm/solver.ipynb #680c352f
 @dataclass(frozen=True)
 class Abm(Solver):
-    """Exact simulation of individuals, for any dwell time and for networks. It has no options."""
+    """Exact simulation of individuals, for any dwell time and for networks. It has no options.
+
+    Examples
+    --------
+    Everyone leaves a fixed stay on the same day.
+
+    >>> import stochcomp as sc
+    >>> model = sc.Model({"Q": 10}, {}, ["Q -> after Fixed(3)"])
+    >>> run = sc.simulate(model, 4, solver=sc.solvers.abm(), seed=1)
+    >>> run.counts.sel(state="Q").values.astype(int).tolist()
+    [10, 10, 10, 0, 0]
+    """
 
     name: ClassVar[str] = "abm"
 

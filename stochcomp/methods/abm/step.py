@@ -44,7 +44,7 @@ def admit(w: People, stock: int) -> None:
         join(w.rosters, unsigned(person), stock)
         begin_stay(w, unsigned(person), stock)
 
-
+# %% ../../../nbs/methods/abm/step.ipynb #0e65823d
 @inline
 def reset_people(w: People) -> None:
     for stream in (PEOPLE, TRACING):
@@ -59,7 +59,7 @@ def reset_people(w: People) -> None:
     clear(w.queue)
     follow_means(w)
 
-
+# %% ../../../nbs/methods/abm/step.ipynb #6d37b5a7
 @entry
 def populate(w: People, _: int) -> int:
     if w.rosters.is_full:
@@ -89,7 +89,7 @@ def count_event(w: People, channel: int) -> None:
     else:
         fire(w, channel, 0, 1.0)
 
-
+# %% ../../../nbs/methods/abm/step.ipynb #4f5785d5
 @inline
 def make_event(w: People, channel: int) -> None:
     person = call(w.listeners.choose_node, w, channel) if w.listeners.choose_node else NOBODY
@@ -132,7 +132,7 @@ def refill_tree(w: People) -> None:
         leaves[leaf] = rate if rate >= 0 else np.nan
     add_up_tree(w.tree)
 
-
+# %% ../../../nbs/methods/abm/step.ipynb #84e04e8c
 @inline
 def propose_directly(w: People) -> None:
     refill_tree(w)
@@ -156,7 +156,7 @@ def propose(w: People) -> None:
         start_afresh(w, w.held)
     propose_held(w, w.held, w.queue.times[ROOT])
 
-
+# %% ../../../nbs/methods/abm/step.ipynb #91625d75
 @entry
 def people_step(w: People, _: int) -> int:
     if holds_bounds(w):

@@ -39,7 +39,7 @@ def infecting_stock(w: People, channel: int) -> int:
             stock = suspects.stock[k] if uniform(w.streams, TRACING) * total < weight else stock
     return int(stock)
 
-
+# %% ../../../nbs/methods/abm/tracing.ipynb #691cc066
 @helper
 def neighbour_in(w: People, node: int, stock: int) -> int:
     contacts, total, chosen = w.contacts, 0.0, NOBODY
@@ -51,7 +51,7 @@ def neighbour_in(w: People, node: int, stock: int) -> int:
             chosen = neighbour if uniform(w.streams, TRACING) * total < weight else chosen
     return chosen
 
-
+# %% ../../../nbs/methods/abm/tracing.ipynb #866f8d9f
 @entry
 def blame(w: People, channel: int) -> int:
     node, culprit = w.listeners.person, NOBODY
@@ -83,7 +83,7 @@ def is_infection(w: People, channel: int) -> bool:
             return bool(roles.begins_case[step])
     return False
 
-
+# %% ../../../nbs/methods/abm/tracing.ipynb #6a4d54f8
 @helper
 def update_records(w: People, person: int, channel: int) -> None:
     """Bring the person's records, and the event's infector, up to date."""
@@ -103,7 +103,7 @@ def update_records(w: People, person: int, channel: int) -> None:
         w.tracing.generation[person] = w.tracing.next_generation
         w.tracing.n_cases += 1
 
-
+# %% ../../../nbs/methods/abm/tracing.ipynb #151d5c29
 @entry
 def trace(w: People, channel: int) -> int:
     tracing, person = w.tracing, w.listeners.person
@@ -128,7 +128,7 @@ def states_of_cases(program: PeopleProgram) -> Integers:
     later = reached([*structure.infected, *arriving], moves)
     return program.by_stock([state in later for state in program.people])
 
-
+# %% ../../../nbs/methods/abm/tracing.ipynb #8ede08df
 @dataclass(frozen=True)
 class Tracer(Abm):
     def solver_needs(self) -> SolverNeeds:

@@ -35,7 +35,7 @@ def bounds_of(w: Chain, k: int) -> tuple[Any, Any]:
     slack = choice.options[w.tables.channels.n_events + k]
     return w.values[sure], w.values[slack]
 
-
+# %% ../../../nbs/methods/binomial/mean_rates.ipynb #ba6ec273
 @inline
 def bound_whole_step(w: Chain, is_rough: Any) -> int:
     """Leave each centre in `trials`. Mark the lanes that are not flat, and count them."""
@@ -101,7 +101,7 @@ def bisect(w: Chain, s: Any) -> int:
         n_open += is_open
     return n_open
 
-
+# %% ../../../nbs/methods/binomial/mean_rates.ipynb #0c052f4b
 @inline
 def bound_trials(w: Chain, s: Any) -> None:
     opens, closes = w.values[WINDOW_START], w.values[WINDOW_END]
@@ -127,7 +127,7 @@ def add_pieces(w: Chain, s: Any) -> None:
             mean[lane] += share[lane] * rate[lane] if is_used else 0.0
             is_bad[lane] = 1.0 if is_used > is_rate else is_bad[lane]
 
-
+# %% ../../../nbs/methods/binomial/mean_rates.ipynb #eb02c5cd
 @inline
 def next_pieces(w: Chain, s: Any) -> int:
     """Move past each piece, and count the lanes that have more."""
@@ -152,7 +152,7 @@ def find_pieces(w: Chain, s: Any) -> None:
         bound_trials(w, s)
         grade_trials(w, s)
 
-
+# %% ../../../nbs/methods/binomial/mean_rates.ipynb #7fd5355b
 @helper
 def add_up_pieces(w: Chain, is_rough: Any) -> None:
     s, now = scratch(N_CELLS), w.values[NOW]
@@ -190,7 +190,7 @@ def stop_bad_lanes(w: Chain) -> None:
             w.next[lane], w.pending[lane] = w.next[lane] if is_bad[lane] else now[lane], NO_EVENT
             is_bad[lane] = 1.0
 
-
+# %% ../../../nbs/methods/binomial/mean_rates.ipynb #cf48c659
 @entry
 def average_rates(w: Chain, _: int) -> int:
     """Put in each rate's slot its mean from now until the time proposed."""

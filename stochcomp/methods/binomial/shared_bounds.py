@@ -40,7 +40,7 @@ def can_share(w: Chain) -> bool:
             bounds.likeness = bounds.likeness if lanes_agree(w, slot) else UNLIKE
     return bounds.likeness == ALIKE and lanes_agree(w, WINDOW_START) and lanes_agree(w, WINDOW_END)
 
-
+# %% ../../../nbs/methods/binomial/shared_bounds.ipynb #3202cc1f
 @helper
 def bound_rates(w: Chain) -> None:
     """Over each lane's window."""
@@ -61,7 +61,7 @@ def calm_nodes(program: Program, nodes: list[Node]) -> list[Node]:
     is_noisy = noisy_slots(program.layout.graph, program.tables.noises.values)
     return [n for n in nodes if n.result.kind == Kind.TIME and not is_noisy[n.result.rows].any()]
 
-
+# %% ../../../nbs/methods/binomial/shared_bounds.ipynb #b7bef353
 @functools.lru_cache(maxsize=8)
 def bounds_fields(program: Program, has_lanes: bool) -> dict[str, Any]:
     options = program.tables.choice.options.astype(np.int64)

@@ -65,7 +65,7 @@ def fixed_stays(structure: Structure) -> list[float]:
         for stay in np.unique(Evaluator(scope)(mean, scope.strata.dims)).tolist()
     ]
 
-
+# %% ../../../nbs/methods/binomial/solver.ipynb #07ce601c
 def round_step(about: float, structure: Structure) -> float:
     """A round step that is at most a little over `about`, if the model's Fixed stays allow it."""
     power = math.floor(math.log10(1.01 * about))
@@ -100,7 +100,7 @@ def default_tick(study: Study) -> float:
     shortest *= stay / max(stays) if states_with_movers(structure) else 1
     return round_step(MOST_SHIFT / max(pace, 1 / shortest), structure)
 
-
+# %% ../../../nbs/methods/binomial/solver.ipynb #2494422e
 def tick_notes(study: Study, tick: float) -> list[str]:
     rate, state = fastest_pace(study)
     if rate * tick / 2 <= MOST_SHIFT:
@@ -123,7 +123,7 @@ def check_step_count(study: Study, step: float, is_tick: bool) -> None:
         f"{cause} makes {n_steps:.2g} steps a run, and the limit is {MOST_STEPS:.0g}. {remedy}"
     )
 
-
+# %% ../../../nbs/methods/binomial/solver.ipynb #a51a8d6e
 def check_one_at_a_time(model: Model) -> None:
     structure = model.structure
     for name, transition in structure.rules.items():
@@ -149,7 +149,7 @@ def coarse_exit(state: str, hazard: float, dt: float, structure: Structure) -> l
         f"dt={round_step(dt * RATE_TIMES_DT / hazard, structure):g} would mend that."
     ]
 
-
+# %% ../../../nbs/methods/binomial/solver.ipynb #33272cbc
 def transmission_notes(study: Study, dt: float) -> list[str]:
     rate, state = max(fastest_in(trial)[1] for trial in extreme_cases(study))
     if rate * dt <= MOST_RATE_TIMES_DT * (1 + 1e-4):
@@ -178,7 +178,7 @@ def shift_notes(study: Study, dt: float) -> list[str]:
         remedy = f"Leave dt out, or dt={better:g} would do."
     return [f"A step of {dt:g} moves the mean-field {what} at time {time:g} by {size}. {remedy}"]
 
-
+# %% ../../../nbs/methods/binomial/solver.ipynb #785d694d
 def worst_exit(program: Program, workspaces: Sequence[Chain]) -> tuple[str, float]:
     """The state whose leavers had the greatest hazard in a step, on average, and that hazard."""
     count = np.sum([w.leavers.count.sum(axis=1) for w in workspaces], axis=0)
@@ -212,7 +212,7 @@ def assess_given_step(study: Study, dt: float) -> Assessment:
     )
     return Assessment(condition, doubts, math.ceil((study.times[-1] - study.times[0]) / dt))
 
-
+# %% ../../../nbs/methods/binomial/solver.ipynb #e8300102
 def lengths_for(
     study: Study, dt: float | None, tick: float | None
 ) -> tuple[float | None, float | None]:
@@ -232,10 +232,26 @@ def lengths_for(
 class Binomial(SteppingSolver):
     """The chain-binomial (Euler-multinomial) method.
 
-    A given `dt` is used exactly: of X people, Binomial(X, 1 - exp(-rate * dt)) leave, and the state
-    holds between steps. Left out, each run chooses its own steps and makes them to second order,
-    which keeps the means within 2% of those in continuous time. `Fixed` stays then advance by
-    `tick`, which is chosen too and is recorded with the result.
+    Parameters
+    ----------
+    dt : float or timedelta, optional
+        The step, used exactly: of X people, `Binomial(X, 1 - exp(-rate * dt))` leave, and the
+        counts hold between steps. The result has a note if that biases it. Left out, each run
+        chooses its own steps and makes them to second order, which keeps the means within 2% of
+        those in continuous time.
+    tick : float or timedelta, optional
+        With no `dt`, the interval at which `Fixed` stays advance. Left out, it is chosen from
+        the model, and recorded with the result.
+
+    Examples
+    --------
+    After one mean stay, a share 1/e of the people are left.
+
+    >>> import stochcomp as sc
+    >>> model = sc.Model({"I": 10**8}, {}, ["I -> @ 0.1 * I"])
+    >>> run = sc.simulate(model, 10, solver=sc.solvers.binomial(dt=0.1), seed=1)
+    >>> round(run.counts.sel(state="I", time=10).item() / 10**8, 2)
+    0.37
     """
 
     name: ClassVar[str] = "binomial"

@@ -63,7 +63,7 @@ def add_hazards(w: Chain, length: Any) -> None:
             hazard[lane] = total if pending[lane] == STEP else 0.0
             exposure[lane] = total - hazard[lane] if total < np.inf else 0.0
 
-
+# %% ../../../nbs/methods/binomial/step.ipynb #c6746dc0
 @inline
 def add_exposure(w: Chain) -> None:
     """Carry each lane to the time proposed, and leave the hazards to draw in `chance`."""
@@ -209,7 +209,7 @@ def find_activity(w: Chain, activity: Any) -> None:
             more = held[lane] + (0.0 if is_certain else rate[lane])
             activity[lane] += more if rate[lane] >= 0 else np.nan
 
-
+# %% ../../../nbs/methods/binomial/step.ipynb #8eb494bd
 @inline
 def should_wait(w: Chain, activity: Any) -> bool:
     now, times, apart, busy = w.values[NOW], w.batch.times, 0, 0
@@ -272,7 +272,7 @@ def make_part(w: Chain) -> None:
     if w.hooks.dose:
         call(w.hooks.dose, w, IN_STEPS)
 
-
+# %% ../../../nbs/methods/binomial/step.ipynb #c0d0d593
 @entry
 def chain_step(w: Chain, _: int) -> int:
     if w.changed and w.averages.take:

@@ -38,7 +38,7 @@ class Shift(NamedTuple):
     case: int = 0
     is_worst: bool = True  # if not, only some times or cases were tried
 
-
+# %% ../../../nbs/methods/binomial/step_bias.ipynb #830b6fc9
 def mean_paths(solver: Solver, trial: Trial, times: Floats) -> tuple[Program, Floats]:
     """By time and case: each count, and then each flow since the start."""
     trial = trial._replace(call_needs=dataclasses.replace(trial.call_needs, flows=True))

@@ -45,7 +45,7 @@ def track_arrivals(w: Chain, lane: int, lateness: float) -> None:
 # %% ../../../nbs/methods/binomial/ticks.ipynb #f4cdfe13
 @inline
 def find_ticking(w: Chain, is_due: Any) -> bool:
-    """Note the arrivals at a step's end, and which lanes have reached a tick. False if none has."""
+    """Track the arrivals at a step's end, and mark the lanes at a tick. False if there is none."""
     made, lateness, any_due = w.ticks.made, w.ticks.lateness, False
     for lane in range(w.active):
         now = (w.values[NOW, lane] - w.batch.began) / w.ticks.spacing

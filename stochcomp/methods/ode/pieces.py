@@ -38,7 +38,7 @@ def value_at(p: Matrix, k: int, x: float, wobble: float, least: float) -> float:
 def floor_of(start: float, otherwise: float) -> float:
     return LEAST if 0 < start < 1e-200 else otherwise
 
-
+# %% ../../../nbs/methods/ode/pieces.ipynb #9eee5778
 @helper
 def point_at(w: Curves, time: float, is_smoothed: bool) -> None:
     piece, y = w.piece, w.point[1:]
@@ -67,7 +67,7 @@ def add_up_infected(w: Curves) -> float:
         bends += abs(piece.infected[term])
     return bends
 
-
+# %% ../../../nbs/methods/ode/pieces.ipynb #f3369556
 @helper
 def is_rising(piece: Piece, time: float) -> bool:
     x, value, slope = (time - piece.began) / piece.length, 0.0, 0.0
@@ -100,7 +100,7 @@ def is_watched(w: Curves, lane: int, time: float) -> bool:
     evaluate(w, w.tables.watch.plan, lane)
     return bool(w.values[w.tables.watch.slot, lane])
 
-
+# %% ../../../nbs/methods/ode/pieces.ipynb #4c99b5b9
 @helper
 def before_a_condition(w: Curves, lane: int, late: float) -> float:
     early = now = w.progress.now[lane]
@@ -144,7 +144,7 @@ def first_past(w: Curves, lane: int) -> float:
             return dip
     return np.inf
 
-
+# %% ../../../nbs/methods/ode/pieces.ipynb #06392e95
 @entry
 def cut_at_a_boundary(w: Curves, lane: int) -> int:
     piece, s, early, late = w.piece, w.sliding, w.piece.began, first_past(w, lane)
@@ -177,7 +177,7 @@ def report_counts(w: Curves, out: Matrix, first: int, last: int) -> None:
             out[time, column] = value if is_first else out[time, column] + value
         filled = max(filled, columns[k])
 
-
+# %% ../../../nbs/methods/ode/pieces.ipynb #6af96e04
 @inline
 def count_up_to(piece: Piece, k: int, value: float) -> float:
     """What the counter has gained."""
@@ -204,7 +204,7 @@ def report_on_the_way(w: Curves, lane: int, stop: float) -> None:
                 flows[time, column] += count_up_to(piece, k, value)
         w.lanes.reported[lane] = last
 
-
+# %% ../../../nbs/methods/ode/pieces.ipynb #f84261fe
 @helper
 def report_here(w: Curves, lane: int) -> None:
     reports, time = w.tables.reports, w.lanes.reported[lane]

@@ -66,7 +66,7 @@ def load_stage(w: Curves, node: float, changes: Matrix, lanes: int) -> None:
         for lane in range(lanes):
             values[slot, lane] = max(start[k, lane] + changes[k, lane], floor)
 
-
+# %% ../../../nbs/methods/ode/runge_kutta.ipynb #d6a94c22
 @inline
 def read_slopes(w: Curves, slopes: Matrix, lanes: int) -> None:
     drifts, values, length = w.tables.stocks.drifts, w.values, w.attempt.length
@@ -193,7 +193,7 @@ def set_next_length(w: Curves, lane: int) -> bool:
         progress.n_stiff[lane] = max(progress.n_stiff[lane] + (1 if is_held_back else -1), 0.0)
     return bool(is_accurate)
 
-
+# %% ../../../nbs/methods/ode/runge_kutta.ipynb #bb6e42ec
 @helper
 def try_steps(w: Curves) -> int:
     """A bit for each lane whose step is accurate."""
@@ -221,7 +221,7 @@ def start_piece(w: Curves, lane: int) -> None:
     for k in range(start.size):
         start[k] = w.progress.stocks[k, lane] if k < w.tables.stocks.size else 0.0
 
-
+# %% ../../../nbs/methods/ode/runge_kutta.ipynb #684caceb
 @inline
 def write_piece(w: Curves, lane: int) -> bool:
     """False if it is not finite."""

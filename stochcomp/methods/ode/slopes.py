@@ -31,7 +31,7 @@ class Sliding(Struct):
     residual: Vector
     gain: Vector
     arrived: Vector
-    swing: Vector  # the time that a quick one takes
+    swing: Vector  # the time that a quick swing about the boundary takes
     n_swings: IntVector
     # The boundaries that the path is on.
     on: IntVector
@@ -70,7 +70,7 @@ class Continuous(Workspace):
     deepest: float  # the lowest of those that was followed by a return to one, in any run
     error: float  # the largest that was estimated, with exact dwell times
 
-
+# %% ../../../nbs/methods/ode/slopes.ipynb #731e0a5c
 @helper
 def load(w: Continuous, lane: int) -> None:
     """Put the lane's time and stocks at the point."""

@@ -67,7 +67,7 @@ def optional_fields(program: SlidingProgram, lanes: int) -> dict[str, Any]:
         fields["drift_code"] = program.unrolled(tables.stocks.drift_plan, lanes, drifts)
     return fields
 
-
+# %% ../../../nbs/methods/ode/solver.ipynb #52b5f902
 def new_curves(program: SlidingProgram, batch: Batch, lanes: int, tolerance: float) -> Curves:
     tables, fields = program.tables, feature_hooks(program) | optional_fields(program, lanes)
     size, own_rows = tables.stocks.flowing.shape[1], 1 + len(BY_LANE) + 2 * tables.stocks.size
@@ -111,7 +111,7 @@ def dwindling_notes(program: Program, workspaces: Sequence[Continuous]) -> list[
         "a stochastic solver shows; or compare it with 0.5, not with 0."
     ]
 
-
+# %% ../../../nbs/methods/ode/solver.ipynb #ae936556
 def trough_notes(deepest: float) -> list[str]:
     notes = []
     if deepest < 1:
@@ -123,7 +123,7 @@ def trough_notes(deepest: float) -> list[str]:
         notes.append("A curve cannot be followed so low, and its next wave comes too soon.")
     return notes
 
-
+# %% ../../../nbs/methods/ode/solver.ipynb #31bf19e8
 def error_notes(error: float, tolerance: float) -> list[str]:
     note = (
         f"With exact dwell times the estimated error is {error:.1g} of a state's peak, and "
@@ -140,7 +140,7 @@ def stages_are_exact(model: Model, given: Mapping[str, Floats]) -> bool:
     evaluate = Evaluator(model.structure.scope, given)
     return all(is_erlang(stay, evaluate) for stay in stays_of(model.structure))
 
-
+# %% ../../../nbs/methods/ode/solver.ipynb #efb1f817
 def check_options(tolerance: object, dwells: str) -> None:
     if tolerance is not None and not (isinstance(tolerance, float) and 1e-13 <= tolerance < 1):
         raise ModelError(f"the ODE's tolerance is {tolerance!r}. Give a number from 1e-13 up to 1.")
@@ -159,13 +159,28 @@ def no_snapshot(structure: Structure) -> ModelError:
 # %% ../../../nbs/methods/ode/solver.ipynb #6e5623de
 @dataclass(frozen=True)
 class Ode(Solver):
-    """The deterministic limit. Safe on stiff models.
+    """The deterministic limit of a large population. It is safe on stiff models.
 
-    With `dwells="stages"` a dwell time is a chain of exponential stages, as under `gillespie`, and
-    `tolerance` (by default 1e-9) is the relative error of each step. With `dwells="exact"` each has
-    its own distribution, and `tolerance` (by default 1e-5) bounds the result's estimated error,
-    as a share of each state's peak; the estimate is kept as `attrs["estimated_error"]`.
-    `dwells="auto"` takes stages only where they are exact.
+    Parameters
+    ----------
+    tolerance : float, optional
+        With stages, the relative error of each step, by default 1e-9. With exact dwell times, a
+        bound on the result's estimated error as a share of each state's peak, by default 1e-5;
+        the estimate is kept as `attrs["estimated_error"]`.
+    dwells : {"stages", "exact", "auto"}, default "stages"
+        With `"stages"` a dwell time is a chain of exponential stages, as under `gillespie`. With
+        `"exact"` each has its own distribution. `"auto"` takes stages only where they are exact.
+        A model with a `Fixed` stay always gets `"exact"`.
+
+    Examples
+    --------
+    After one mean stay, a share 1/e of the people are left.
+
+    >>> import stochcomp as sc
+    >>> model = sc.Model({"I": 1000}, {}, ["I -> @ 0.1 * I"])
+    >>> curve = sc.simulate(model, 10, solver=sc.solvers.ode(tolerance=1e-6))
+    >>> round(curve.counts.sel(state="I", time=10).item(), 1)
+    367.9
     """
 
     name: ClassVar[str] = "ode"

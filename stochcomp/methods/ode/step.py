@@ -75,7 +75,7 @@ def is_stuck(w: Curves, lane: int) -> bool:
         probe += 0.0 * change
     return probe != 0 or (w.sliding.update != 0 and in_seat(w, w.seats.is_beyond, lane, 0) != 0)
 
-
+# %% ../../../nbs/methods/ode/step.ipynb #dfe220d9
 @helper
 def use_piece(w: Curves, lane: int) -> None:
     w.is_stuck = is_stuck(w, lane)

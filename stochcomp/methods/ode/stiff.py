@@ -35,7 +35,7 @@ def extend_trail(w: Curves) -> None:
             trail[n, k] = w.point[k]
         w.supply.n_trail = n + 1
 
-
+# %% ../../../nbs/methods/ode/stiff.ipynb #7c95c6b1
 @entry
 def find_slopes(w: Curves, lane: int) -> int:
     """True if the integration should stop."""
@@ -76,7 +76,7 @@ def tolerances(w: Curves) -> dict[str, Any]:
     sizes[:n_stocks][is_established & (w.places.is_infected > 0)] = 0
     return {"rtol": w.tolerance, "atol": w.tolerance * sizes + 1e10 * LEAST}
 
-
+# %% ../../../nbs/methods/ode/stiff.ipynb #efbbba0f
 def new_stepper(program: Program, w: Curves) -> Any:
     from scipy import integrate
 
@@ -99,7 +99,7 @@ def piece_fitter() -> tuple[Floats, Floats]:
     factors = np.column_stack([x if term % 2 else 1 - x for term in range(1, N_TERMS)])
     return x, np.linalg.inv(factors.cumprod(axis=1))
 
-
+# %% ../../../nbs/methods/ode/stiff.ipynb #22432a16
 def supply_piece(stepper: Any, w: Curves) -> bool:
     """False if SciPy gave up."""
     began, start, (x, to_terms), piece = stepper.t, stepper.y.copy(), piece_fitter(), w.piece
@@ -128,7 +128,7 @@ def crest_near(trail: Floats, k: int, is_infected: Floats) -> Floats:
             return np.asarray(trail[k] + np.vander([best], len(points))[0] @ terms)
     return np.asarray(trail[k])
 
-
+# %% ../../../nbs/methods/ode/stiff.ipynb #48dca7bf
 def turns_on(trail: Floats, is_infected: Floats) -> Floats:
     infected = trail[:, 1 : len(is_infected) + 1] @ is_infected
     rises = np.diff(infected) > 0

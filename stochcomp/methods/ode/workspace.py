@@ -27,7 +27,7 @@ class Progress(Struct):
     is_under_way: Vector  # 0 in a run that has just been put in its lane
     seat: Vector  # one more than its number, in a model with guards
     next_length: Vector
-    stretch_end: Vector  # no pulse can hide before this
+    stretch_end: Vector  # up to this time, no brief pulse in a rate can be missed
     smallest: Vector  # of the stocks that were not empty at the start; 0 before the start
     n_stiff: Vector  # the steps in a row, or nearly, that stability kept short
     is_stiff: Vector
@@ -37,7 +37,7 @@ class Progress(Struct):
     stocks: Matrix  # [stock, lane]
     is_established: Matrix
 
-
+# %% ../../../nbs/methods/ode/workspace.ipynb #eaa52600
 BY_LANE = list(Progress.__annotations__)[:-2]
 PACE = "next_length", "smallest", "n_stiff", "is_stiff"  # worth keeping when a run is put down
 
@@ -78,7 +78,7 @@ class Piece(Struct):
     tier: Matrix  # [term, 0]: the people whom a campaign is serving
     wobble: Vector  # by value: a change that is too small to be real
 
-
+# %% ../../../nbs/methods/ode/workspace.ipynb #93e3d56f
 class Supply(Struct):
     """For a stiff equation, Python supplies one piece, or a path of points to pass through."""
 
@@ -107,7 +107,7 @@ class Seats(Struct):
     gain: Matrix
     flux: Matrix
 
-
+# %% ../../../nbs/methods/ode/workspace.ipynb #5a9dfc6a
 class Shares(Struct):
     # By boundary and lane.
     side: Matrix
@@ -163,7 +163,7 @@ class Curves(Continuous):
     gather_shares: int
     guarded_stage: int
 
-
+# %% ../../../nbs/methods/ode/workspace.ipynb #7643f6b8
 def new_attempt(size: int, lanes: int) -> Attempt:
     rows, by_lane = lane_array(N_STAGES + 8, size, lanes), lane_array(7, lanes)
     return Attempt(

@@ -21,7 +21,7 @@ from ...sampling.streams import LANES
 
 PADDING, MANY_DOSES, STEADY = 2.0**30, 8, 0.005
 
-
+# %% ../../../nbs/methods/stepping/campaigns.ipynb #66cc1da9
 @inline
 def odd_within(most: float) -> float:
     return float(2 * np.floor(max(most - 1, 0.0) / 2) + 1)
@@ -62,7 +62,7 @@ def choose_padded(w: Stepping, c: int) -> None:
         if not goes_on:
             return
 
-
+# %% ../../../nbs/methods/stepping/campaigns.ipynb #ba08fc05
 @helper
 def pad(w: Stepping, c: int, sign: float) -> None:
     """Add to, or take from, each count and total that a dose in a padded tier would lower."""
@@ -135,7 +135,7 @@ def add_up_inflow(w: Stepping, tier: int, inflow: Vector) -> None:
         for lane in range(w.active if above and stocks.slots[k] == slot else 0):
             inflow[lane] += stocks.gains[k, lane]
 
-
+# %% ../../../nbs/methods/stepping/campaigns.ipynb #7577a5f1
 @helper
 def stop_for_inflow(w: Stepping, c: int) -> None:
     campaigns, inflow, now = w.tables.agenda.campaigns, scratch(LANES), w.values[NOW]
@@ -191,7 +191,7 @@ def plan_doses(w: Stepping, c: int, lane: int, doses: float) -> int:
             break
     return last
 
-
+# %% ../../../nbs/methods/stepping/campaigns.ipynb #bf438b7b
 @helper
 def would_trip(w: Stepping, c: int, lane: int, doses: float) -> bool:
     campaigns, drawn, is_dosed = w.tables.agenda.campaigns, w.moves.drawn, w.probe.is_dosed[c] != 0
@@ -227,7 +227,7 @@ def stop_at_reports(w: Stepping, c: int, doses: Vector) -> None:
             soonest[lane] = min(soonest[lane], now[lane] + way / n_leaps if is_even else times[k])
             w.leap.smooth_length[lane] *= doses[lane] >= MANY_DOSES
 
-
+# %% ../../../nbs/methods/stepping/campaigns.ipynb #20f4e8a8
 @entry
 def pace_leaps(w: Stepping, is_before: int) -> int:
     campaigns, doses = w.tables.agenda.campaigns, scratch(LANES)

@@ -113,7 +113,7 @@ def break_even(program: Program) -> float:
     tables = tables_for_rejection(program)
     return cost_of_a_step(program) / (3 * cost_by_rejection(tables[0])) if tables else 0.0
 
-
+# %% ../../../nbs/methods/stepping/lending.ipynb #a75e2449
 def new_loans(program: Program, batch: Batch) -> Loans:
     if break_even(program) <= 1:
         return Loans()
@@ -137,7 +137,7 @@ def has_round_trip(program: Program) -> bool:
         return True
     return False
 
-
+# %% ../../../nbs/methods/stepping/lending.ipynb #7835eea9
 @functools.lru_cache(maxsize=8)
 def closed_counts(program: Program) -> Integers:
     """The slots of the people, if a model of many channels has few events for each."""

@@ -49,7 +49,7 @@ def with_cases(trial: Trial, given: Mapping[str, Floats], which: int | Integers)
 
     return trial._replace(values=tuple((name, cells(v[:, which])) for name, v in given.items()))
 
-
+# %% ../../../nbs/methods/stepping/pilot.ipynb #2f7603be
 def extreme_cases(study: Study, between: int = 0) -> list[Trial]:
     """The extremes of each varied value, and so many cases between them."""
     given, picks = study.given, set[int]()
@@ -91,7 +91,7 @@ def pilot_state(program: Program, trial: Trial, time: float, n_runs: int) -> Sta
     start = pilot_patch(program, trial.state) if trial.state else Patch()
     return State(time, time, stream_starts(0, 0, n_runs), values_patch(program, given), start)
 
-
+# %% ../../../nbs/methods/stepping/pilot.ipynb #3654ff8d
 def start_pilot(
     solver: Solver, trial: Trial, times: Floats, n_runs: int = 1
 ) -> tuple[Program, Stepping]:
@@ -109,7 +109,7 @@ def start_pilot(
     assert isinstance(w, Stepping)
     return program, w
 
-
+# %% ../../../nbs/methods/stepping/pilot.ipynb #df7eb678
 def pauses(w: Stepping, every: int, most_steps: int) -> Iterator[None]:
     """Run the pilot, stopping after its first step, at intervals, and at its end."""
     progress, goes_on = w.progress, True
@@ -163,7 +163,7 @@ class StateEvents(NamedTuple):
     leaves: Floats  # by event: 1 if it takes people from the state
     passes_on: Floats  # by event: what its slope adds to the rate of transmission
 
-
+# %% ../../../nbs/methods/stepping/pilot.ipynb #3cef7d5b
 @functools.lru_cache(maxsize=8)
 def events_by_state(program: Program) -> dict[str, StateEvents]:
     structure, sources, roles = program.structure, sources_of(program), {}
@@ -184,7 +184,7 @@ def events_by_state(program: Program) -> dict[str, StateEvents]:
 
 # %% ../../../nbs/methods/stepping/pilot.ipynb #bd54d859
 def populated_strata(program: Program, seen: Floats, axes: tuple[str, ...]) -> Any:
-    """By stratum over these axes, and by look. If nobody is anywhere, all count as peopled."""
+    """By stratum over these axes, and by look. If nobody is anywhere, all count as populated."""
     scope, heads = program.structure.scope, np.zeros((1, seen.shape[1]))
     for state, roles in events_by_state(program).items():
         own, theirs = seen[roles.slots].sum(axis=0), scope.axes[state]

@@ -60,7 +60,7 @@ def leap_sizes(changes: Changes) -> Sizes:
     by_run |= dict.fromkeys(["leapt_rate", "single_rate", "travel", "measured_at"])
     return by_run | dict.fromkeys(["rates", "is_single", "foreseen"], changes.n_rated)
 
-
+# %% ../../../nbs/methods/stepping/solver.ipynb #2c159561
 def add_leaps(
     w: Stepping, program: Program, rows: dict[str, Floats], tolerance: float, budget: float
 ) -> None:
@@ -77,7 +77,7 @@ def add_leaps(
         w.cycles.set_margins, w.cycles.budget = set_margins.address, budget
     w.hooks.step = (leap_step_alone if is_lone(program) else leap_step).address
 
-
+# %% ../../../nbs/methods/stepping/solver.ipynb #ab95a225
 def tallied(workspaces: Sequence[Stepping], name: str) -> float:
     return float(sum(getattr(w.tally, name).sum() for w in workspaces))
 

@@ -62,7 +62,7 @@ def weigh_bends(w: Stepping, length: Any, weight: Any) -> None:
 # %% ../../../nbs/methods/stepping/step.ipynb #2de968b9
 @inline
 def look_at_middle(w: Stepping, length: Any) -> None:
-    """Charge the wait, and replace each rate by its extrapolation to the end of the leap."""
+    """Run down the wait, and replace each rate by its extrapolation to the end of the leap."""
     evaluate_all(w, w.tables.tape.live_plan)
     wait, change, weight = w.leap.wait, w.tally.change, scratch(LANES)
     weigh_bends(w, length, weight)

@@ -60,7 +60,7 @@ def find_fastest_turnover(w: Stepping, fastest: Any) -> None:
             a_head = (gain[lane] if gain[lane] > loss[lane] else loss[lane]) / count[lane]
             fastest[lane] = a_head if a_head > fastest[lane] else fastest[lane]
 
-
+# %% ../../../nbs/methods/stepping/step_size.ipynb #af0ca26a
 @inline
 def choose_lengths(w: Stepping) -> None:
     """Sort the channels, and find the longest leap that the tolerance allows."""
@@ -193,7 +193,7 @@ def campaigns_near(program: Program, read: Integers) -> list[bool]:
         for a, b in itertools.pairwise(starts)
     ]
 
-
+# %% ../../../nbs/methods/stepping/step_size.ipynb #73cae4fa
 def new_probe(program: Program, changes: Changes, lanes: int) -> Probe:
     assert isinstance(program, ProbedProgram)
     slots, thresholds = stocks_changed(program, changes)["slots"], thresholds_of(program)

@@ -62,7 +62,7 @@ def slots_read(program: Program, names: frozenset[str]) -> Integers:
     totals = [each for each, members in program.layout.totals if np.isin(members, read).all()]
     return np.concatenate([read, *totals])
 
-
+# %% ../../../nbs/methods/stepping/thresholds.ipynb #092a6473
 @functools.lru_cache(maxsize=8)
 def thresholds_of(program: Program) -> Thresholds:
     scope, seen = program.staged.scope, dict[str, frozenset[str]]()

@@ -69,7 +69,7 @@ def close_window(w: Stepping, lane: int) -> None:
     elif used < values[WIDTH, lane] / 16:
         values[WIDTH, lane] /= 2
 
-
+# %% ../../../nbs/methods/stepping/windows.ipynb #9f078b75
 @inline
 def needs_new_window(w: Stepping, lane: int, is_too_wide: bool) -> bool:
     """Narrow the window if that would help. False if the lane has to make do with this one."""

@@ -40,7 +40,7 @@ class Draws(Struct):
     places: IntVector  # where in `fired` each member of the batch belongs
     pieces: Matrix  # [depth, row]: a lane's events, while `tau` puts them in order of time
 
-
+# %% ../../../nbs/methods/stepping/workspace.ipynb #387770a1
 class Windows(Struct):
     fit: int  # a hook that sets `end`, or 0 if no rate varies
     variation: float  # the share by which a rate may vary in one
@@ -62,13 +62,13 @@ class Leap(Struct):
     leapt_rate: Vector  # of all the channels that are leapt
     single_rate: Vector
     wait: Vector  # runs down to the next single event
-    looks: Vector  # at its pace, since the next
+    looks: Vector  # the checks of its pace that have been made since the time `looks_since`
     looks_since: Vector
     rates: Matrix  # [row, lane], like the next two: at the start of the leap
     is_single: Matrix
-    foreseen: Matrix  # the rates that the last leap foresaw for its end
+    foreseen: Matrix  # the rates that the last leap extrapolated to its end
 
-
+# %% ../../../nbs/methods/stepping/workspace.ipynb #8b75ab6c
 class Turnover(Struct):
     tolerance: float
     slots: SlotVector  # of the stocks: the counts and totals that events change
@@ -121,7 +121,7 @@ class Method(Struct):
     stop_at_ticks: int
     wake_at_ticks: int
 
-
+# %% ../../../nbs/methods/stepping/workspace.ipynb #df12b3a6
 class Stepping(Workspace):
     changes: Changes
     draws: Draws

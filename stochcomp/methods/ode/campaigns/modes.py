@@ -35,7 +35,7 @@ def set_tier(w: Curves, tier: int, lane: int, mode: int, people: float, inflow: 
         values[d.is_covered[k], lane] = mode in (HELD, THIN)
         values[d.share[k], lane] = 1.0 if mode == ALONE else share if mode == THIN else 0.0
 
-
+# %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #f2cbd1e9
 @helper
 def add_up_tier(w: Curves, tier: int, lane: int) -> tuple[float, float]:
     """Its people and its inflow. What rounding has left below 0 is cleared."""
@@ -67,7 +67,7 @@ def sort_tiers(w: Curves, c: int, lane: int) -> None:
             rows[MODE, lane], rows[TIER, lane] = mode, tier
         set_tier(w, tier, lane, mode, people if inflow <= left or not inflow else 0.0, inflow)
 
-
+# %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #e10b5352
 @entry
 def sort_all_tiers(w: Curves, lane: int) -> int:
     """At the point, which may move a little."""
@@ -86,7 +86,7 @@ def has_run_out(w: Curves, c: int, lane: int, time: float) -> bool:
     room = 0.0 if piece.tier[0, 0] > 0 else np.sqrt(w.tolerance) * thin_below
     return bool(people < -room or mode == THIN and people > 4 * thin_below)
 
-
+# %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #808c6061
 @helper
 def overflows(w: Curves, c: int, lane: int, time: float) -> bool:
     point_at(w, time, False)
@@ -98,7 +98,7 @@ def overflows(w: Curves, c: int, lane: int, time: float) -> bool:
 def has_failed(w: Curves, c: int, lane: int, time: float, by_inflow: bool) -> bool:
     return overflows(w, c, lane, time) if by_inflow else has_run_out(w, c, lane, time)
 
-
+# %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #b6e40a60
 @inline
 def has_plenty(w: Curves, c: int, lane: int) -> bool:
     """If a fifth of the supply is left in the middle and at the end, no more looks are needed."""
@@ -134,7 +134,7 @@ def slow_down(w: Curves, lane: int) -> None:
     if change < 0 < start + change:
         lengths[lane] = min(lengths[lane], w.piece.length * (start + change) / (-2 * change))
 
-
+# %% ../../../../nbs/methods/ode/campaigns/modes.ipynb #4946643b
 @entry
 def cut_at_a_tier(w: Curves, lane: int) -> int:
     d, piece = w.dosing, w.piece

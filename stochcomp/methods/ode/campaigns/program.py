@@ -26,7 +26,7 @@ from ....native.structs import IntVector, SlotVector, Struct
 
 TIER, MODE, THIN_BELOW = range(3)
 
-
+# %% ../../../../nbs/methods/ode/campaigns/program.ipynb #9686e586
 class Dosing(Struct):
     # By campaign.
     switch: SlotVector
@@ -60,7 +60,7 @@ def cells_moved(program: Program, campaign: Campaign) -> tuple[Cells, Cells]:
     )
     return taken, filled
 
-
+# %% ../../../../nbs/methods/ode/campaigns/program.ipynb #0c34fe6c
 def in_order_of_need(program: Program, campaigns: Mapping[str, Campaign]) -> list[str]:
     """Their names, each after those that feed it, or none if there is no such order."""
     sources, filled, ordered = {}, {}, list[str]()
@@ -80,7 +80,7 @@ def in_order_of_need(program: Program, campaigns: Mapping[str, Campaign]) -> lis
         ordered += ready
     return ordered
 
-
+# %% ../../../../nbs/methods/ode/campaigns/program.ipynb #fc7b6f71
 def as_guarded_flows(program: Program, name: str, campaign: Campaign) -> list[Family]:
     staged = program.staged
     rules = ordinary_rules(name, as_transition(campaign, staged.scope), staged)
@@ -146,7 +146,7 @@ def campaign_fields(
         "left_plans": left_plan,
     }
 
-
+# %% ../../../../nbs/methods/ode/campaigns/program.ipynb #cc8a41f5
 def add_dosing(
     program: Program, flows: list[Family], name: str, campaign: Campaign
 ) -> dict[str, Any]:
@@ -168,7 +168,7 @@ def add_dosing(
     members = {"first_tier": [len(sizes)], "first_member": sizes, "counts": counts}
     return campaign_fields(program, campaign, supply, slots) | members
 
-
+# %% ../../../../nbs/methods/ode/campaigns/program.ipynb #ba8cd1e9
 def dosing_tables(parts: list[dict[str, Any]], stocks: Integers) -> Dosing:
     fields = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     fields |= {name: np.r_[0, n.cumsum()] for name, n in fields.items() if name.startswith("first")}

@@ -36,9 +36,9 @@ class Substeps(Struct):
     places: IntVector  # by slot: its place among the stocks, or -1
     n_crossings: int
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/cohorts.ipynb #7a7af3e6
 class March(Struct):
-    parts: int  # how many steps this level makes of each of those
+    parts: int  # the steps that this level makes of each step of the coarsest
     stretch_end: float
     steps_left: int
     pause_at: float  # an amount of work
@@ -111,7 +111,7 @@ def open_cohort(w: Cohorts) -> None:
     for row in range(w.cells.size):
         w.masses[row, new] = 0.0
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/cohorts.ipynb #159498a0
 @helper
 def read_shares(w: Cohorts) -> None:
     evaluate(w, w.tables.stays.plan, 0)
@@ -125,7 +125,7 @@ def count_entrants(w: Cohorts, sort: int, part: float) -> None:
     for k in range(w.entries_from[sort], w.entries_from[sort + 1]):
         w.arrived[entries[k, 1]] += part * entries[k, 2] * w.moves.drawn[entries[k, 0]]
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/cohorts.ipynb #3545b896
 @helper
 def fire_exits(w: Cohorts) -> float:
     """Fire the ends of stays that are in `drawn`. Returns how many."""
@@ -139,7 +139,7 @@ def fire_exits(w: Cohorts) -> float:
         total, w.moves.drawn[channel] = total + w.moves.drawn[channel], 0.0
     return total
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/cohorts.ipynb #73907e73
 @helper
 def admit(w: Cohorts) -> None:
     for row in range(w.cells.size):
@@ -162,7 +162,7 @@ def weight_of(w: Cohorts, clock: int, progress: float, width: float) -> float:
         return still_there(cubics, progress)
     return (time_left(cubics, progress) - time_left(cubics, progress + width)) / width
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/cohorts.ipynb #9b8d0c00
 @inline
 def is_atom(w: Cohorts, clock: int, c: int) -> bool:
     return bool(w.readings[clock, c] == w.readings[clock, c + 1] and w.weights[clock, c] > 0)

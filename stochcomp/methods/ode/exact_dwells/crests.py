@@ -27,7 +27,7 @@ def interpolate(trail: Matrix, first: int, last: int, time: float) -> float:
         total += term
     return total
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/crests.ipynb #454a82f0
 @helper
 def is_smooth(trail: Matrix, first: int, last: int) -> bool:
     least, most = np.inf, -np.inf
@@ -50,7 +50,7 @@ def height_in_step(trail: Matrix, k: int, time: float) -> float:
     from_left = interpolate(trail, first, max(k, first + 1), time)
     return min(from_left, interpolate(trail, min(k + 1, last - 1), last, time))
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/crests.ipynb #dbc9c932
 @helper
 def search_step(crest: Crest, k: int) -> None:
     trail = crest.trail

@@ -48,7 +48,7 @@ def dwell_effects(
 def dwell_states(program: SlidingProgram) -> list[str]:
     return list(dict.fromkeys(stay.rule.transition.left[0][0].name for stay in program.stays))
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/layout.ipynb #d93ec743
 def effect_tables(program: SlidingProgram, stocks: Integers) -> tuple[Integers, Integers]:
     """Entries as (channel, cell, people), and takings as (channel, cell, people, cell or -1)."""
     cell_of = np.zeros(len(program.tables.tape.start), np.int64)
@@ -65,7 +65,7 @@ def effect_tables(program: SlidingProgram, stocks: Integers) -> tuple[Integers, 
                 takings.append(np.array([channels, cell_of[left], people, goes_to]))
     return np.hstack(entries).T, np.hstack(takings).T
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/layout.ipynb #bb0e2746
 class DwellLayout:
     """What every run of a program shares: its cells, and what its channels do to them."""
 
@@ -86,7 +86,7 @@ def reachable(layout: DwellLayout, cells: Integers) -> Integers:
         new = np.unique(moves[found[moves[:, 1]] & ~found[moves[:, 3]], 3])
     return np.flatnonzero(found)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/layout.ipynb #9ebbfe36
 def checked_dwell(program: SlidingProgram, stay: Family) -> Dwell:
     dwell = stay.rule.transition.dwell
     assert dwell
@@ -97,7 +97,7 @@ def checked_dwell(program: SlidingProgram, stay: Family) -> Dwell:
         )
     return dwell
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/layout.ipynb #05d6cc6b
 def row_sets(layout: DwellLayout, values: Floats) -> Iterator[tuple[Law | None, dict[str, Any]]]:
     """For each exit and spread: its law (None if Fixed), and columns with a value for each row."""
     program = layout.program
@@ -117,7 +117,7 @@ def row_sets(layout: DwellLayout, values: Floats) -> Iterator[tuple[Law | None, 
             rows["means"] = np.where(exits[at] >= 0, means[at], NOTHING)
             yield law, rows
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/layout.ipynb #9848a102
 def takings_by_row(layout: DwellLayout, cells: Integers, first_row: int) -> Integers:
     """The takings from these cells, in terms of their rows."""
     row_of = np.full(len(layout.stocks), -1)
@@ -126,7 +126,7 @@ def takings_by_row(layout: DwellLayout, cells: Integers, first_row: int) -> Inte
     target = row_of[np.where(target >= 0, target, source)]
     return np.column_stack([channel, row_of[source], people, target])
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/layout.ipynb #a6033034
 def cohort_tables(layout: DwellLayout, values: Floats) -> tuple[dict[str, Any], list[Law]]:
     """The fields of `Cohorts` that stay the same, given the values at the start of a run."""
     parts, laws, n_rows, n_clocks = list[dict[str, Any]](), list[Law](), 0, 0
@@ -145,7 +145,7 @@ def cohort_tables(layout: DwellLayout, values: Floats) -> tuple[dict[str, Any], 
     fields["cubics"] = np.array([law.cubics for law in laws] or np.zeros((1, 1, 4)))
     return fields | {"stocks": layout.stocks, "channels_from": layout.channels_from}, laws
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/layout.ipynb #307b404b
 def check_masses(n_masses: int) -> None:
     if n_masses > MOST_MASSES:
         raise ModelError(

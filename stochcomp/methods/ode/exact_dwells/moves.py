@@ -32,7 +32,7 @@ def add_to(w: Cohorts, row: int, k: int, amount: float) -> None:
         amount /= w.weights[clock, k]
     w.masses[row, k] += amount
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/moves.ipynb #d839a9ce
 @inline
 def pour(w: Cohorts, row: int, k: int, start: float, end: float, amount: float) -> int:
     """Returns the cohort in which `end` lies. `k` is one near it."""
@@ -73,7 +73,7 @@ def atom_at(w: Cohorts, clock: int, reading: float) -> int:
             return k
     return -1
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/moves.ipynb #fd933b0b
 @helper
 def carry_fixed(w: Cohorts, masses: Vector, share: float, clock: int, to_row: int) -> None:
     other, new = w.clocks[to_row], w.newest
@@ -144,7 +144,7 @@ def cut_cohort(w: Cohorts, k: int, part: float) -> None:
         w.oldest[clock] += 2 * (w.oldest[clock] > k)
     w.newest += 2
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/moves.ipynb #796019c7
 @helper
 def make_atom(w: Cohorts, clock: int, reading: float) -> bool:
     """True if a new one was made."""
@@ -188,7 +188,7 @@ def book_takings(w: Cohorts) -> None:
         if people > 0 and held > 0:
             take(w, w.kept_masses, k, 1.0 if people > held * (1 - 1e-12) else people / held)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/moves.ipynb #d4d6124b
 @entry
 def book_intervention(w: Cohorts, _: int) -> int:
     if not w.awaited:

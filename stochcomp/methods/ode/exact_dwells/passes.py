@@ -59,7 +59,7 @@ def load_next_job(w: Continuous, _: int) -> int:
     evaluate(w, w.tables.stays.plan, 0)
     return int(has_job)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #a1557a81
 def batch_of_one(program: Program, batch: Batch, job: int) -> Batch:
     case, run = np.divmod([job], len(batch.streams))
     by_case = Patch(batch.case_slots.astype(int), batch.case_values).rows(case)
@@ -73,7 +73,7 @@ def crossed_clocks(clocks: Integers, takings: Any) -> Integers:
     origins, targets = clocks[takings[:, 1]], clocks[takings[:, 3]]
     return np.unique(targets[origins != targets])
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #9aaac1dd
 def earlier_edges(w: Cohorts, clock: int, means: Floats) -> Floats:
     """The clock's readings before the start, up to 0."""
     if w.laws[clock] >= 0:
@@ -88,7 +88,7 @@ def earlier_edges(w: Cohorts, clock: int, means: Floats) -> Floats:
     ends = np.interp(np.arange(steps.sum() + 1), np.r_[0, steps.cumsum()], marks)
     return np.asarray(ends / mean - 1)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #c934e457
 def open_first_cohorts(w: Cohorts, means: Floats) -> None:
     earlier = {k: earlier_edges(w, k, means) for k in crossed_clocks(w.clocks, w.takings)}
     w.newest = max(map(len, earlier.values()), default=1) - 1
@@ -111,7 +111,7 @@ def add_integrator(w: Cohorts, tolerance: float, people: float) -> None:
     w.substeps.stage_rates = np.zeros((END, n_rates))
     w.hooks.smooth = smooth.address if w.tables.forcings.slots.size else 0
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #6f45e880
 def add_guards(w: Cohorts, program: SlidingProgram) -> None:
     w.sliding = Sliding()
     n_stocks = w.tables.stocks.size
@@ -131,11 +131,11 @@ def check_size(n_steps: float, shares_kept: Floats) -> None:
     if 5 * n_steps**2 * np.sum(shares_kept * (1 - shares_kept / 2)) > MOST_WORK:
         raise too_hard("one pass is too long")
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #104dc3ba
 def share_before(level: int) -> float:
     return (4.0**level - 1) / 126 if level < 3 else 1 - 2.0 ** (2 - level)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #9dbb4e7f
 def orders_of_error(tables: dict[str, Any], laws: list[Law]) -> list[float]:
     """The powers of the step that extrapolation removes, in turn."""
     orders = sorted({1 + min((law.onset for law in laws), default=1), 2})
@@ -143,7 +143,7 @@ def orders_of_error(tables: dict[str, Any], laws: list[Law]) -> list[float]:
     # Someone who moves twice in a step of a Fixed stay may miss a report by that step.
     return [*orders, 1] if has_fixed_movers.any() else orders
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #85f23b43
 class Refinement:
     """Runs the jobs of `outer`, a workspace with no hooks, at any level."""
 
@@ -176,7 +176,7 @@ class Refinement:
         run_pass(self, self.last, level)
         return outcome_of(self.last)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #a090879d
 def new_pass(refinement: Refinement, level: int) -> Cohorts:
     program, values = refinement.program, refinement.values
     batch = batch_of_one(program, refinement.outer.batch, refinement.job)
@@ -193,7 +193,7 @@ def new_pass(refinement: Refinement, level: int) -> Cohorts:
     open_first_cohorts(w, values[w.means])
     return w
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #b0fec802
 def show_progress(outer: Continuous, level: int, now: float) -> None:
     """The progress bar reads the time of the outer workspace."""
     start, end = outer.batch.times[[0, -1]]
@@ -201,7 +201,7 @@ def show_progress(outer: Continuous, level: int, now: float) -> None:
     outer.values[NOW, 0] = start + before * (end - start) + (after - before) * (now - start)
     outer.active = 1
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #05d31448
 def prepare_to_go_on(program: SlidingProgram, w: Cohorts) -> None:
     if w.bad_row:
         raise bad_mean(program, w)
@@ -213,7 +213,7 @@ def prepare_to_go_on(program: SlidingProgram, w: Cohorts) -> None:
     if w.march.n_trail + SPARE > len(w.march.trail):
         w.march.trail = np.vstack([w.march.trail, w.march.trail])
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #220e40c6
 def run_pass(refinement: Refinement, w: Cohorts, level: int) -> None:
     outer = refinement.outer
     while drive(w) and w.work < MOST_WORK and not w.batch.control[HALT]:
@@ -228,14 +228,14 @@ def run_pass(refinement: Refinement, w: Cohorts, level: int) -> None:
     if not w.finished:
         raise too_hard("one pass is too long")
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #79e61e7d
 def outcome_of(w: Cohorts) -> Outcome:
     find_crest(crest := Crest(trail=w.march.trail[: w.march.n_trail]), 0)
     names = ("counts", "flows", "expressions", "stop_time")
     peak = {"peak": np.array(crest.height), "peak_time": np.array(crest.time)}
     return {name: getattr(w.batch, name)[0] for name in names} | peak
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/passes.ipynb #bc4555fc
 def bad_mean(program: Program, w: Cohorts) -> ModelError:
     return ModelError(
         f"transition {program.describe(w.exits[w.bad_row - 1])}: its mean is not a positive number "

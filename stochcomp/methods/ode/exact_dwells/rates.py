@@ -111,7 +111,7 @@ def set_extra_flows(w: Cohorts) -> None:
             if k >= 0:
                 extra[k] += w.substeps.paces[channel] * tables.channels.change_by[channel, column]
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/rates.ipynb #f3fb5e45
 @helper
 def update_modes_at(w: Cohorts, time: float, occasion: int) -> None:
     """Find where the path stands with each boundary. That may move `start` onto one."""
@@ -140,7 +140,7 @@ def cut_at_a_boundary(w: Cohorts, now: float, late: float) -> float:
     try_substep(w, now, late - now)
     return late
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/rates.ipynb #f40cc8d3
 @helper
 def accept_guarded(w: Cohorts, now: float, end: float) -> float:
     """Accept the substep as far as the first boundary, and return that time."""
@@ -209,7 +209,7 @@ def write_counts(w: Cohorts) -> None:
     for k in range(w.substeps.start.size):
         w.values[w.tables.stocks.flowing[0, k], 0] = w.substeps.start[k]
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/rates.ipynb #0a0d6ad5
 @helper
 def integrate_rates(w: Cohorts, now: float, end: float) -> None:
     read_counts(w)

@@ -40,14 +40,14 @@ def distance(a: Outcome, b: Outcome, spans: dict[str, Spans], start: float) -> f
         worst = max(worst, (error / np.maximum(size, least)).max(initial=0))
     return worst
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #586c61e8
 def extrapolated(coarse: Outcome, fine: Outcome, order: float) -> Outcome:
     return {
         name: value + np.nan_to_num(value - coarse[name]) / (2**order - 1)
         for name, value in fine.items()
     }
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #d27b88c1
 def first_pass(refinement: Refinement) -> Outcome:
     """The coarsest pass, with the tails of the stays followed as far as its troughs need."""
     while True:
@@ -57,7 +57,7 @@ def first_pass(refinement: Refinement) -> Outcome:
             return outcome
         refinement.cut_tails(max(cut**2, LEAST))
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #1e5187eb
 def estimates(refinement: Refinement) -> Iterator[tuple[float, Outcome]]:
     """From the third level on, the best result so far and its estimated error."""
     previous: list[Outcome] = []
@@ -84,7 +84,7 @@ def refine(refinement: Refinement) -> tuple[float, Outcome]:
             break
     raise too_hard(f"the estimated error is still {error:.1g}")
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/refinement.ipynb #d1f43459
 def write_outcome(refinement: Refinement, outcome: Outcome) -> None:
     batch, last = refinement.outer.batch, refinement.last.batch
     found = outcome | {name: np.maximum(outcome[name], 0) for name in ("counts", "flows")}

@@ -80,7 +80,7 @@ def find_weight_losses(w: Cohorts, clock: int) -> None:
         halves[c] = max(weights[c] - max(weight, 0.0), 0.0) / 2
     w.work += 4 * n + 15 * regular
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #ae29e8eb
 @helper
 def end_half(w: Cohorts) -> float:
     for row in range(w.cells.size):
@@ -124,7 +124,7 @@ def follow_rates(w: Cohorts) -> None:
     for channel in range(w.channels_from[BY_STAY]):
         w.moves.drawn[channel] = 0.0
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #b8615419
 @helper
 def match_counts(w: Cohorts) -> None:
     count_held(w)
@@ -150,7 +150,7 @@ def set_counts(w: Cohorts, time: float) -> None:
     w.values[NOW, 0] = time
     evaluate(w, w.tables.tape.live_plan, 0)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #17f14412
 @helper
 def record_point(w: Cohorts) -> None:
     """This is a point of the true path."""
@@ -179,7 +179,7 @@ def begin_step(w: Cohorts, now: float, end: float) -> None:
         w.weights[clock, w.newest] = 1.0
         w.halves[clock, w.newest] *= 2
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #99402bc9
 @helper
 def take_split_step(w: Cohorts, now: float, end: float) -> None:
     begin_step(w, now, end)
@@ -220,7 +220,7 @@ def clear_leftovers(w: Cohorts) -> None:
             count, w.substeps.ended[exit] = max(count, -w.substeps.ended[exit]), 0.0
             fire(w, exit, 0, count)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #4bd9b1c9
 @helper
 def take_paced_step(w: Cohorts, now: float, end: float, is_a_guess: bool) -> None:
     w.is_tallying = 1
@@ -288,7 +288,7 @@ def next_release(w: Cohorts, now: float, end: float) -> float:
                 end = max(now + left / pace, np.nextafter(now, np.inf))
     return end
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #c2b0d20a
 @helper
 def release_atoms(w: Cohorts) -> None:
     for row in range(w.cells.size):
@@ -331,7 +331,7 @@ def must_pause(w: Cohorts) -> bool:
         is_full or w.bad_row or w.is_stuck or w.batch.control[HALT] or w.work >= w.march.pause_at
     )
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/step.ipynb #b986856e
 @helper
 def end_of_step(w: Cohorts, now: float, goal: float) -> float:
     march, watch = w.march, w.tables.watch

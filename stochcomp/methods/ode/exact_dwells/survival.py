@@ -29,7 +29,7 @@ class Law(NamedTuple):
         """The progress at which only this share is left."""
         return float(self.progress[min(int((self.survival > negligible).sum()), CELLS - 1)])
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/survival.ipynb #48a2288b
 def cubics_through(value: Floats, slope: Floats) -> Floats:
     rise, early, late = np.diff(value), slope[:-1], slope[1:]
     return np.column_stack(
@@ -66,7 +66,7 @@ def time_left(cubics: Floats, u: float) -> float:
     value = cubics[k, 0] + s * (cubics[k, 1] + s * (cubics[k, 2] + s * cubics[k, 3]))
     return float(value) if cubics[k, 0] > 0 else math.exp(value)
 
-
+# %% ../../../../nbs/methods/ode/exact_dwells/survival.ipynb #cec56b9f
 @inline
 def still_there(cubics: Floats, u: float) -> float:
     """S(u), for people who entered at one instant."""

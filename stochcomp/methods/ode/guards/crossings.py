@@ -48,7 +48,7 @@ def leeway(s: Sliding, k: int) -> float:
     """How far a gap may stray while the path is on its boundary."""
     return float((1e-3 if s.mode[k] == CURVED else NEAR) * s.size[k] + 1e-3 * s.padding)
 
-
+# %% ../../../../nbs/methods/ode/guards/crossings.ipynb #80e08d43
 @entry
 def find_margins(w: Continuous, row: int) -> int:
     """Fill in that row of the margins, at the point. True if one is negative."""
@@ -78,7 +78,7 @@ def enter_boundary(w: Continuous, k: int, gap: float) -> None:
     if stock >= 0:
         w.point[stock + 1], s.anchor[k] = w.point[stock + 1] - gap, 0.0
 
-
+# %% ../../../../nbs/methods/ode/guards/crossings.ipynb #f31160b8
 @helper
 def update_mode(w: Continuous, k: int, occasion: int) -> bool:
     """True if the path has come to the boundary or parted from it."""
@@ -114,7 +114,7 @@ def are_parallel(s: Sliding, j: int, k: int) -> bool:
             return False
     return True
 
-
+# %% ../../../../nbs/methods/ode/guards/crossings.ipynb #ebae266d
 @helper
 def list_boundaries(w: Continuous) -> None:
     """List those that the path is on, and give each a leader and a label."""
@@ -159,7 +159,7 @@ def reset_modes(w: Continuous) -> None:
         s.padding = min(s.padding, NEAR * amount) if amount > 0 else s.padding
     w.values[s.boundaries.padding, 0] = s.padding
 
-
+# %% ../../../../nbs/methods/ode/guards/crossings.ipynb #e8604eba
 @inline
 def check_new_boundaries(w: Continuous) -> bool:
     """Flag a boundary just reached that has three sides. True if any was just reached."""
@@ -171,7 +171,7 @@ def check_new_boundaries(w: Continuous) -> bool:
             s.three_sided = k + 1
     return any_new
 
-
+# %% ../../../../nbs/methods/ode/guards/crossings.ipynb #e7398c9e
 @inline
 def measure_gaps(w: Continuous) -> None:
     """Raise any stock that is below its floor, and find each gap and its size."""
@@ -182,7 +182,7 @@ def measure_gaps(w: Continuous) -> None:
     evaluate(w, b.gap_plan, 0)
     measure(w, w.point[1:], 0.0, w.sliding.size)
 
-
+# %% ../../../../nbs/methods/ode/guards/crossings.ipynb #21e4b26c
 @entry
 def update_modes(w: Continuous, occasion: int) -> int:
     """Bring the modes up to date at the point, which may move a little. True if any changed."""

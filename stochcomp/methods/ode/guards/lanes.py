@@ -32,7 +32,7 @@ def gather(w: Curves, lane: int) -> None:
         shares.any_on |= mode != OFF
     shares.kind[lane] = SIMPLE if n_mixed <= 1 else SEATED
 
-
+# %% ../../../../nbs/methods/ode/guards/lanes.ipynb #b366e944
 @helper
 def put_back(w: Curves, lane: int) -> None:
     seats, shares, seat = w.seats, w.shares, seat_of(w, lane)
@@ -69,7 +69,7 @@ def write_shares(w: Curves, changes: Matrix, lanes: int) -> None:
             beyond = (0.0 if shares.is_on[k, lane] else amount) + TRACE
             gap[lane] = amount if amount > 0 else beyond if shares.side[k, lane] else 0.0
 
-
+# %% ../../../../nbs/methods/ode/guards/lanes.ipynb #cf6f6a58
 @inline
 def find_residuals(w: Curves, lanes: int) -> None:
     b, stocks, values = w.sliding.boundaries, w.tables.stocks, w.values
@@ -104,7 +104,7 @@ def correct_share(w: Curves, k: int, is_first: bool, lanes: int) -> None:
         shares.is_restless[lane] += 1.0 if is_restless else 0.0
         shares.has_failed[lane] += 1.0 if is_restless > is_inside else 0.0
 
-
+# %% ../../../../nbs/methods/ode/guards/lanes.ipynb #08b9b4f8
 @inline
 def correct_shares(w: Curves, attempt: int, lanes: int) -> bool:
     """True if some lane needs another round."""
@@ -140,7 +140,7 @@ def balance_together(w: Curves, node: float, changes: Matrix, slopes: Matrix, la
             is_held = is_negligible(residuals[lane], shares.flux[k, lane], shares.gain[k, lane])
             held[lane] = 0.0 if is_held & (shares.is_on[k, lane] > 0) else held[lane]
 
-
+# %% ../../../../nbs/methods/ode/guards/lanes.ipynb #ee168d9b
 @helper
 def balance_alone(w: Curves, lane: int, node: float, changes: Matrix, slopes: Matrix) -> None:
     has_failed, length = w.shares.kind[lane] == FAILED, w.attempt.length[lane]

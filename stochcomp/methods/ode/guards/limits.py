@@ -33,7 +33,7 @@ def are_in_line(near: Vector, at: Vector, far: Vector) -> bool:
         nn, ff, nf, size = nn + a * a, ff + b * b, nf + a * b, max(size, at[k] if b else 0.0)
     return not (ff > (1e-12 * size) ** 2 and nf * nf < (1 - 1e-9) * nn * ff)
 
-
+# %% ../../../../nbs/methods/ode/guards/limits.ipynb #0bde446a
 @helper
 def moves_gap(w: Continuous, k: int, channel: int) -> float:
     b, tables, values = w.sliding.boundaries, w.tables, w.values
@@ -46,7 +46,7 @@ def moves_gap(w: Continuous, k: int, channel: int) -> float:
     evaluate(w, b.slope_plan, 0)
     return float(values[b.slopes[k], 0])
 
-
+# %% ../../../../nbs/methods/ode/guards/limits.ipynb #426b8692
 @helper
 def has_three_sides(w: Continuous, k: int) -> bool:
     s, side = w.sliding, w.sliding.side[k]
@@ -78,7 +78,7 @@ def rate_overlooked(w: Continuous) -> tuple[float, bool]:
         restore_sides(w)
     return most, n_dwindling > 0
 
-
+# %% ../../../../nbs/methods/ode/guards/limits.ipynb #47446b95
 @helper
 def count_overlooked(w: Continuous, elapsed: float) -> bool:
     """True if it has evaluated the rates at other sides."""
@@ -101,7 +101,7 @@ def shift_share(s: Sliding, k: int, heading: float) -> None:
     weight = s.weights[0, k % s.weights.shape[1]]
     s.side[k] = s.first_side[k] + heading * weight * min(share, 1 - share) / 4
 
-
+# %% ../../../../nbs/methods/ode/guards/limits.ipynb #461b73da
 @helper
 def rate_undecided(w: Continuous) -> float:
     s, n_stocks, most = w.sliding, w.tables.stocks.size, 0.0
@@ -149,7 +149,7 @@ def first_entangled(w: Continuous) -> int:
                     return int(k + 1)
     return 0
 
-
+# %% ../../../../nbs/methods/ode/guards/limits.ipynb #6aad2119
 @helper
 def count_undecided(w: Continuous, elapsed: float) -> bool:
     """True if it has evaluated the rates at other sides."""

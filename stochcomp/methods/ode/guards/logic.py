@@ -55,7 +55,7 @@ def resubscripted(node: Expression, places: Mapping[str | None, Index]) -> Expre
         node, index=tuple(Index(to.variable, to.offset + i.offset) if to else i for i, to in found)
     )
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #43696ad6
 def canonical(node: Expression, depth: int = 0) -> Expression:
     """The same for two expressions that differ only in what their sums call their variables."""
     if isinstance(node, Sum):
@@ -64,7 +64,7 @@ def canonical(node: Expression, depth: int = 0) -> Expression:
         return Sum(canonical(body, depth + 1), variable, node.dim)
     return rebuilt(node, lambda child: canonical(child, depth))
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #441c171d
 def written_out(name: Name, lowering: Lowering) -> Expression:
     scope, axes = lowering.scope, lowering.scope.axes[name.name]
     definition = scope.definitions[name.name]
@@ -95,7 +95,7 @@ def is_a_test(node: Expression, lowering: Lowering) -> bool:
             return reads_counts(node, lowering)
     return False
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #bf4780b7
 def guarded_names(lowering: Lowering) -> set[str]:
     scope = lowering.scope
     written = {n: v for n, v in scope.definitions.items() if isinstance(v, Expression)}
@@ -127,7 +127,7 @@ def either(*flags: Expression) -> Expression:
 def is_above(gap: Expression) -> Expression:
     return apply("<", 0, apply("side", gap))
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #f6c0caf6
 def folded(node: Expression) -> Expression:
     """The node, shortened by those of its arguments that are numbers."""
     match node:
@@ -170,7 +170,7 @@ def is_amount(node: Expression, lowering: Lowering) -> bool:
             return all(is_amount(part, lowering) for part in parts)
     return is_amount(node.body, lowering) if isinstance(node, Sum) else is_flag(node)
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #220aa688
 def is_positive(node: Expression, lowering: Lowering) -> Expression:
     """The flag for an amount. Within a sum, a weight that is zero still costs nothing."""
     positive = functools.partial(is_positive, lowering=lowering)
@@ -202,7 +202,7 @@ class Cut(NamedTuple):
     is_last: bool  # of the lower part
     holds_below: bool | None  # None for an equality
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #36d8c356
 def signed_terms(node: Expression, sign: int, lowering: Lowering) -> list[tuple[int, Expression]]:
     match node:
         case _ if lowering.is_total(node) or not reads_counts(node, lowering):
@@ -245,7 +245,7 @@ def respelt(cut: Cut, other: Cut, lowering: Lowering) -> tuple[Expression, Expre
     is_same = product(*(folded(apply(*test)) for test in tests))
     return is_same, compared(operation, sides[0], sides[1], lowering)
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #44c68cb6
 def may_meet(cut: Cut, other: Cut, lowering: Lowering) -> bool:
     if cut.is_last == other.is_last or cut.holds_below is None:
         return False
@@ -277,7 +277,7 @@ def compared(operation: str, a: Expression, b: Expression, lowering: Lowering) -
         return side
     return apply(operation, side, 0) if first is a else apply(operation, 0, side)
 
-
+# %% ../../../../nbs/methods/ode/guards/logic.ipynb #97354425
 def with_sides(node: Expression, lowering: Lowering) -> Expression:
     """The expression with each of its guards in terms of `side` and `any`."""
     if isinstance(node, Name):

@@ -74,7 +74,7 @@ def is_switch(node: Expression) -> bool:
 def has_switch(node: Expression) -> bool:
     return is_switch(node) or any(map(has_switch, children(node)))
 
-
+# %% ../../../../nbs/methods/ode/guards/mixing.ipynb #e0a37e77
 def with_value(node: Expression, switch: Expression, value: float) -> Expression:
     if is_switch(node) and canonical(node) == switch:
         return Number(value)
@@ -131,7 +131,7 @@ class Mixer:
             self.done[node, known] = by_parts(self, node, known) or by_cases(self, node, known)
         return self.done[node, known]
 
-
+# %% ../../../../nbs/methods/ode/guards/mixing.ipynb #4e9d41d1
 def switched_stocks(node: Expression, lowering: Lowering) -> set[str]:
     return set[str]().union(*(stocks_in(p, lowering) for p in parts_of(node) if is_switch(p)))
 
@@ -157,7 +157,7 @@ def log_of_rest(chance: Expression) -> Expression:
         return Number(-math.inf if chance == ONE else 0.0)
     return apply("group", apply("log", apply("max", difference(1, chance), 0)))
 
-
+# %% ../../../../nbs/methods/ode/guards/mixing.ipynb #c3abbef0
 def chance_of_none(mixer: Mixer, terms: Expression, known: Known) -> Expression:
     if not isinstance(terms, Sum):
         is_sum = isinstance(terms, Apply) and terms.operation == "+"

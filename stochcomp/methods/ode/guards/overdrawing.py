@@ -60,7 +60,7 @@ def slots_named(name: str, axes: tuple[str, ...], lowering: Lowering) -> Name:
         lowering.blocks[name] = Block(lowering.graph.allocate(np.zeros(size), Kind.COUNTS))
     return scope.here(name)
 
-
+# %% ../../../../nbs/methods/ode/guards/overdrawing.ipynb #28769cad
 def padded(node: Expression, lowering: Lowering) -> Expression:
     if not reads_counts(node, lowering) or is_flag(node):
         return node
@@ -72,7 +72,7 @@ def padded(node: Expression, lowering: Lowering) -> Expression:
     shares = (replace(node, name=slots_named(f"above {s}", axes, lowering).name) for s in stocks)
     return total(node, product(slots_named("the padding", (), lowering), total(*shares)))
 
-
+# %% ../../../../nbs/methods/ode/guards/overdrawing.ipynb #fe47649a
 def may_empty(node: Expression, lowering: Lowering) -> bool:
     if isinstance(node, Name) and isinstance(lowering.scope.definitions.get(node.name), Expression):
         return may_empty(written_out(node, lowering), lowering)
@@ -80,7 +80,7 @@ def may_empty(node: Expression, lowering: Lowering) -> bool:
         return all(may_empty(term, lowering) for term in node.arguments)
     return reads_counts(node, lowering) and is_amount(node, lowering)
 
-
+# %% ../../../../nbs/methods/ode/guards/overdrawing.ipynb #fc06c647
 def as_a_share(
     above: list[Expression], below: list[Expression], stock: Name, lowering: Lowering
 ) -> Expression | None:
@@ -108,7 +108,7 @@ def vanishes(node: Expression, stock: Name) -> bool:
             return any(vanishes(part, stock) for part in parts)
     return node in (stock, ZERO)
 
-
+# %% ../../../../nbs/methods/ode/guards/overdrawing.ipynb #55b27c72
 def vanishing_form(rate: Expression, stock: Name, lowering: Lowering) -> Expression | None:
     if isinstance(rate, Apply) and rate.operation in ("if", "+"):
         first = int(rate.operation == "if")
@@ -127,7 +127,7 @@ def vanishing_form(rate: Expression, stock: Name, lowering: Lowering) -> Express
             return quotient([*above[:k], stopped, *above[k + 1 :]], below)
     return None
 
-
+# %% ../../../../nbs/methods/ode/guards/overdrawing.ipynb #1de5fbeb
 def guarded_by_sides(rule: Rule, lowering: Lowering) -> Expression:
     rate = with_sides(rule.transition.rate, lowering)
     for stock in rule.transition.drained:

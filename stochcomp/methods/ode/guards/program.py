@@ -84,7 +84,7 @@ def pace_of(name: Name, lowering: Lowering) -> Expression:
         return product(replace(name, name=pace), Name("pace of t"))
     return replace(name, name=pace) if pace in lowering.blocks else ZERO
 
-
+# %% ../../../../nbs/methods/ode/guards/program.ipynb #1d56e4c8
 def slope_of(node: Expression, lowering: Lowering) -> Expression:
     if not lowering.kind(node):
         return ZERO
@@ -106,7 +106,7 @@ def add_paces(program: Program) -> Integers:
     paces = [slots_named(f"pace of {name}", lowering.scope.axes[name], lowering) for name in names]
     return Values.joined([lowering.blocks[pace.name].values for pace in paces]).slots
 
-
+# %% ../../../../nbs/methods/ode/guards/program.ipynb #161fd31d
 def add_traffic(program: Program, stocks: Integers) -> Integers:
     graph, (channel, slot, amount) = program.lowering.graph, program.channels.stoichiometry()
     order = np.argsort(slot, kind="stable")
@@ -119,7 +119,7 @@ def add_traffic(program: Program, stocks: Integers) -> Integers:
         np.where(np.isin(stocks, moving), np.searchsorted(moving, stocks), -1)
     ).slots
 
-
+# %% ../../../../nbs/methods/ode/guards/program.ipynb #fd68d7c6
 def share_plan(program: Program, shares: Integers) -> Slots:
     graph, rates = program.lowering.graph, rates_of(program.flows, program.lowering)
     is_stale, stale = np.isin(np.arange(graph.n_slots), shares), []
@@ -229,7 +229,7 @@ def mix_flows(program: Program, mixer: Mixer) -> list[str]:
         readers += [rule.name] * (len(mixer.boundaries) - len(readers))
     return readers
 
-
+# %% ../../../../nbs/methods/ode/guards/program.ipynb #e183e9e8
 def mix_reported(program: Program, mixer: Mixer, readers: list[str]) -> dict[str, Expression]:
     """The mix of each recorded parameter that has a guard. New boundaries extend `readers`."""
     scope, reported = program.lowering.scope, {}
@@ -240,7 +240,7 @@ def mix_reported(program: Program, mixer: Mixer, readers: list[str]) -> dict[str
         readers += [name] * (len(mixer.boundaries) - len(readers))
     return reported
 
-
+# %% ../../../../nbs/methods/ode/guards/program.ipynb #46a1bb9e
 class SlidingProgram(Program):
     """`boundaries` is None if there are none. `guarded` names a transition that reads each."""
 

@@ -38,7 +38,7 @@ def take_seat(w: Curves, lane: int) -> None:
     for slot in range(values.size):
         values[slot] = w.values[slot, lane]
 
-
+# %% ../../../../nbs/methods/ode/guards/seats.ipynb #d4ad9fc9
 @inline
 def in_seat(w: Curves, hook: int, lane: int, argument: int) -> int:
     return int(call(hook, w.seats.addresses[seat_of(w, lane)], argument))
@@ -78,7 +78,7 @@ def new_slidings(first: Sliding, n_seats: int) -> tuple[list[Sliding], dict[str,
     rows = [{name: table[k] for name, table in tables.items()} for k in range(n_seats)]
     return [replaced(first, **own) for own in rows], tables
 
-
+# %% ../../../../nbs/methods/ode/guards/seats.ipynb #77d07e3d
 def add_seats(w: Curves, tables: Tables, b: Boundaries, lanes: int) -> None:
     w.sliding = first = new_sliding(b, len(w.slopes), len(tables.channels.rates))
     (slidings, by_seat), values = new_slidings(first, lanes), np.zeros((lanes, w.own))
@@ -98,7 +98,7 @@ def add_seats(w: Curves, tables: Tables, b: Boundaries, lanes: int) -> None:
     rows, by_lane = lane_array(6, len(b.gaps), lanes), lane_array(3, lanes)
     w.shares = Shares(**dict(zip(Shares.__annotations__, [*rows, *by_lane], strict=False)))
 
-
+# %% ../../../../nbs/methods/ode/guards/seats.ipynb #9539bcfa
 def slidings_of(w: Continuous) -> list[Sliding]:
     """By seat."""
     return [seat.sliding for seat in vars(w.seats)["taken"]] if "seats" in vars(w) else [w.sliding]

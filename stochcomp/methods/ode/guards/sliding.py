@@ -28,7 +28,7 @@ def write_sides(w: Continuous) -> None:
             beyond = w.point[b.stocks[k] + 1] if s.mode[k] == OFF else 0.0
             values[b.gaps[k], 0] = beyond + TRACE if side else 0.0
 
-
+# %% ../../../../nbs/methods/ode/guards/sliding.ipynb #e020f233
 @helper
 def gap_slopes(w: Continuous, drifts: Vector, only_shares: bool) -> None:
     """Evaluate the drifts into the array, and then each gap's slope."""
@@ -65,7 +65,7 @@ def add_curvature(w: Continuous) -> None:
             s.residual[k] += values[b.slopes[k], 0] / (2 * nudge) if s.mode[k] == CURVED else 0.0
     load(w, 0)
 
-
+# %% ../../../../nbs/methods/ode/guards/sliding.ipynb #4c5b3850
 @helper
 def evaluate_residuals(w: Continuous, only_shares: bool) -> None:
     """The slopes, and the residual of each boundary that the path is on."""
@@ -89,7 +89,7 @@ def probe(w: Continuous, amounts: Vector, time: float, out: Matrix) -> None:
         for k in range(b.gaps.size):
             out[row, k] = values[b.slopes[k], 0]
 
-
+# %% ../../../../nbs/methods/ode/guards/sliding.ipynb #da56b8dc
 @helper
 def measure(w: Continuous, amounts: Vector, time: float, sizes: Vector) -> None:
     probes = w.sliding.probes[:2]
@@ -118,7 +118,7 @@ def is_balanced(s: Sliding, k: int) -> bool:
     flux = s.flux[k] / s.nudge if s.mode[k] == CURVED else s.flux[k]
     return is_negligible(s.residual[k], flux, s.gain[k])
 
-
+# %% ../../../../nbs/methods/ode/guards/sliding.ipynb #9c153987
 @inline
 def is_mixed(s: Sliding, k: int) -> bool:
     return bool(s.side[k] != np.floor(s.side[k]))
@@ -126,7 +126,7 @@ def is_mixed(s: Sliding, k: int) -> bool:
 
 @inline
 def is_at_rest(s: Sliding, k: int) -> bool:
-    """Whether (1) holds."""
+    """Whether the gap is steady, or moving away on the side that the boundary is set to."""
     lowest = 0.0 if k < s.boundaries.n_floors else -1.0
     is_leaving = s.side[k] == (1.0 if s.residual[k] > 0 else lowest)
     return bool(s.leader[k] != k or is_leaving or is_balanced(s, k))
@@ -147,7 +147,7 @@ def refine_root(w: Continuous, k: int, early: float, at_early: float) -> None:
         if is_balanced(s, k):
             return
 
-
+# %% ../../../../nbs/methods/ode/guards/sliding.ipynb #9336323e
 @helper
 def bring_to_rest(w: Continuous, k: int) -> None:
     s = w.sliding
@@ -172,7 +172,7 @@ def apply_updates(s: Sliding, plain: Vector, out: Vector) -> None:
         for i in range(s.n_on):
             out[i] += overlap * update[1, i]
 
-
+# %% ../../../../nbs/methods/ode/guards/sliding.ipynb #13f7e477
 @helper
 def add_update(s: Sliding, earlier: Vector, plain: Vector, step: Vector) -> None:
     """The step took the plain correction from `earlier` to `plain`."""
@@ -200,7 +200,7 @@ def move_shares(s: Sliding, step: Vector) -> bool:
             is_inside &= is_mixed(s, k)
     return is_inside
 
-
+# %% ../../../../nbs/methods/ode/guards/sliding.ipynb #bee9d476
 @helper
 def correct_together(w: Continuous) -> None:
     s, has_stepped = w.sliding, False
