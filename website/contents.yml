@@ -165,8 +165,8 @@ How it works:
       - nbs/sampling/variates.ipynb
       - nbs/sampling/stays.ipynb
       - nbs/sampling/tails.ipynb
-      - nbs/sampling/observed.ipynb
       - nbs/sampling/densities.ipynb
+      - nbs/sampling/observed.ipynb
   - The engine:
       - The driver:
           - nbs/engine/workspace.ipynb
@@ -205,8 +205,8 @@ How it works:
           - nbs/methods/gillespie/river_boxes.ipynb
           - nbs/methods/gillespie/rivers.ipynb
       - What leaps and steps share:
-          - nbs/methods/stepping/workspace.ipynb
           - nbs/methods/stepping/step.ipynb
+          - nbs/methods/stepping/workspace.ipynb
           - nbs/methods/stepping/draws.ipynb
           - nbs/methods/stepping/step_size.ipynb
           - nbs/methods/stepping/thresholds.ipynb
@@ -223,24 +223,24 @@ How it works:
       - The chain-binomial:
           - nbs/methods/binomial/step.ipynb
           - nbs/methods/binomial/workspace.ipynb
-          - nbs/methods/binomial/solver.ipynb
           - nbs/methods/binomial/mean_rates.ipynb
           - nbs/methods/binomial/shared_bounds.ipynb
           - nbs/methods/binomial/step_bias.ipynb
           - nbs/methods/binomial/step_size.ipynb
           - nbs/methods/binomial/ticks.ipynb
+          - nbs/methods/binomial/solver.ipynb
       - Individuals:
           - nbs/methods/abm/step.ipynb
+          - nbs/methods/abm/queue.ipynb
+          - nbs/methods/abm/rosters.ipynb
           - nbs/methods/abm/people.ipynb
           - nbs/methods/abm/program.ipynb
-          - nbs/methods/abm/rosters.ipynb
-          - nbs/methods/abm/queue.ipynb
           - nbs/methods/abm/moves.ipynb
-          - nbs/methods/abm/contacts.ipynb
           - nbs/methods/abm/neighbours.ipynb
-          - nbs/methods/abm/tracing.ipynb
-          - nbs/methods/abm/blame.ipynb
+          - nbs/methods/abm/contacts.ipynb
           - nbs/methods/abm/solver.ipynb
+          - nbs/methods/abm/blame.ipynb
+          - nbs/methods/abm/tracing.ipynb
       - The ODE:
           - nbs/methods/ode/slopes.ipynb
           - nbs/methods/ode/workspace.ipynb
@@ -253,20 +253,23 @@ How it works:
           - nbs/methods/ode/campaigns/modes.ipynb
       - The ODE at a boundary:
           - nbs/methods/ode/guards/logic.ipynb
+          - nbs/methods/ode/guards/overdrawing.ipynb
           - nbs/methods/ode/guards/mixing.ipynb
           - nbs/methods/ode/guards/program.ipynb
           - nbs/methods/ode/guards/sliding.ipynb
           - nbs/methods/ode/guards/crossings.ipynb
+          - nbs/methods/ode/guards/limits.ipynb
           - nbs/methods/ode/guards/seats.ipynb
           - nbs/methods/ode/guards/lanes.ipynb
-          - nbs/methods/ode/guards/limits.ipynb
       - The ODE with exact dwell times:
           - nbs/methods/ode/exact_dwells/cohorts.ipynb
           - nbs/methods/ode/exact_dwells/survival.ipynb
+          - nbs/methods/ode/exact_dwells/layout.ipynb
+          - nbs/methods/ode/exact_dwells/step.ipynb
           - nbs/methods/ode/exact_dwells/rates.ipynb
           - nbs/methods/ode/exact_dwells/moves.ipynb
-          - nbs/methods/ode/exact_dwells/step.ipynb
           - nbs/methods/ode/exact_dwells/crests.ipynb
+          - nbs/methods/ode/exact_dwells/passes.ipynb
           - nbs/methods/ode/exact_dwells/refinement.ipynb
   - Running:
       - A call:
