@@ -80,7 +80,7 @@ def entry_weights(family: str, spread: float, edges: Floats) -> Floats:
         ends + (inside * weights) @ legendre.legval(2 * way - 1, legendre.legder(basis)).T
     )
 
-
+# %% ../../nbs/theory/clocks.ipynb #7d16c527
 @functools.lru_cache(maxsize=64)
 def clock_for(family: str, spreads: tuple[float, ...]) -> Clock:
     """One set of nodes for some laws of one family."""

@@ -60,7 +60,7 @@ def least_scale(mean: UninfectedMean) -> Array:
     everyone = initial.sum(1, keepdims=True)
     return np.asarray(np.maximum(initial / 100, np.where(everyone > 0, everyone, 1) / 1e4))
 
-
+# %% ../../nbs/theory/course.ipynb #421309e7
 @functools.lru_cache(maxsize=2)  # a question and its notes look equally far
 def sample_mean(mean: UninfectedMean, end: float) -> Samples:
     (times, edges), floor, way = first_times(mean, end), least_scale(mean), np.arange(5) / 4
@@ -96,7 +96,7 @@ def spline(samples: Samples) -> Any:
             pieces.append(CubicSpline(times, counts).c * (counts[1:] + counts[:-1] > 0))
     return PPoly(np.concatenate(pieces, axis=1), np.unique(samples.times))
 
-
+# %% ../../nbs/theory/course.ipynb #ceae887b
 class Course:
     """The mean from its beginning to `end`. With no `end`, nothing is solved yet."""
 

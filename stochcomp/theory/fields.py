@@ -114,7 +114,7 @@ def starting_values(
         values[name] = np.broadcast_to(value, (len(value), n_cells))
     return values
 
-
+# %% ../../nbs/theory/fields.ipynb #fc230bc0
 def summed_over(
     axes: tuple[str, ...], counts: Mapping[str, Array], scope: Scope, divided: bool = False
 ) -> Array:

@@ -52,7 +52,7 @@ def is_smoothly_changing(process: TimedRates) -> bool:
     fields = process.fields
     return any(name in fields.flowing or is_continuous(fields.scope, name) for name in process.used)
 
-
+# %% ../../nbs/theory/forcing.ipynb #179f9ab6
 def timed_nodes(
     process: TimedRates, is_whole: Callable[[Expression], bool]
 ) -> Iterator[Expression]:
@@ -76,7 +76,7 @@ def values_in_time(fields: Fields, node: Expression, epoch: Epoch, times: Array)
     settings = (epoch.at(block.real) | {"t": block[:, None]} for block in blocks)
     return np.vstack([read(field, s)[:, :: 1 + points.size // 16] for s in settings])
 
-
+# %% ../../nbs/theory/forcing.ipynb #185fe2f8
 def forcing_nodes(process: TimedRates) -> list[Expression]:
     """The largest parts of the rates that vary with t alone."""
     scope = process.fields.scope
@@ -177,7 +177,7 @@ def jump_times(process: TimedRates, epoch: Epoch, low: Floats, high: Floats, par
         low, high = np.where(is_past, low, middle), np.where(is_past, middle, high)
     return high.round(10)
 
-
+# %% ../../nbs/theory/forcing.ipynb #9554e1c1
 def turning_points(process: TimedRates, epoch: Epoch, early: float, late: float) -> Floats:
     """The times between `early` and `late` at which to restart."""
     if (early, late) not in epoch.turns:
@@ -227,7 +227,7 @@ def lone_parts(process: TimedRates) -> Iterator[TimedRates]:
 
     return map(part, filter(is_lone, timed_nodes(process, lambda n: is_cyclic(n) or is_lone(n))))
 
-
+# %% ../../nbs/theory/forcing.ipynb #cd5ab852
 def after_lone_changes(process: TimedRates, last: float) -> float:
     """A time, from `last` on, after which the rates change only in ways that never end."""
     ends, epoch = [last], process.epochs[-1]

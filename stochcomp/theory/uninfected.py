@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['uninfected_action', 'without_chance', 'uninfected_structure', 'timings_of', 'changed_states', 'names_in_changes',
-           'cumulatives_read', 'counted_flows', 'names_read', 'has_drift', 'UninfectedMean', 'is_balanced',
-           'state_flows', 'is_still', 'moving_mean']
+           'cumulatives_read', 'counted_flows', 'names_read', 'has_drift', 'ode_for', 'rate_expressions',
+           'UninfectedStart', 'UninfectedMean', 'is_balanced', 'state_flows', 'is_still', 'moving_mean']
 
 # %% ../../nbs/theory/uninfected.ipynb #15c74cd8
 import functools
@@ -57,7 +57,7 @@ def uninfected_action(action: Action, tangents: Tangents) -> Action:
         register=replace(register, states=states) if register and states else None,
     )
 
-
+# %% ../../nbs/theory/uninfected.ipynb #2a409096
 def without_chance(scope: Scope, flows: Collection[str]) -> Scope:
     """Each noise is at its mean, and any flow but these has no events."""
     scope, idle = (
@@ -70,7 +70,7 @@ def without_chance(scope: Scope, flows: Collection[str]) -> Scope:
         scope.definitions[name] = scope.here(noise.parts(name)["start"]) if noise.is_walk else 1.0
     return scope
 
-
+# %% ../../nbs/theory/uninfected.ipynb #6166d636
 @functools.lru_cache(maxsize=16)
 def uninfected_structure(model: Model) -> Structure:
     structure, rules = model.structure, dict[str, Transition]()
@@ -112,7 +112,7 @@ def names_in_changes(structure: Structure) -> frozenset[str]:
     nodes = [*(node for each in changes for node in expressions_of(each)), *timings_of(structure)]
     return frozenset[str]().union(*map(structure.scope.inputs_of, nodes))
 
-
+# %% ../../nbs/theory/uninfected.ipynb #87f0057d
 def cumulatives_read(structure: Structure) -> frozenset[str]:
     return names_in_changes(structure).intersection(structure.scope.cumulatives)
 
@@ -137,12 +137,25 @@ def has_drift(structure: Structure) -> bool:
     return bool(structure.rules) or any(it.campaign for it in structure.actions.values())
 
 # %% ../../nbs/theory/uninfected.ipynb #0847d0f7
-class UninfectedMean:
+def ode_for(structure: Structure, scope: Scope, given: Mapping[str, Floats]) -> Ode:
+    """With stages where they are exact, since those can be solved to many more digits."""
+    by_cell = {name: value.T for name, value in given.items()}
+    stays = [rule.dwell for rule in structure.rules.values() if rule.dwell]
+    is_staged = all(is_erlang(stay, Evaluator(scope, by_cell)) for stay in stays)
+    return Ode(1e-10, "stages") if is_staged else Ode(1e-4, "exact")
+
+
+def rate_expressions(structure: Structure) -> list[Expression]:
+    own = [node for rule in structure.rules.values() for node in expressions_of(rule)]
+    return own + [it.campaign.move.rate for it in structure.actions.values() if it.campaign]
+
+# %% ../../nbs/theory/uninfected.ipynb #6da6da62
+class UninfectedStart:
     def __init__(
         self, model: Model, begin: float, origin: Calendar | None, given: Mapping[str, Floats]
     ) -> None:
         self.model, self.begin, self.structure = model, begin, uninfected_structure(model)
-        self.origin = origin
+        self.origin, self.expressions = origin, rate_expressions(self.structure)
         self.counted, self.used = counted_flows(model), names_read(self.structure)
         self.states = (*changed_states(self.structure), *self.counted)
         self.sizes = spans_of(self.structure, self.states).sizes
@@ -153,21 +166,14 @@ class UninfectedMean:
         self.n_cases = max(map(len, values.values()))
         self.varied = [name for name in values if len(values[name]) > 1]
         self.fields = Fields(self.structure.scope, values, self.states, origin)
-        self.expressions = [
-            e for rule in self.structure.rules.values() for e in expressions_of(rule)
-        ]
-        self.expressions += [
-            it.campaign.move.rate for it in self.structure.actions.values() if it.campaign
-        ]
         self.initial = {state: values[state] for state in self.states}
         self.epochs = epochs_of(self.structure, self.fields, self.initial, self.used, begin)
 
+# %% ../../nbs/theory/uninfected.ipynb #c69bf256
+class UninfectedMean(UninfectedStart):
     @functools.cached_property
     def solver(self) -> Ode:
-        given = {name: value.T for name, value in self.given.items()}
-        stays = [rule.dwell for rule in self.structure.rules.values() if rule.dwell]
-        is_staged = all(is_erlang(s, Evaluator(self.model.structure.scope, given)) for s in stays)
-        return Ode(1e-10, "stages") if is_staged else Ode(1e-4, "exact")
+        return ode_for(self.structure, self.model.structure.scope, self.given)
 
     def solved(self, times: Floats, flows: bool = False) -> Batch:
         """Each case is one job of the solver. The first time is `begin`."""
@@ -220,7 +226,7 @@ def is_balanced(mean: UninfectedMean, extra: Setting) -> bool:
             return False
     return True
 
-
+# %% ../../nbs/theory/uninfected.ipynb #811ace1f
 def state_flows(mean: UninfectedMean) -> Iterator[tuple[str, int, Callable[[Array], Array], Field]]:
     """Each changed state, its change, the sum into its cells, and the rate."""
     for rule in (rule for rule in mean.structure.rules.values() if not rule.dwell):
@@ -255,7 +261,7 @@ def is_still(mean: UninfectedMean, loosely: bool) -> bool:
     few = (state for state in sources if (99 * cases[state] <= mean.values[state]).all())
     return any(is_balanced(mean, {state: cases[state]}) for state in few)
 
-
+# %% ../../nbs/theory/uninfected.ipynb #82945412
 def moving_mean(
     model: Model,
     begin: float,

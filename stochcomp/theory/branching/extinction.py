@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['MAX_OUTBREAK', 'left_in_reservoirs', 'extinct_by', 'extinct_by_one_time', 'process_and_starts', 'deadlines',
-           'by_beginning', 'chances_from', 'notes_at_starts', 'late_start_notes', 'p_extinct', 'p_extinct_now',
-           'extinct_if_frozen', 'size_chances', 'outbreak_size']
+           'by_beginning', 'chances_from', 'notes_at_starts', 'late_start_notes', 'p_extinct', 'labelled_chances',
+           'p_extinct_now', 'extinct_if_frozen', 'size_chances', 'outbreak_size']
 
 # %% ../../../nbs/theory/branching/extinction.ipynb #c522ed5b
 from collections.abc import Iterator
@@ -30,8 +30,13 @@ from stochcomp.theory.branching.backward import (
     undo_moves,
 )
 from .horizon import extinct_ever, survival
-from .lattice import Ticking, fixed_lengths, has_changes, steps_for
-from .process import Process, check_values
+from stochcomp.theory.branching.lattice import (
+    fixed_lengths,
+    has_changes,
+    steps_for,
+    ticking_equation,
+)
+from .process import Process, check_values, snapped
 from stochcomp.theory.branching.starts import (
     at_equilibrium,
     check_no_noise,
@@ -67,12 +72,12 @@ def extinct_by(process: Process, starts: Floats, ends: Floats) -> Floats:
             out[arrived] = extinct_by_one_time(equation, y, end, begins[arrived])
     return chances.clip(0, 1)
 
-
+# %% ../../../nbs/theory/branching/extinction.ipynb #f287455a
 def extinct_by_one_time(equation: Equation, y: Array, end: float, begins: Floats) -> Floats:
     base, chances, ways = equation.process, np.zeros(len(begins)), [(1.0, equation)]
     if lengths := fixed_lengths(base):
         steps, waits = steps_for(np.ravel([*lengths.values()]), end - begins, has_changes(lengths))
-        ways = [(weight, Ticking.of(base, step, end)) for step, weight in steps.items()]
+        ways = [(weight, ticking_equation(base, step, end)) for step, weight in steps.items()]
         begins = np.where(waits == end - begins, begins, end - waits)
     for weight, way in ways:
         last = way.everyone()
@@ -104,9 +109,9 @@ def deadlines(process: Process, by: Moments, start: Any, first: float) -> Floats
             "start is a date and by is a number, which could count from it or from the origin. "
             "Give both as dates, or both as values of t."
         )
-    return process.snapped(to_model_time(by, process.fields.origin))
+    return snapped(to_model_time(by, process.fields.origin), process.beginnings)
 
-
+# %% ../../../nbs/theory/branching/extinction.ipynb #d40e6993
 def by_beginning(process: Process, starts: Floats) -> Iterator[tuple[Process, Array]]:
     """Processes, each with a mask of the starts that it serves."""
     begins = np.minimum(starts, 0)
@@ -131,7 +136,7 @@ def chances_from(process: Process, starts: Floats, ends: Floats | None) -> tuple
             chances[which] = extinct_by(each, starts[which], ends)
     return chances, list(dict.fromkeys(notes))
 
-
+# %% ../../../nbs/theory/branching/extinction.ipynb #61acb5be
 def notes_at_starts(process: Process, starts: Floats, ever: bool = False) -> list[str]:
     """The notes at the first start, the last and one between."""
     if starts.max() > process.begin:
@@ -207,9 +212,13 @@ def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
     chances, notes = chances_from(process, starts, ends)
     notes += late_start_notes(process, start, starts)
     asked = {"start": start} | ({} if by is None else {"time": by})
+    return noted(labelled_chances(chances, asked, model), notes)
+
+# %% ../../../nbs/theory/branching/extinction.ipynb #98f9e051
+def labelled_chances(chances: Floats, asked: dict[str, Any], model: Model) -> Any:
     single = {name: 0 for name, given in asked.items() if not pd.api.types.is_list_like(given)}
     if len(single) == len(asked):
-        return noted(chances.item(), notes)
+        return chances.item()
     axes = {
         name: [given]
         if is_equilibrium(given)
@@ -217,7 +226,7 @@ def p_extinct(model: Model, by: Any = None, start: Any = 0) -> Any:
         for name, given in asked.items()
     }
     attrs = {"long_name": "chance of extinction"}
-    return noted(xr.DataArray(chances, axes, name="p_extinct", attrs=attrs).isel(single), notes)
+    return xr.DataArray(chances, axes, name="p_extinct", attrs=attrs).isel(single)
 
 # %% ../../../nbs/theory/branching/extinction.ipynb #eecfebf8
 @np.errstate(all="ignore")
@@ -252,7 +261,7 @@ def p_extinct_now(model: Model, start: Any = 0) -> float:
     notes = fate_notes(process, setting, frozen=True, ever=True)
     return float(noted(extinct_if_frozen(process, setting), notes))
 
-
+# %% ../../../nbs/theory/branching/extinction.ipynb #ad5a424c
 def extinct_if_frozen(process: Process, setting: Setting, tolerance: float = 1e-9) -> float:
     """Cases that are brought in or taken away at that very instant count too."""
     campaigns = {n: it.campaign for n, it in process.linear.actions.items() if it.campaign}

@@ -47,7 +47,7 @@ def longest_stay(process: Process, time: float) -> float:
     ]
     return max((float(read(f, mean.epochs[-1].at(time)).max()) for f in fields), default=0.0)
 
-
+# %% ../../../nbs/theory/branching/horizon.ipynb #e78c796a
 def settled_counts(process: Process, last: float, span: float) -> Setting | None:
     """The uninfected at `last + span`, if they have settled by then."""
     assert process.course
@@ -107,7 +107,7 @@ def first_span(process: Process, time: float) -> float:
     span = 2 ** np.ceil(np.log2(64 / (rates[np.isfinite(rates)].max(initial=0) or 1)))
     return 0.99 * float(span)  # the samples of the uninfected then end at that power of two
 
-
+# %% ../../../nbs/theory/branching/horizon.ipynb #57d107ed
 def chances_of(answers: dict[float, Answer]) -> Array:
     return np.array([np.column_stack([y, np.exp(-later)]) for y, later in answers.values()])
 

@@ -40,7 +40,7 @@ def joined(kind: str, stretches: list[Stretch]) -> tuple[Schedule, Floats]:
     cursors = np.flatnonzero(times == -np.inf).astype(float)
     return Schedule(kind, np.r_[times[1:], -np.inf], (*values[1:], values[-1])), cursors
 
-
+# %% ../../../nbs/theory/branching/paths.ipynb #6491af96
 def count_stretches(mean: UninfectedMean, end: float) -> Iterator[tuple[str, Stretch]]:
     """For each case and state, its mean; and what that was just before each edge."""
     samples = sample_mean(mean, end)
@@ -63,7 +63,7 @@ def renamed(node: Expression, names: Mapping[str, str]) -> Expression:
         return replace(node, name=names.get(node.name, node.name))
     return rebuilt(node, lambda child: renamed(child, names))
 
-
+# %% ../../../nbs/theory/branching/paths.ipynb #b3d131da
 def with_means_for_counts(
     linear: Structure, states: tuple[str, ...], schedules: Mapping[str, Schedule]
 ) -> Structure:
@@ -157,7 +157,7 @@ def stretches_of(
             found[weight_name(state)] += [(times, w[:, spans[state]]) for w in weights]
     return found, which
 
-
+# %% ../../../nbs/theory/branching/paths.ipynb #eacaf5c9
 def without_campaigns(linear: Structure) -> Structure:
     """Their doses are in the mean already."""
     actions = {

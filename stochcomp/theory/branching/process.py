@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['ENORMOUS', 'NOT_LINEAR', 'IMPORTATION', 'coefficients_at', 'checked_coefficients', 'has_rate', 'has_slope',
-           'check_values', 'seeded_types', 'Process']
+           'check_values', 'seeded_types', 'cull_rows', 'first_setting', 'snapped', 'Process']
 
 # %% ../../../nbs/theory/branching/process.ipynb #9f377a69
 import functools
@@ -124,6 +124,29 @@ def seeded_types(process: "Process") -> Array:
             seeded[process.types.first[move.state] + move.cells[move.number.any(0)]] = True
     return seeded
 
+# %% ../../../nbs/theory/branching/process.ipynb #5bb5a8f5
+def cull_rows(process: "Process", name: str) -> Rows:
+    linear = process.linear
+    move = linear.actions[name].move
+    assert move
+    rule = replace(move, rate=product(move.rate, move.drained[0]))
+    return Rows({name: rule}, process.types, linear.not_people, linear.cases)
+
+# %% ../../../nbs/theory/branching/process.ipynb #c2ad658d
+def first_setting(process: "Process", values: Setting) -> Setting:
+    definitions, held = process.model.structure.scope.definitions, Setting()
+    for name in process.changing - values.keys():
+        if isinstance(value := definitions.get(name), float | Table):
+            held[name] = spread_over(value, process.fields.cells(name))[None]
+    return held | {name: values[name] for name in process.changing & values.keys()}
+
+# %% ../../../nbs/theory/branching/process.ipynb #5cbf1724
+def snapped(times: Floats, beginnings: Floats) -> Floats:
+    if len(beginnings) == 1:
+        return times
+    near = beginnings[beginnings.searchsorted(times + INSTANT * abs(times), "right") - 1]
+    return np.where(abs(near - times) <= INSTANT * abs(times), near, times)
+
 # %% ../../../nbs/theory/branching/process.ipynb #697bae2f
 class Process:
     def __init__(
@@ -156,20 +179,13 @@ class Process:
             e for name in active for e in expressions_of(model.structure.rules[name])
         ]
         self.used = frozenset[str]().union(*map(linear.scope.inputs_of, self.expressions))
-        self.probes = dict[tuple[str, float], Field]()  # of `happens`
+        self.probes = dict[tuple[str, float], Field]()  # of `has_rate`
         self.start_from(values)
 
     def start_from(self, values: Setting) -> None:
         """Take the initial counts, and the first values of all that is `changing`."""
         self.values, self.initial = values, side_by_side(*(values[s] for s in self.types.first))
-        names = self.changing - values.keys()
-        numbers = {
-            n: v
-            for n in names
-            if isinstance(v := self.model.structure.scope.definitions.get(n), float | Table)
-        }
-        held = {n: spread_over(value, self.fields.cells(n))[None] for n, value in numbers.items()}
-        held |= {name: values[name] for name in self.changing & values.keys()}
+        held = first_setting(self, values)
         self.epochs = epochs_of(self.linear, self.fields, held, self.used, self.begin, self.course)
         self.beginnings = np.array([epoch.began for epoch in self.epochs])
         self.seeded = seeded_types(self)
@@ -191,15 +207,6 @@ class Process:
         course = Course(self.course.mean, end)
         return Process(self.model, self.begin, self.fields.origin, self.given, course=course)
 
-    def snapped(self, times: Floats) -> Floats:
-        """The times, with those that only rounding parts from an epoch's beginning put on it."""
-        if len(self.epochs) == 1:
-            return times
-        near = self.beginnings[
-            self.beginnings.searchsorted(times + INSTANT * abs(times), "right") - 1
-        ]
-        return np.where(abs(near - times) <= INSTANT * abs(times), near, times)
-
     def epoch_at(self, time: float) -> Epoch:
         return self.epochs[self.beginnings.searchsorted(time, "right") - 1]
 
@@ -210,13 +217,6 @@ class Process:
         return coefficients.take(rows.rows["term"], 1) * rows.rows["factor"], read(
             self.types.entry, setting
         )
-
-    def cull(self, name: str) -> Rows:
-        """A move by share is one step of equation (1), with the share as its rate."""
-        move = self.linear.actions[name].move
-        assert move
-        rule = replace(move, rate=product(move.rate, move.drained[0]))
-        return Rows({name: rule}, self.types, self.linear.not_people, self.linear.cases)
 
     @functools.cached_property
     def jacobian(self) -> Jacobian:

@@ -29,7 +29,7 @@ from ...model.notation.evaluation import Setting
 from ...model.notation.expressions import Expression
 from ...model.shape import ModelKey, numbers_in, per_shape
 from .horizon import equilibrium_of
-from .process import Process, check_values
+from .process import Process, check_values, snapped
 from ..course import Course
 from ..epochs import first_date
 from ..fields import starting_values
@@ -76,7 +76,7 @@ def check_no_noise(model: Model) -> None:
             "chance of dying out. Use sc.extinction of an ensemble, or give a number for the noise."
         )
 
-
+# %% ../../../nbs/theory/branching/starts.ipynb #df9c29e9
 def calendar_for(model: Model, moments: Moments, frozen: bool) -> Calendar | None:
     check_model(model)
     check_no_serials(model, line := timeline_of(model.structure, moments), {})
@@ -110,7 +110,7 @@ def check_needs_no_origin(process: Process) -> None:
             "which t is 0, as in model.extend(origin='2024-01-01')."
         )
 
-
+# %% ../../../nbs/theory/branching/starts.ipynb #2ac3818e
 def time_of_initial_counts(model: Model, calendar: Calendar | None, first: float) -> float:
     """When the initial counts hold. With no origin, that is before every dated change."""
     written = (t for _, t in written_times(model.structure) if not isinstance(t, Expression))
@@ -136,7 +136,7 @@ def followed_process(
         return Process(model, begin, calendar, course=Course(mean))
     return held_process(model, begin, calendar)
 
-
+# %% ../../../nbs/theory/branching/starts.ipynb #2331d2de
 def start_of_run(model: Model, first_time: Any) -> tuple[Process, Setting]:
     """The process that begins with a run's first time or date, and its setting then."""
     calendar = calendar_for(model, moments := moments_of("times", first_time, model), frozen=False)
@@ -152,7 +152,7 @@ def process_from(model: Model, starts: Moments) -> tuple[Process, Floats]:
     process = followed_process(model, time_of_initial_counts(model, calendar, days.min()), calendar)
     if starts.dtype.kind == "M" and model.origin is None:
         check_needs_no_origin(process)
-    return process, process.snapped(days)
+    return process, snapped(days, process.beginnings)
 
 # %% ../../../nbs/theory/branching/starts.ipynb #8aa1f092
 @per_shape
@@ -172,7 +172,7 @@ def open_process(example: ModelKey, begin: float, calendar: Calendar | None) -> 
     _ = process.jacobian  # made here, so that the copies share it
     return process
 
-
+# %% ../../../nbs/theory/branching/starts.ipynb #3fd2bf7f
 def momentary_process(model: Model, begin: float, calendar: Calendar | None) -> Process:
     """As `held_process`, for rates that are frozen."""
     numbers, names = numbers_in(model.structure.scope), built_in_names(model)
@@ -198,7 +198,7 @@ def at_equilibrium(model: Model) -> tuple[Process, float]:
     time, counts = equilibrium_of(process)
     return restarted(process, time, counts), time
 
-
+# %% ../../../nbs/theory/branching/starts.ipynb #a820cf33
 def at_time(model: Model, moments: Moments) -> tuple[Process, float]:
     calendar = calendar_for(model, moments, frozen=True)
     time = float(to_model_time(moments, calendar)[0])
@@ -210,7 +210,7 @@ def at_time(model: Model, moments: Moments) -> tuple[Process, float]:
     process = followed_process(model, begin, calendar, loosely=lacks_origin)
     if lacks_origin:
         check_needs_no_origin(process)
-    time = float(process.snapped(np.array([time]))[0])
+    time = float(snapped(np.array([time]), process.beginnings)[0])
     if not process.course:
         return process, time
     mean = process.course.mean

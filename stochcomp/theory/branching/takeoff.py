@@ -57,7 +57,7 @@ def checked_process(model: Model, begin: float, origin: Calendar | None) -> Proc
         process.rates(setting)
     return process
 
-
+# %% ../../../nbs/theory/branching/takeoff.ipynb #106e69fd
 @functools.lru_cache(maxsize=16)
 def own_weights(process: Process) -> Floats:
     return least_weights(process)
@@ -69,7 +69,7 @@ def distinct_values(given: Mapping[str, Floats]) -> tuple[dict[str, Floats], Flo
     columns = np.split(distinct, np.cumsum([len(values) for values in given.values()]), axis=1)
     return dict(zip(given, columns, strict=False)), distinct, which
 
-
+# %% ../../../nbs/theory/branching/takeoff.ipynb #6c4e8173
 @np.errstate(all="ignore")
 def take_off_weights(
     model: Model, begin: float, origin: Calendar | None, given: Mapping[str, Floats]
@@ -94,7 +94,7 @@ def notes_at_begin(process: Process) -> tuple[str, ...]:
             notes = extinct_ever(process, starts, 1e-4)[1]
     return tuple(notes)
 
-
+# %% ../../../nbs/theory/branching/takeoff.ipynb #63a8b99b
 @np.errstate(all="ignore")
 def branching_notes(
     model: Model, begin: float, origin: Calendar | None, given: Mapping[str, Floats]
@@ -119,7 +119,7 @@ def mean_paths(
     key = tuple((name, v.shape, np.asarray(v, float).tobytes()) for name, v in given.items())
     return cached_paths(model, float(times[0]), float(times[-1]), origin, key)
 
-
+# %% ../../../nbs/theory/branching/takeoff.ipynb #ca3d0125
 @functools.lru_cache(maxsize=4)
 def cached_paths(
     model: Model,

@@ -32,7 +32,7 @@ def least_survival(process: Process, answers: Mapping[float, Answer]) -> Floats:
             )
     return least
 
-
+# %% ../../../nbs/theory/branching/weights.ipynb #2eb64fb7
 def weights_from(survival: Floats) -> Floats:
     digits, powers = np.frexp(exponents(np.maximum(survival, 0), True))
     return np.asarray(np.ldexp(np.floor(digits * 4096 - 0.001).clip(0) / 4096, powers))

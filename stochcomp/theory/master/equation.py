@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['NEGLIGIBLE', 'WORTH_A_NOTE', 'Result', 'MOST_SOLID', 'truncated', 'generator', 'evolved', 'advanced', 'path',
-           'count_variables', 'law', 'check_origin', 'probes_of', 'distribution', 'time_spent', 'can_end',
-           'until_the_end', 'to_the_end', 'final_size', 'mean_extinction_time', 'quasi_stationary']
+           'count_variables', 'law', 'check_origin', 'probes_of', 'distribution', 'factors', 'by_excursions',
+           'time_spent', 'can_end', 'until_the_end', 'to_the_end', 'final_size', 'mean_extinction_time', 'slowest_law',
+           'quasi_stationary']
 
 # %% ../../../nbs/theory/master/equation.ipynb #6f5f654a
 import itertools
@@ -101,7 +102,7 @@ def advanced(space: Space, epoch: Epoch, p: Floats, early: float, late: float) -
         p = integrate_back(slope, p[None], -np.array([first, last]), 1e-13)[-1, 0]
     return np.maximum(p, 0)
 
-
+# %% ../../../nbs/theory/master/equation.ipynb #cafc7481
 def path(space: Space, times: Floats) -> Iterator[Floats]:
     yield (p := np.r_[space.start, 0])
     for epoch in (e for e in space.chain.epochs if e.began < times[-1] and e.ends > times[0]):
@@ -223,6 +224,29 @@ def distribution(model: Model, times: Any, max_count: int | None = None) -> xr.D
     return noted(found, [*mass_action_notes(model, line.times[0]), *notes])
 
 # %% ../../../nbs/theory/master/equation.ipynb #2393bd6a
+def factors(matrix: Any) -> Any:
+    from scipy.sparse.linalg import splu
+
+    return splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+
+
+def by_excursions(matrix: Any, leaks: Floats) -> Callable[[Floats], Floats]:
+    from scipy import sparse
+
+    leaky = matrix + sparse.diags_array(1e-11 * matrix.diagonal())
+    hub = factors(leaky).solve(np.ones(len(leaks))).argmax()
+    rest = np.arange(len(leaks)) != hub
+    away, returns = factors(matrix[rest][:, rest]), -matrix[[hub]].toarray()[0, rest]
+    excursion = np.insert(away.solve(-matrix[:, [hub]].toarray()[rest, 0]), hub, 1)
+
+    def solve(start: Floats) -> Floats:
+        before = away.solve(start[rest])  # the time spent before first reaching the hub
+        after = excursion * (start[hub] + before @ returns) / (excursion @ leaks)
+        return np.asarray(np.insert(before, hub, 0) + after)
+
+    return solve
+
+# %% ../../../nbs/theory/master/equation.ipynb #8f156a79
 MOST_SOLID = 60_000  # in three dimensions, factoring costs the square of the number of states
 
 
@@ -234,33 +258,14 @@ def time_spent(space: Space, jumps: Any, live: Array) -> Callable[[Floats], Floa
     matrix, leaks = -generator(jumps)[live][:, live], jumps[live] @ ~live
     if not sparse.triu(matrix, 1).nnz:
         return splu(matrix.tocsc(), "NATURAL", 0, relax=1, panel_size=1).solve  # type: ignore[no-any-return]
-
     if len(space.rows) > MOST_SOLID and np.linalg.matrix_rank(space.chain.changes) > 2:
         raise TooLarge(
             f"the state space has {len(space.rows):,} states that recur, in too many dimensions to "
             "solve. Use fewer people or states, or simulate with solver='gillespie'."
         )
+    return by_excursions(matrix, leaks)
 
-    def factors(part: Any) -> Any:
-        return splu(part.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
-
-    visits = factors(matrix + sparse.diags_array(1e-11 * matrix.diagonal())).solve(
-        np.ones(len(leaks))
-    )
-    rest = np.arange(len(leaks)) != (hub := visits.argmax())
-    away, returns = factors(matrix[rest][:, rest]), -matrix[[hub]].toarray()[0, rest]
-    excursion = np.insert(away.solve(-matrix[:, [hub]].toarray()[rest, 0]), hub, 1)
-
-    def solve(start: Floats) -> Floats:
-        before = away.solve(start[rest])
-        return np.asarray(
-            np.insert(before, hub, 0)
-            + excursion * (start[hub] + before @ returns) / (excursion @ leaks)
-        )
-
-    return solve
-
-
+# %% ../../../nbs/theory/master/equation.ipynb #a7cfe275
 def can_end(jumps: Any) -> Array:
     """The rows from which something happens, and a row where nothing does can be reached."""
     from scipy.sparse.csgraph import dijkstra
@@ -273,7 +278,7 @@ def can_end(jumps: Any) -> Array:
         & ~is_end
     )
 
-
+# %% ../../../nbs/theory/master/equation.ipynb #958771e8
 def until_the_end(space: Space) -> tuple[Floats, Floats]:
     """By row, the expected time spent before the end, and the chance of ending there."""
     jumps, start = space.jumps(space.chain.epochs[0].at(0)), np.r_[space.start, 0]
@@ -286,7 +291,7 @@ def until_the_end(space: Space) -> tuple[Floats, Floats]:
         )
     return spent[:-1], (start + spent @ jumps) * ~live
 
-
+# %% ../../../nbs/theory/master/equation.ipynb #88833a7c
 def to_the_end(
     model: Model,
     tallies: bool,
@@ -298,7 +303,8 @@ def to_the_end(
     model.structure.check_infected("this")
     chain = Chain(model, tallies, 0.0, calendar_for(model, np.zeros(1), frozen=True))
     if not shows_counts:
-        chain.drop_tallies()
+        for state in set(model.structure.tallies) - chain.used:  # they only multiply the rows
+            chain.changes[:, chain.columns[state]] = 0
     if "t" in chain.used or len(chain.epochs) > 1:
         raise ModelError(
             "this needs rates that do not change with time. Use master.distribution, or simulate."
@@ -351,7 +357,7 @@ def final_size(model: Model, max_count: int | None = None) -> xr.DataArray:
 
     return noted(*to_the_end(model, True, max_count, solve))
 
-
+# %% ../../../nbs/theory/master/equation.ipynb #8ffd386a
 @np.errstate(all="ignore")
 def mean_extinction_time(model: Model, max_count: int | None = None) -> float:
     """The exact mean time until no one is infected, for a small population.
@@ -380,11 +386,9 @@ def mean_extinction_time(model: Model, max_count: int | None = None) -> float:
 
     def solve(space: Space) -> tuple[tuple[float, float], float]:
         spent, ends = until_the_end(space)
-        never = ends[:-1][~space.is_extinct].any()
-        return (
-            np.inf if never else float(spent.sum()),
-            0.0 if never else ends[-1],
-        ), 0.0 if never else ends[-1]
+        if ends[:-1][~space.is_extinct].any():  # it may come to rest with someone infected
+            return (np.inf, 0.0), 0.0
+        return (float(spent.sum()), ends[-1]), ends[-1]
 
     (mean, lost), notes = to_the_end(model, False, max_count, solve)
     if lost > 1e-3:
@@ -394,6 +398,19 @@ def mean_extinction_time(model: Model, max_count: int | None = None) -> float:
             "are stable."
         )
     return noted(mean, notes)
+
+# %% ../../../nbs/theory/master/equation.ipynb #36de9aa9
+def slowest_law(spent: Callable[[Floats], Floats], p: Floats) -> tuple[Floats, float]:
+    """The law, from a first guess; and its rate of decay."""
+    for _ in range(20_000):
+        before, p = p, (times := spent(p)) / times.sum()
+        if not abs(p - before).sum() > 1e-13:
+            break
+    if not abs(p - before).sum() <= 1e-13:
+        raise ModelError(
+            "the law given survival does not settle. Use master.distribution at a late time."
+        )
+    return p, 1 / times.sum()
 
 # %% ../../../nbs/theory/master/equation.ipynb #eecfebf8
 @np.errstate(all="ignore")
@@ -432,21 +449,9 @@ def quasi_stationary(model: Model, max_count: int | None = None) -> xr.Dataset:
                 "a quasi-stationary law needs initial cases, and extinction to be possible from "
                 "every state. Use master.distribution."
             )
-        spent, p, chances = (
-            time_spent(space, jumps, live),
-            space.start[live[:-1]],
-            np.zeros(len(live)),
-        )
-        for _ in range(20_000):
-            before, p = p, (times := spent(p)) / times.sum()
-            if not abs(p - before).sum() > 1e-13:
-                break
-        if not abs(p - before).sum() <= 1e-13:
-            raise ModelError(
-                "the law given survival does not settle. Use master.distribution at a late time."
-            )
-        chances[live] = p
+        chances = np.zeros(len(live))
+        chances[live], decay = slowest_law(time_spent(space, jumps, live), space.start[live[:-1]])
         lost = chances[jumps[:, [-1]].nonzero()[0]].sum()
-        return law(space, chances[None, :-1], [lost], {}).assign(decay_rate=1 / times.sum()), lost
+        return law(space, chances[None, :-1], [lost], {}).assign(decay_rate=decay), lost
 
     return noted(*to_the_end(model, False, max_count, solve, shows_counts=True))

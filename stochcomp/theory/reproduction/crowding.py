@@ -109,7 +109,7 @@ def recovers_to(state: str, structure: Structure) -> str | None:
     ends = [s for s in reached if s in structure.population.people and s not in structure.infected]
     return min(ends, key=lambda end: end not in dict(steps), default=None)
 
-
+# %% ../../../nbs/theory/reproduction/crowding.ipynb #5fc859ec
 def all_recovered(model: Model, origin: Calendar | None) -> Model:
     scope, counts = model.structure.scope, starting_values(model, {}, 0.0, origin)
     for state in model.structure.infected:
@@ -182,7 +182,7 @@ def deciding_size(frozen: FrozenRates) -> float:
     size = np.divide(3 * (3 + infected * (r0 < 1)), abs(r0 - 1))
     return float(max(min(size, frozen.process.n_people[0] ** (2 / 3)), A_FEW))
 
-
+# %% ../../../nbs/theory/reproduction/crowding.ipynb #5d38550d
 def bending_notes(frozen: FrozenRates) -> list[str]:
     if not (signs := bending_states(frozen.process.model)) or frozen.is_shares:
         return []

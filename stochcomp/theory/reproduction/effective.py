@@ -75,7 +75,7 @@ def idle_terms(rows: Rows) -> Array:
     is_stay = np.isin(rows.names, list(rows.types.stays))
     return np.asarray(((channels["drains"] < 0) & ~passes_on & ~is_stay)[rows.terms.points])
 
-
+# %% ../../../nbs/theory/reproduction/effective.ipynb #f0d196d3
 class Births:
     """Where the terms of the rates go in F, and what each node adds to each column of D."""
 

@@ -90,7 +90,7 @@ def is_falling(node: Expression, scene: "PerCase") -> bool:
     flips = operation == "neg" or is_chance_of_escape or (operation == "*" and sum(signs) % 2 == 1)
     return flips != is_falling(inner, scene)
 
-
+# %% ../../../nbs/theory/reproduction/per_case.ipynb #3022fe7f
 def driven_product(factors: tuple[Expression, ...], scene: "PerCase") -> Expression:
     options = {k: f for k, f in enumerate(map(scene.driven, factors)) if scene.depends(f)}
     best = min(

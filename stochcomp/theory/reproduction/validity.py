@@ -68,7 +68,7 @@ def by_mass_action(model: Model) -> list[str]:
         if structure.cases[name] and degree(rule.rate, structure.scope, counts) > 1
     ]
 
-
+# %% ../../../nbs/theory/reproduction/validity.ipynb #98870716
 def missing_n_notes(frozen: FrozenRates) -> list[str]:
     linear, means = frozen.process.linear, frozen.means
     names = [
@@ -127,7 +127,7 @@ def susceptibles_by_channel(frozen: FrozenRates) -> Integers:
                 found[first : first + len(cells)] = spans[state.name].start + cells
     return found
 
-
+# %% ../../../nbs/theory/reproduction/validity.ipynb #c0d2b52c
 def hazards_at_home(frozen: FrozenRates) -> tuple[Floats, Floats, int]:
     """By case and type, the hazard and the people under it; and the strata that have any."""
     rows, types, n_types = frozen.process.rows, frozen.types, len(frozen.types.is_person)
@@ -220,7 +220,7 @@ def events_of_cases(linear: Structure) -> list[str]:
     flows = linear.scope.cumulatives.items()
     return [name for name, flow in flows if flow in linear.rules and not is_idle(linear, flow)]
 
-
+# %% ../../../nbs/theory/reproduction/validity.ipynb #304c17bb
 def waiting_notes(frozen: FrozenRates) -> Iterator[str]:
     structure, process = frozen.structure, frozen.process
     for name, action in structure.actions.items():
@@ -281,7 +281,7 @@ def settings_ahead(process: Process, time: float) -> list[tuple[Setting, float]]
         found += [(time + wait * day, 1 / (90 * day)) for wait in (45.5, 136.5, 227.5, 318.5)]
     return [(process.epoch_at(t).at(t), discount) for t, discount in found]
 
-
+# %% ../../../nbs/theory/reproduction/validity.ipynb #1d6db152
 def population_notes(frozen: FrozenRates, discount: float = 0.0) -> list[str]:
     """A missing `/ N` makes any population look small, so it is the one note."""
     if most_offspring(frozen) <= min(IMPLAUSIBLE, MOST_OF_OWN * frozen.least):
@@ -297,7 +297,7 @@ def noise_notes(model: Model) -> list[str]:
     )
     return [note] if noises else []
 
-
+# %% ../../../nbs/theory/reproduction/validity.ipynb #6c9768e7
 def reproduction_notes(
     frozen: FrozenRates, at_equilibrium: bool, asked: Question = "r0"
 ) -> list[str]:
