@@ -29,7 +29,7 @@ def automatic(model: Model) -> tuple[Solver, str]:
         reason += "; dwell times are exact, since stages would only approximate them"
     return Ode(dwells="auto"), reason
 
-
+# %% ../../nbs/run/choice.ipynb #7466eaa7
 def event_solver(model: Model) -> str:
     """The name of the quickest solver that takes this model event by event."""
     stays = [rule.dwell.family for rule in model.structure.rules.values() if rule.dwell]
@@ -63,7 +63,7 @@ def read_solver(solver: object, model: Model) -> tuple[Solver, str | None]:
         raise unknown("solver", solver, [*SOLVERS, "auto"])
     return SOLVERS[name](), None
 
-
+# %% ../../nbs/run/choice.ipynb #302c80ab
 def check_runs_differ(solver: Solver, model: Model, n_runs: int, has_draws: bool) -> None:
     if not solver.is_random and n_runs > 1 and not has_draws:
         raise ModelError(

@@ -4,7 +4,7 @@
 __all__ = ['FEW_PEOPLE', 'MANY_EVENTS', 'EVENTS_PER_CHANNEL', 'MOST_STRATA', 'READ_TAPE', 'extreme_models', 'as_at_start',
            'people_in', 'most_cells', 'n_people', 'model_notes', 'is_in_shares', 'dying_out', 'curve_notes',
            'last_admitted', 'capacity_notes', 'doubts_before', 'events_on_curve', 'counts_at_start', 'expected_events',
-           'cost_note', 'Crowd', 'crowd_of', 'crowded_rates', 'rough_events', 'looks_long', 'cost_notes']
+           'cost_note', 'EventCredit', 'credit_of', 'crowded_rates', 'rough_events', 'looks_long', 'cost_notes']
 
 # %% ../../nbs/run/doubts.ipynb #2b0dabd3
 import ctypes
@@ -75,7 +75,7 @@ def as_at_start(model: Model, line: Timeline) -> Model:
     means = {name: noise.arguments.get("start", 1.0) for name, noise in noises.items()}
     return model.replace(**values, **means)
 
-
+# %% ../../nbs/run/doubts.ipynb #d9fd914e
 def people_in(model: Model) -> list[Floats]:
     structure = model.structure
     return [counts_at_outset(state, structure.scope) for state in structure.population.people]
@@ -108,7 +108,7 @@ def is_in_shares(model: Model) -> bool:
         return False
     return any((each % 1).any() for each in counts) or n_people(model) <= 1
 
-
+# %% ../../nbs/run/doubts.ipynb #a3dd5b91
 def dying_out(model: Model, start: object) -> tuple[float, bool]:
     """The chance that the curve overlooks, and whether that is only a lower bound."""
     is_asked = model.infected and most_cells(model.structure) <= MOST_STRATA
@@ -116,7 +116,7 @@ def dying_out(model: Model, start: object) -> tuple[float, bool]:
         chance_of_dying_out(model, start) if is_asked and not is_in_shares(model) else (0.0, False)
     )
 
-
+# %% ../../nbs/run/doubts.ipynb #f1216766
 def curve_notes(call: Call) -> list[str]:
     models, notes = [as_at_start(m, call.timeline) for m in extreme_models(call.study)], []
     chance, is_bound = max(dying_out(model, call.times[0]) for model in models)
@@ -152,7 +152,7 @@ def last_admitted(model: Model) -> dict[str, tuple[Name, Expression]]:
         n: (c, v) for n, (c, v) in found.items() if c.name not in skipped and not scope.varies(v)
     }
 
-
+# %% ../../nbs/run/doubts.ipynb #df94bc29
 def capacity_notes(model: Model) -> list[str]:
     notes, evaluate = [], Evaluator(model.structure.scope)
     for name, (count, level) in last_admitted(model).items():
@@ -185,7 +185,7 @@ def events_on_curve(curve: Call, with_stages: bool) -> float:
         )
     )
 
-
+# %% ../../nbs/run/doubts.ipynb #76f2f9ec
 def counts_at_start(call: Call) -> dict[str, float]:
     """For a call that goes on from a snapshot, each state's mean in a stratum, over a few runs."""
     if not call.start:
@@ -226,7 +226,7 @@ def cost_note(events: float, n_jobs: int) -> list[str]:
     ]
 
 # %% ../../nbs/run/doubts.ipynb #3113edf5
-class Crowd(NamedTuple):
+class EventCredit(NamedTuple):
     plan: Slots  # for the rates
     slots: Integers  # of the people
     credit: int  # the most that one has
@@ -235,7 +235,7 @@ class Crowd(NamedTuple):
 
 
 @functools.lru_cache(maxsize=8)
-def crowd_of(program: Program) -> Crowd:
+def credit_of(program: Program) -> EventCredit:
     tape, people = program.tables.tape, program.structure.population.people
     stocks = [slots for state in people for slots in program.layout.stocks[state].values()]
     credit = np.zeros(len(tape.start))
@@ -246,7 +246,9 @@ def crowd_of(program: Program) -> Crowd:
         for each in (credit > 0, credit)
     )
     plan = np.r_[tape.fixed_plan, tape.live_plan]
-    return Crowd(plan, np.flatnonzero(credit), len(stocks), gains, np.maximum(1 + restored, 0))
+    return EventCredit(
+        plan, np.flatnonzero(credit), len(stocks), gains, np.maximum(1 + restored, 0)
+    )
 
 # %% ../../nbs/run/doubts.ipynb #4db156ba
 READ_TAPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)
@@ -254,7 +256,7 @@ READ_TAPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)
 
 def crowded_rates(program: Program, each: float, time: float) -> tuple[float, float, bool]:
     """The rates of counted events and of gaining people, and whether `until` holds."""
-    tables, (plan, slots, _, gains, counted) = program.tables, crowd_of(program)
+    tables, (plan, slots, _, gains, counted) = program.tables, credit_of(program)
     values = tables.tape.start.copy()
     values[slots], values[NOW] = each, time
     arrays = values, tables.tape.shared, tables.tape.entries, plan
@@ -264,7 +266,7 @@ def crowded_rates(program: Program, each: float, time: float) -> tuple[float, fl
 
 # %% ../../nbs/run/doubts.ipynb #aab32dea
 def rough_events(program: Program, people: float, start: float, end: float) -> float:
-    crowd, left = crowd_of(program), end - start
+    crowd, left = credit_of(program), end - start
     if not crowd.counted.any():
         return people * crowd.credit
     each = max(people / most_cells(program.structure), 1)

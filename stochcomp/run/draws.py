@@ -72,7 +72,7 @@ def numbered_dict(given: Mapping[Any, Any], sources: list[Any]) -> dict[Any, Any
         for key, each in given.items()
     }
 
-
+# %% ../../nbs/run/draws.ipynb #d79892c9
 def with_runs_first(given: xr.DataArray, model: Model) -> xr.DataArray:
     if {"chain", "draw"} <= set(given.dims) - set(model.dims):  # spread evenly over the chains
         return given.stack({"each sample": ["draw", "chain"]}).transpose("each sample", ...)
@@ -106,7 +106,7 @@ def numbered_columns(given: Any) -> tuple[Any, list[Any]]:
         places = xr.DataArray(places, labels, given.dims[1:])  # type: ignore[assignment]
     return places, list(values.reshape(len(values), n).T)
 
-
+# %% ../../nbs/run/draws.ipynb #9b25b7f4
 def numbered(given: Any) -> tuple[Any, list[Any]] | None:
     """The sources' numbers from 1, in the form given, and the sources. None if there is one."""
     if isinstance(given, Mapping):

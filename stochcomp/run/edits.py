@@ -49,7 +49,7 @@ def read_attr(ds: xr.Dataset, name: str, read: Callable[[Any], T]) -> T:
             f"the result's attrs[{name!r}] cannot be read: {reason} {remedy}"
         ) from None
 
-
+# %% ../../nbs/run/edits.ipynb #b413434f
 def is_branching(ds: xr.Dataset) -> bool:
     return read_attr(ds, "branching", {0: False, 1: True}.__getitem__)
 
@@ -83,7 +83,7 @@ def check_format(result: Any) -> None:
             "stochcomp."
         )
 
-
+# %% ../../nbs/run/edits.ipynb #d6c71d61
 @functools.lru_cache(maxsize=8)
 def values_by_label(text: str) -> dict[str, dict[Any, float | Table]]:
     return {
@@ -124,7 +124,7 @@ class Runs:
     share_changes: bool = True
     start: xr.Variable | None = None
 
-
+# %% ../../nbs/run/edits.ipynb #e7aeb981
 def read_runs(ds: xr.Dataset, inner: Iterable[Hashable]) -> Runs:
     """`inner` are the dimensions within a run."""
     if (seal := seal_in(ds, "run_seal")) is None:
@@ -158,7 +158,7 @@ class Rows:
     position: Integers
     kind: Literal["reported", "relabelled", "summed"] = "reported"
 
-
+# %% ../../nbs/run/edits.ipynb #6323e452
 def time_labels(ds: xr.Dataset) -> Any:
     """As numbers or datetime64. xarray reads dates before 1678 as objects."""
     if (time := ds.variables["time"]).dims not in ((), ("time",)):
@@ -180,7 +180,7 @@ def placed_by_label(labels: Any, called: Any) -> Integers:
         return places(labels.astype("M8[us]"), called)
     return found
 
-
+# %% ../../nbs/run/edits.ipynb #88ed7ca7
 def placed_by_mark(marks: Floats, by_label: Integers, n_times: int) -> tuple[Integers, Any]:
     """The positions and the kind of `Rows`."""
     seals = time_seals(n_times)

@@ -67,7 +67,7 @@ def varied_call(plain: Call, sweep: Any, draws: Any, start: Any) -> Call:
     check_study(model, call.sweep, call.draws)
     return call
 
-
+# %% ../../nbs/run/ensemble.ipynb #0abcc548
 def runs_differ(call: Call) -> bool:
     starts_differ = call.start and call.start.values.shape[1] > 1
     return bool(call.draws or call.observed or starts_differ or call.model.structure.noises)
@@ -104,7 +104,7 @@ def read_calls(
         print(choice)
     return calls
 
-
+# %% ../../nbs/run/ensemble.ipynb #34c0745a
 def read_call(*arguments: Any, **keywords: Any) -> Call:
     """The arguments are those of `read_calls`, for what has no dimension of scenarios."""
     if len(calls := read_calls(*arguments, **keywords)) > 1:

@@ -89,7 +89,7 @@ def stored_swept(result: xr.Dataset, model: Model, text: str) -> dict[str, Swept
         found[name] = Swept(labels, read_sweep({name: values}, model)[name].values)
     return found
 
-
+# %% ../../nbs/run/rerun.ipynb #08954da3
 def stored_seed(result: xr.Dataset) -> int:
     seed, marks = (
         read_attr(result, "seed", lambda s: read_seed(int(s))),
@@ -101,7 +101,7 @@ def stored_seed(result: xr.Dataset) -> int:
         raise EditError(f"the seed of some runs is not in the result. {RERUN_FIRST}")
     return int(mark)
 
-
+# %% ../../nbs/run/rerun.ipynb #6b977d1b
 def by_run(result: xr.Dataset, name: str, model: Model) -> xr.DataArray | None:
     """A drawn coordinate with the runs first, if it still has all its values."""
     if name not in result.variables:
@@ -211,7 +211,7 @@ def selected_like(result: xr.Dataset, again: xr.Dataset, times: Any) -> xr.Datas
             chosen[dim] = at if labels.ndim else at[0]
     return again.isel(chosen)
 
-
+# %% ../../nbs/run/rerun.ipynb #52e898d7
 def time_positions(result: xr.Dataset) -> Any:
     """Where each of the result's times is in the call."""
     if "time" not in result.coords:
@@ -275,7 +275,7 @@ def inner_dims(result: xr.Dataset) -> tuple[str, ...]:
         *read_attr(result, "model", stored_model).dims,
     )
 
-
+# %% ../../nbs/run/rerun.ipynb #15297eff
 def pieces(result: xr.Dataset) -> tuple[Hashable, list[xr.Dataset]] | None:
     own = {"run", *inner_dims(result), *read_attr(result, "sweep", lambda s: {**json.loads(s)})}
     own |= {SCENARIO} if has_scenarios(result) else set()
@@ -313,7 +313,7 @@ def computed(
     labels = {name: values for name, values in result.coords.items() if name not in again.coords}
     return again.assign_coords(labels), [note for each in notes for note in each]
 
-
+# %% ../../nbs/run/rerun.ipynb #cf0df6c3
 def check_sealed(result: xr.Dataset) -> None:
     if empty := [dim for dim, size in result.sizes.items() if not size and dim != "transition"]:
         raise ModelError(f"the selection has no {empty[0]}. Select at least one.")

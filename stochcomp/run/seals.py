@@ -88,7 +88,7 @@ def start_seal(totals: Mapping[str, Any]) -> Any:
         return (whole := np.floor(mixed + 0.3)) - modulus * (whole.astype(np.int64) // modulus)
     return (mixed + 0.3) // 1 % modulus
 
-
+# %% ../../nbs/run/seals.ipynb #b3a11bf5
 def computed_total(call: Call, state: str) -> Floats:
     """Of a count that is an expression, by case and run."""
     scope, timeline = call.study.model.structure.scope, call.timeline
@@ -142,7 +142,7 @@ def over_runs(value: Any, lead: Mapping[str, int], n_runs: int) -> tuple[tuple[s
     spread = np.broadcast_to if n_jobs > MOST_STORED else lambda v, shape: np.full(shape, v, float)
     return tuple(lead), spread(value, (n_jobs // n_runs, n_runs)).reshape(tuple(lead.values()))
 
-
+# %% ../../nbs/run/seals.ipynb #f9a30ed2
 def seals(call: Call, is_single: bool) -> tuple[dict[str, tuple[tuple[str, ...], Floats]], int]:
     """The variables, and what the first two fields should be, for the `attrs`."""
     n_runs, times = len(call.runs), call.study.times

@@ -57,7 +57,7 @@ class Swept:
         )
         return read_moments(self.labels) if is_dated else self.labels
 
-
+# %% ../../nbs/run/studies.ipynb #68a14997
 def strata_of(name: str, model: Model) -> Strata:
     """Those over which its values may run."""
     scope = model.structure.scope
@@ -85,7 +85,7 @@ def dates_as_t(name: str, dates: Any, model: Model, calendar: Calendar | None) -
         raise ModelError(f"{dates[0]} is a date, and a number is needed. {DATES}")
     return to_model_time(read_moments(dates), calendar or model.calendar)
 
-
+# %% ../../nbs/run/studies.ipynb #35ed4e06
 def read_swept_values(name: str, items: list[Any], model: Model) -> list[float | Table]:
     strata, is_count = strata_of(name, model), name in model.states
     if all(isinstance(item, int | float) for item in items):
@@ -217,7 +217,7 @@ def zoned_parameters(model: Model, calendar: Calendar | None) -> dict[str, float
             found[name] = float(to_model_time(read_moments([value]), calendar)[0])
     return found
 
-
+# %% ../../nbs/run/studies.ipynb #2b78e9e1
 def least_drawn(samples: Any) -> float | xr.DataArray:
     return xr.DataArray(samples.min("run")) if samples.ndim > 1 else float(samples.min())
 

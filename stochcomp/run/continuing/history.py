@@ -35,7 +35,7 @@ def last_firings(start: Snapshot, name: str) -> Floats:
 def in_force(start: Snapshot, name: str) -> Any:
     return (start.setting(SWITCH_OF + name) > 0) | (start.entry(EXPIRY_OF + name) < np.inf)
 
-
+# %% ../../../nbs/run/continuing/history.ipynb #f0370e0a
 def settings(model: Model, name: str) -> dict[str, Expression]:
     """The values that it gives to parameters, by the keys of its `set`."""
     return {
@@ -70,7 +70,7 @@ def firings(legs: Legs, model: Model, name: str) -> Counter[Firing]:
         found.update((tuple(cases.tolist()), ()) for cases in each)
     return found
 
-
+# %% ../../../nbs/run/continuing/history.ipynb #8fe322fe
 def too_late(name: str, what: str) -> ModelError:
     return ModelError(
         f"intervention {name!r} has already fired in the snapshot, so the change to {what} "
@@ -124,7 +124,7 @@ def written_parts(model: Model, name: str) -> dict[str, str]:
         for part, value in parts.items()
     }
 
-
+# %% ../../../nbs/run/continuing/history.ipynb #3d226339
 def part_nodes(model: Model, name: str) -> dict[str, list[Expression | None]]:
     action = model.structure.actions[name]
     return {
@@ -167,7 +167,7 @@ def other_uses(legs: Legs, closed: dict[str, list[str]]) -> frozenset[str]:
             nodes += own if part not in closed.get(name, ()) else []
     return inputs_of(legs.new, nodes)
 
-
+# %% ../../../nbs/run/continuing/history.ipynb #d59c3826
 def part_notes(legs: Legs, name: str, closed: dict[str, list[str]]) -> Iterator[str]:
     old, new = written_parts(legs.old, name), written_parts(legs.new, name)
     for part in closed[name]:
@@ -198,7 +198,7 @@ def overruled_notes(legs: Legs, name: str) -> Iterator[str]:
                 f"{key}, which is still in force; change what it sets, or add another at the join."
             )
 
-
+# %% ../../../nbs/run/continuing/history.ipynb #23171388
 def check_pending(legs: Legs, name: str) -> None:
     entry = f"{PENDING_OF}firing 1 of {name}"
     if entry not in legs.start.contents.entries or not (legs.start.entry(entry) < np.inf).any():

@@ -100,7 +100,7 @@ def check_stay(legs: Legs, name: str) -> None:
         "Keep each stay's name and shape. Its mean may change, with any sd in proportion."
     )
 
-
+# %% ../../../nbs/run/continuing/legs.ipynb #b3292da4
 def stay_notes(legs: Legs) -> list[str]:
     notes = []
     for name, new in legs.new.structure.rules.items():

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['SAME_STRATA', 'GO_ON_FIRST', 'check_has_snapshot', 'check_same', 'in_model_order', 'check_cells', 'lead_dims',
-           'last_snapshot', 'is_unedited', 'read_snapshot', 'with_origin', 'check_time_unit', 'on_same_clock',
-           'end_time', 'shown', 'leg_times', 'stored_start']
+           'last_snapshot', 'is_unedited', 'lines_of', 'read_snapshot', 'with_origin', 'check_time_unit',
+           'on_same_clock', 'end_time', 'shown', 'leg_times', 'stored_start']
 
 # %% ../../../nbs/run/continuing/reading.ipynb #35cb36ae
 import functools
@@ -84,7 +84,7 @@ def check_has_snapshot(ds: Any) -> None:
     if 0 in (stocks := ds.variables[SNAPSHOT]).shape:
         raise ModelError(f"start has no {stocks.dims[stocks.shape.index(0)]}. Select at least one.")
 
-
+# %% ../../../nbs/run/continuing/reading.ipynb #de55e10c
 def check_same(what: str, old: Any, new: Any, remedy: str) -> None:
     if (old := dict.fromkeys(old)) == (new := dict.fromkeys(new)):
         return
@@ -114,7 +114,7 @@ def in_model_order(ds: xr.Dataset, stocks: xr.Variable, model: Model) -> xr.Vari
             stocks = stocks.isel({dim: places(known, labels)})
     return stocks
 
-
+# %% ../../../nbs/run/continuing/reading.ipynb #e0ce7507
 @functools.lru_cache(maxsize=16)
 def check_cells(contents: Contents, state_axes: tuple[tuple[str, tuple[str, ...]], ...]) -> None:
     """Each state has the dimensions that the model gives it, with their labels."""
@@ -141,7 +141,7 @@ def lead_dims(
         )
     return swept, others
 
-
+# %% ../../../nbs/run/continuing/reading.ipynb #815c719c
 def last_snapshot(ds: xr.Dataset) -> xr.Dataset:
     """In memory, and not along time."""
     if "time" in ds.variables[MEMORY].dims:
@@ -155,7 +155,25 @@ def is_unedited(values: Floats, contents: Contents) -> bool:
     at = entry_columns(contents).get(CHECKSUM)
     return at is not None and bool((checksums(values, contents) == values[..., at]).all())
 
-# %% ../../../nbs/run/continuing/reading.ipynb #c57b7cae
+# %% ../../../nbs/run/continuing/reading.ipynb #721dff2a
+def lines_of(
+    stocks: xr.Variable, memory: xr.Variable, contents: Contents
+) -> tuple[Floats, list[Hashable]]:
+    """As [case, run, column]; and the swept dimensions."""
+    (swept, runs), n_entries = lead_dims(memory, contents.entries), len(contents.entries)
+    if set(stocks.dims) != {*swept, *runs, PART, *contents.axes}:
+        raise EditError(f"the snapshot's variables have different dimensions. {GO_ON_FIRST}")
+    lead = (-1, memory.sizes[runs[0]] if runs else 1)
+    tables = [
+        each.values.transpose(each.get_axis_num((*swept, *runs, *inner))).reshape(*lead, width)
+        for each, inner, width in (
+            (stocks, (PART, *contents.axes), contents.width - n_entries),
+            (memory, (ENTRY,), n_entries),
+        )
+    ]
+    return np.concatenate(tables, axis=-1, dtype=float), swept
+
+# %% ../../../nbs/run/continuing/reading.ipynb #35e713f7
 def read_snapshot(ds: Any, model: Model) -> tuple[Snapshot, dict[str, int]]:
     """The snapshot, and the sizes of its swept dimensions."""
     check_has_snapshot(ds)
@@ -164,22 +182,10 @@ def read_snapshot(ds: Any, model: Model) -> tuple[Snapshot, dict[str, int]]:
     contents, memory = contents_for(model, parts, entries), ds.variables[MEMORY]
     remedy = "Give both legs the same states; one that is needed only later can start at 0."
     check_same("states", map(state_of, contents.stocks), model.states, remedy)
-    stocks, (swept, runs) = (
-        in_model_order(ds, ds.variables[SNAPSHOT], model),
-        lead_dims(memory, entries),
-    )
+    stocks = in_model_order(ds, ds.variables[SNAPSHOT], model)
     check_cells(contents, tuple((s, model.structure.scope.axes[s]) for s in model.states))
-    if set(stocks.dims) != {*swept, *runs, PART, *contents.axes}:
-        raise EditError(f"the snapshot's variables have different dimensions. {GO_ON_FIRST}")
-    lead = (-1, memory.sizes[runs[0]] if runs else 1)
-    tables = [
-        each.values.transpose(each.get_axis_num((*swept, *runs, *inner))).reshape(*lead, width)
-        for each, inner, width in (
-            (stocks, (PART, *contents.axes), contents.width - len(entries)),
-            (memory, (ENTRY,), len(entries)),
-        )
-    ]
-    if not is_unedited(values := np.concatenate(tables, axis=-1, dtype=float), contents):
+    values, swept = lines_of(stocks, memory, contents)
+    if not is_unedited(values, contents):
         raise EditError(
             "the snapshot's numbers are not those of any run: they were masked, averaged, rounded "
             f"or changed by arithmetic. {GO_ON_FIRST} To change the counts, add an Intervention."

@@ -65,7 +65,7 @@ def with_tick_of(start: Snapshot, solver: Solver) -> Solver:
         return solver
     return dataclasses.replace(solver, tick=max(start.setting(n)[0, 0] for n in (DT, TICK)) or None)
 
-
+# %% ../../../nbs/run/continuing/resuming.ipynb #cb5f826c
 def keeps_grid(start: Snapshot, solver: Solver) -> bool:
     if not any((grid := grid_of(solver)).values()):
         return False
@@ -111,7 +111,7 @@ def kept_by_name(program: Program, solver: Solver) -> tuple[dict[str, Field], di
             entries |= {f"{OF_THE_STEP}{name} [{k}]": row for k, row in enumerate(rows.tolist())}
     return fields, entries
 
-
+# %% ../../../nbs/run/continuing/resuming.ipynb #7b6ff6f9
 @functools.lru_cache(maxsize=16)
 def matched(
     contents: Contents, program: Program, solver: Solver, with_step: bool
@@ -171,7 +171,7 @@ def check_stages(contents: Contents, program: Program) -> None:
         "Keep each stay's name and shape, and for a Fixed stay its length and the step."
     )
 
-
+# %% ../../../nbs/run/continuing/resuming.ipynb #4bb1ac67
 def check_fired(start: Snapshot, program: Program) -> None:
     gone = [
         n
@@ -217,7 +217,7 @@ def check_cumulatives(start: Snapshot, program: Program) -> None:
                 f"{scope.cumulatives[name]!r}, to count from the join."
             )
 
-
+# %% ../../../nbs/run/continuing/resuming.ipynb #a843767b
 def check_fit(start: Snapshot, program: Program) -> None:
     check_cumulatives(start, program)
     check_stages(start.contents, program)

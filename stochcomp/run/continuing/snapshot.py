@@ -66,7 +66,7 @@ class Contents:
     def stocks(self) -> list[str]:
         return [*filter(is_stock, fields_in(self))]
 
-
+# %% ../../../nbs/run/continuing/snapshot.ipynb #915162c7
 def contents_for(model: Model, parts: Iterable[str], entries: Iterable[str]) -> Contents:
     return Contents(tuple(parts), tuple(entries), tuple(model.dims.items()), part_axes(model))
 
@@ -88,7 +88,7 @@ def in_name_order(model: Model, axes: Iterable[str]) -> Integers:
     """The cells over these axes, in an order that is the same however a model lists its labels."""
     return np.argsort(cell_names("", {axis: model.dims[axis] for axis in axes}))
 
-
+# %% ../../../nbs/run/continuing/snapshot.ipynb #07539738
 @functools.lru_cache(maxsize=16)
 def cells_in(contents: Contents) -> dict[str, list[str]]:
     """By field, the entries that are its cells, each as the JSON of its labels."""
@@ -115,7 +115,7 @@ def fields_in(contents: Contents) -> dict[str, Field]:
         found[name] = Field(tuple(labels), np.array(at, np.int64))
     return found
 
-
+# %% ../../../nbs/run/continuing/snapshot.ipynb #e770f5e6
 @functools.lru_cache(maxsize=64)
 def state_columns(contents: Contents, state: str) -> Integers:
     """As (stock, stratum), over the state's own dimensions."""
@@ -136,7 +136,7 @@ def weights_of(contents: Contents) -> Words:
     weights[entry_columns(contents)[CHECKSUM]] = 0
     return weights
 
-
+# %% ../../../nbs/run/continuing/snapshot.ipynb #b8ab012a
 def has_absent(values: Floats) -> bool:
     return math.isnan(values.min())
 
@@ -153,7 +153,7 @@ def checksums(values: Floats, contents: Contents) -> Floats:
 def json_of(contents: Contents, is_exact: bool) -> str:
     return json.dumps({"parts": contents.parts, "entries": contents.entries, "exact": is_exact})
 
-
+# %% ../../../nbs/run/continuing/snapshot.ipynb #4888d02b
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     contents: Contents

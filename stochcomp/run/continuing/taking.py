@@ -88,7 +88,7 @@ def program_columns(
     )
     return tuple(n for n in fields if fields[n] == axes), (*itertools.chain(*cells), *entries)
 
-
+# %% ../../../nbs/run/continuing/taking.ipynb #ee337d8d
 def call_entries(call: Call) -> list[str]:
     own = [TIME, STOP_TIME, NO_CASES_SINCE, *[ORIGIN] * bool(call.timeline.calendar)]
     own += [TIME_UNIT] * (call.model.time_unit != "day")
@@ -129,7 +129,7 @@ def events_in_leg(program: Program, flow: str, ending: Ending) -> Floats | float
         return UNKNOWN
     return ending.flows.T[flow_spans(program.structure, program.reported_flows).slices[flow]]
 
-
+# %% ../../../nbs/run/continuing/taking.ipynb #8cf20b5a
 def events_before(call: Call, name: str) -> Floats | float:
     """As (cell, job)."""
     if not call.start or not (stored := fields_in(call.start.contents).get(name)):
@@ -158,7 +158,7 @@ def date_extinctions(call: Call, batch: Batch) -> None:
     is_stopped = np.isnan(batch.peak) & (since <= batch.stop_time) & (since < batch.times[0])
     np.copyto(batch.extinction_time, since, where=is_quiet | is_stopped)
 
-
+# %% ../../../nbs/run/continuing/taking.ipynb #61e616cb
 def no_cases_since(call: Call, ending: Ending) -> Any:
     if not (outbreak := call.program.tables.reports.outbreak):
         return np.inf
@@ -204,7 +204,7 @@ def snapshot_from(call: Call, ending: Ending) -> Floats:
     columns[-1] = checksums(columns.T, contents)
     return columns.T
 
-
+# %% ../../../nbs/run/continuing/taking.ipynb #ac5c2e11
 def snapshot_of(call: Call, batch: Batch, extra: Mapping[str, Floats] | None = None) -> Floats:
     flows = np.einsum("jtc->jc", batch.flows) if batch.flows.size else None
     slots = batch.kept_slots.astype(np.int64)

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['BEGAN', 'LOOKS', 'SINCE_LOOK', 'Rows', 'ObservedNeeds', 'past_times', 'stated_windows', 'column_parameters',
-           'check_recordable', 'observed_needs']
+           'check_recordable', 'looks_for', 'observed_needs']
 
 # %% ../../../nbs/run/observed/needs.ipynb #0665d12f
 import json
@@ -23,6 +23,7 @@ from ..continuing.snapshot import Snapshot
 from .drawing import moving_names
 from .windows import LONG_AGO, Past, no_past, openings_ahead, with_looks
 
+# %% ../../../nbs/run/observed/needs.ipynb #7f542adf
 BEGAN, LOOKS, SINCE_LOOK = "start of all legs", "time of look", "events since look: "
 
 
@@ -40,7 +41,7 @@ class Rows(NamedTuple):
     def from_json(cls, text: str) -> "Rows":
         return cls(*({key: np.array(v) for key, v in each} for each in json.loads(text)))
 
-
+# %% ../../../nbs/run/observed/needs.ipynb #b21e346c
 @dataclass(frozen=True)
 class ObservedNeeds:
     looks: Floats
@@ -68,7 +69,7 @@ def past_times(start: Snapshot | None, first_time: float) -> Past:
         return no_past(LONG_AGO)
     return Past(float(marks[0, 0, 0]), marks[0, 0, 1:], {})
 
-
+# %% ../../../nbs/run/observed/needs.ipynb #27220841
 def stated_windows(model: Model) -> dict[str, set[float]]:
     """By transition."""
     found: dict[str, set[float]] = {}
@@ -101,6 +102,15 @@ def check_recordable(
         check_for_curves(cells, model.structure.scope)
 
 # %% ../../../nbs/run/observed/needs.ipynb #e6792de3
+def looks_for(
+    t: Floats, cells: Cells, rows: Rows | None, kept: list[float], time_unit: str
+) -> Floats:
+    """`kept` are the windows for which a snapshot is to keep a past."""
+    ahead = [more for window in kept for more in openings_ahead(t, window, 1 / DAYS_IN[time_unit])]
+    opens = [*(rows.opens.values() if rows else ()), *(t[1:] - w for w in cells.windows if w)]
+    return with_looks(t, [*opens, *ahead])
+
+# %% ../../../nbs/run/observed/needs.ipynb #6a8eb762
 def observed_needs(
     model: Model,
     record: tuple[str, ...],
@@ -114,21 +124,17 @@ def observed_needs(
         return ObservedNeeds(t)
     scope, cells = model.structure.scope, cells_of(model.structure, names)
     moving, past = moving_names(cells.observations.values(), scope), past_times(start, t[0])
-    later, day = sorted(set[float]().union(*kept.values())), 1 / DAYS_IN[model.time_unit]
-    ahead = [more for window in later for more in openings_ahead(t, window, day)]
-    opens = [*(rows.opens.values() if rows else ()), *(t[1:] - w for w in cells.windows if w)]
-    looks = with_looks(t, [*opens, *ahead])
+    later = sorted(set[float]().union(*kept.values()))
+    looks = looks_for(t, cells, rows, later, model.time_unit)
     known, axes = np.concatenate([past.times, looks[:-1]]), model.structure.flow_axes
-    columns = [column for column, _ in cells.columns.values() if column in model.params]
+    parameters = [n for n in moving if n in (*scope.definitions, *scope.cumulatives)]
+    parameters += [column for column, _ in cells.columns.values() if column in model.params]
     return ObservedNeeds(
         looks,
         cells if names else None,
         counts=any(name in model.states for name in moving),
         flows=bool(cells.flows or kept),
-        expressions=(
-            *(n for n in moving if n in (*scope.definitions, *scope.cumulatives)),
-            *columns,
-        ),
+        expressions=tuple(parameters),
         past=past,
         kept_looks=known[known > t[-1] - max(later, default=0)],
         kept_sizes={name: math.prod(scope.shape(axes[name])) for name in kept},

@@ -39,7 +39,7 @@ def totals_of(call: Call, reports: Reports, transition: str) -> Floats:
             before = by_job.reshape(len(flows), n_before, -1)[..., order.argsort()]
     return running_totals(flows, before, n_before)
 
-
+# %% ../../../nbs/run/observed/recording.ipynb #b99ca8f0
 def window_events(call: Call, reports: Reports, flow: Flow) -> Floats:
     """As [job, time after the first, cell]."""
     t, known = call.study.times, known_looks(call)
@@ -67,7 +67,7 @@ def past_for_snapshot(call: Call, reports: Reports) -> dict[str, Floats]:
 def without_dips(values: Floats) -> Floats:
     return np.where((values < 0) & (values > -1e-6), 0, values) if (values < 0).any() else values
 
-
+# %% ../../../nbs/run/observed/recording.ipynb #e659b5c3
 def varied_by_job(call: Call, n_jobs: int) -> dict[str, Floats]:
     (by_case, by_run), jobs = starting_values(call), np.arange(n_jobs)
     found = {name: each.T[jobs // len(call.runs)] for name, each in by_case.items()}
@@ -92,7 +92,7 @@ def values_at_times(call: Call, reports: Reports) -> dict[str, Floats]:
     values |= {key: each[None] for key, each in call.rows.columns.items()} if call.rows else {}
     return values | {key: values[name] for key, name in parameters.items()}
 
-
+# %% ../../../nbs/run/observed/recording.ipynb #a8727341
 def observed_arguments(call: Call, reports: Reports) -> Floats:
     """Those of the recorded observations' laws, as [job, time after the first, argument, cell]."""
     cells = call.observing.cells
@@ -111,7 +111,7 @@ def unknown_past_note(call: Call, name: str, is_known: Any) -> str:
         "reports those times, would keep them."
     )
 
-
+# %% ../../../nbs/run/observed/recording.ipynb #b63f3097
 def draw_observations(call: Call, reports: Reports) -> tuple[Floats, list[str]]:
     """As [job, time, cell], with the notes."""
     cells, t, values = call.observing.cells, call.study.times, values_at_times(call, reports)

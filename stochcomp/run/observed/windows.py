@@ -51,7 +51,7 @@ class Past(NamedTuple):
 def no_past(began: float) -> Past:
     return Past(began, np.empty(0), {})
 
-
+# %% ../../../nbs/run/observed/windows.ipynb #6144aff6
 def running_totals(flows: Floats, before: Floats | None, n_before: int) -> Floats:
     """C as [job, look, cell], at the past's looks and then the leg's own, with 0 at the start."""
     totals = np.zeros((len(flows), n_before + flows.shape[1], flows.shape[2]))

@@ -37,7 +37,7 @@ def variable_names(spans: Mapping[str, Spans], taken: Collection[str]) -> dict[s
             found.setdefault(kind, {})[name] = variable
     return found
 
-
+# %% ../../../nbs/run/results/series.ipynb #ecc31ccc
 def with_own_names(ds: xr.Dataset, names: Mapping[str, Mapping[str, str]]) -> xr.Dataset:
     """The same result, once it says which variable is which."""
     for kind, own in names.items():
@@ -77,7 +77,7 @@ def series_names(ds: xr.Dataset, kind: str) -> list[str]:
     """The states, or the transitions, whose values the result has."""
     return [*labels_in(ds, kind), *own_variables(ds, kind)]
 
-
+# %% ../../../nbs/run/results/series.ipynb #aa84df51
 def series(ds: xr.Dataset, kind: str, name: str) -> xr.DataArray:
     """The counts of a state or the flows of a transition, over its own dimensions."""
     dim = LABEL_DIMS[kind]

@@ -66,7 +66,7 @@ def scenario_of(ds: xr.Dataset) -> str:
         f"changed by arithmetic, masked, summed, or joined with other scenarios. {ASK_FIRST}"
     )
 
-
+# %% ../../../nbs/run/scenarios/results.ipynb #cb9b80bb
 def scenario_dim(ds: Any) -> Hashable | None:
     """The dimension of the scenarios, which may have been renamed."""
     if SCENARIO in ds.dims:
@@ -97,7 +97,7 @@ def as_called(ds: xr.Dataset, name: str) -> xr.Dataset:
 def stored_applied(model: str, scenarios: str, name: str, varied: tuple[str, ...]) -> Applied:
     return applied(stored_model(model), scenarios_from_json(scenarios)[name], varied)
 
-
+# %% ../../../nbs/run/scenarios/results.ipynb #8dd56a91
 def as_plain(ds: xr.Dataset) -> tuple[xr.Dataset, Applied]:
     """Of a result with one scenario."""
     part = as_called(ds, name := scenario_of(ds))
@@ -151,7 +151,7 @@ def are_alike(a: xr.Dataset, b: xr.Dataset) -> bool:
         for name in a.variables
     )
 
-
+# %% ../../../nbs/run/scenarios/results.ipynb #97dcf5c3
 def stacked(parts: Sequence[xr.Dataset], dim: Hashable = SCENARIO) -> xr.Dataset:
     """What one part lacks is NaN there."""
     first = parts[0]
@@ -167,7 +167,7 @@ def stacked(parts: Sequence[xr.Dataset], dim: Hashable = SCENARIO) -> xr.Dataset
     }
     return xr.Dataset(data | shared, first.coords, first.attrs)
 
-
+# %% ../../../nbs/run/scenarios/results.ipynb #f4f3e90a
 def own_labels(part: xr.Dataset, whole: xr.Dataset) -> dict[str, list[Any]]:
     dims = (dim for dim in SNAPSHOT_DIMS if dim in part.indexes)
     differ = (dim for dim in dims if not part.indexes[dim].equals(whole.indexes[dim]))
@@ -216,7 +216,7 @@ def by_scenario(
 
     return ask
 
-
+# %% ../../../nbs/run/scenarios/results.ipynb #9004f1fe
 def joined_answers(ds: xr.Dataset, answers: list[Any], notes: list[str]) -> Any:
     if (dim := scenario_dim(ds)) is None:
         whole = answers[0]

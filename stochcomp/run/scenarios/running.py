@@ -55,7 +55,7 @@ def joint_attrs(parts: dict[str, xr.Dataset], whole: xr.Dataset) -> dict[str, An
     }
     return attrs | {"scenario_attrs": json.dumps(own)}
 
-
+# %% ../../../nbs/run/scenarios/running.ipynb #192017c6
 def joined(calls: Sequence[Call], parts: Sequence[xr.Dataset], notes: list[str]) -> xr.Dataset:
     changes = {own.name: own.changes for own in map(scenario_in, calls)}
     seals = [scenario_seal(*each) for each in changes.items()]
@@ -79,7 +79,7 @@ def all_ready(calls: Sequence[Call], chunks: int | None) -> dict[str, Ready]:
         check_result_size(ready[name].call, 2 * len(calls) * len(call.runs))
     return ready
 
-
+# %% ../../../nbs/run/scenarios/running.ipynb #272da739
 def execute_scenarios(
     calls: Sequence[Call],
     is_single: bool,

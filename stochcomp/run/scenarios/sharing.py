@@ -40,7 +40,7 @@ from stochcomp.run.scenarios.changes import (
     unused,
     written_out,
 )
-from .parting import History, Subject, expressions_in, history_of
+from .parting import History, ScenarioModel, expressions_in, history_of
 from ..studies import base_model
 
 Names = frozenset[str]
@@ -55,17 +55,19 @@ def scenario_in(call: Call) -> Scenario:
 @functools.lru_cache(maxsize=64)
 def subject_from(
     model: Model, values: str, varied: Names, changed: Names, calendar: Any, until: str | None
-) -> Subject:
+) -> ScenarioModel:
     """`values` are the changes and any new parameters, as JSON."""
     changes, more = map(decode_values, json.loads(values))
     whole = written_out(model, changes, sorted(varied & changed), more)
     model = base_model(whole.model, {}, {}, calendar)
     names = {whole.renamed.get(name, name) for name in varied}
     watched = tuple(filter(None, [read_until(until, model)]))
-    return Subject(model, calendar, names, model.params.keys() - changed - more.keys(), watched)
+    return ScenarioModel(
+        model, calendar, names, model.params.keys() - changed - more.keys(), watched
+    )
 
 
-def subject_of(call: Call, changes: Changes, changed: set[str], more: Changes) -> Subject:
+def subject_of(call: Call, changes: Changes, changed: set[str], more: Changes) -> ScenarioModel:
     own, values = scenario_in(call), to_text([changes, more])
     names = frozenset([*own.sweep, *own.draws]), frozenset(changed)
     return subject_from(own.model, values, *names, call.timeline.calendar, call.until)
@@ -103,7 +105,7 @@ def stops_before(call: Call, names: set[str], date: float) -> Hashable:
 
     return tuple(map(seen, sorted(names & call.model.params.keys())))
 
-
+# %% ../../../nbs/run/scenarios/sharing.ipynb #bdd28cf0
 def agree_unaided(calls: Sequence[Call], found: History) -> bool:
     changed, ends = changed_by(calls), [date for date, _ in found[1:]] + [math.inf]
     return history(calls, reads_clock=False) == found and all(
@@ -121,7 +123,7 @@ def constant_names(model: Model) -> frozenset[str]:
     stays = [(rule.dwell, rule.share) for rule in structure.rules.values() if rule.dwell]
     return inputs_of(model, expressions_in([times, stays, clocks])) | frozenset(model.states)
 
-
+# %% ../../../nbs/run/scenarios/sharing.ipynb #61079ab5
 def differing(calls: Sequence[Call]) -> list[str]:
     changes = [scenario_in(call).changes for call in calls]
     names = sorted(changed_by(calls))
@@ -159,7 +161,7 @@ def merged(texts: Sequence[str], choice: str) -> str:
     formulas = {shape: as_one_formula(shape) for shape in set(shapes)}
     return choosing([formulas[shape] for shape in shapes], choice, 0)
 
-
+# %% ../../../nbs/run/scenarios/sharing.ipynb #70c4eec7
 def choosing(ways: Sequence[str], choice: str, first: int) -> str:
     if len(set(ways)) == 1:
         return ways[0]
@@ -168,15 +170,17 @@ def choosing(ways: Sequence[str], choice: str, first: int) -> str:
     return f"({low} if {choice} < {first + half} else {high})"
 
 # %% ../../../nbs/run/scenarios/sharing.ipynb #f6815fdb
-def with_records(subject: Subject, call: Call) -> Subject:
+def with_records(subject: ScenarioModel, call: Call) -> ScenarioModel:
     scope, laws = subject.model.structure.scope, subject.model.observations
     words = re.findall(r"\w+", " ".join(laws.get(name, "") for name in call.record))
     names = (scope.renamed.get(name, name) for name in (*call.record, *words))
     nodes = (scope.here(name) for name in names if name in scope.definitions)
     return dataclasses.replace(subject, watched=(*subject.watched, *nodes))
 
-
-def in_family(call: Call, texts: Changes, more: Changes, changed: set[str]) -> tuple[Call, Subject]:
+# %% ../../../nbs/run/scenarios/sharing.ipynb #53529b1a
+def in_family(
+    call: Call, texts: Changes, more: Changes, changed: set[str]
+) -> tuple[Call, ScenarioModel]:
     own, times = scenario_in(call), call.timeline.t
     ways: list[tuple[Changes, Changes]] = [(own.changes, {}), ({**own.changes, **texts}, more)]
     pair = [with_records(subject_of(call, each, changed, new), call) for each, new in ways]
@@ -195,7 +199,7 @@ def with_doubt(call: Call, names: list[str]) -> Call:
     )
     return dataclasses.replace(call, scenario=dataclasses.replace(scenario_in(call), notes=(note,)))
 
-
+# %% ../../../nbs/run/scenarios/sharing.ipynb #3e403321
 def family_calls(calls: Sequence[Call]) -> list[Call]:
     if len(calls) == 1 or agree_unaided(calls, found := history(calls)):
         return list(calls)
@@ -257,7 +261,7 @@ def with_rows_of(leader: xr.Dataset, own: xr.Dataset, call: Call, rows: Any) -> 
         {n: a.copy(data=a.where(is_own | (a + b).isnull(), b).data) for n, (a, b) in pairs.items()}
     )
 
-
+# %% ../../../nbs/run/scenarios/sharing.ipynb #1ed5e991
 def with_shared_curves(calls: Sequence[Call], parts: Sequence[xr.Dataset]) -> list[xr.Dataset]:
     shared, t = list(parts), calls[0].timeline.t
     if len(calls) == 1 or calls[0].solver.is_random:
