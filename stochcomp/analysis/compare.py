@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['MEANS', 'CHANCES', 'Estimate', 'mean_of', 'chance_of', 'estimates', 'comparison', 'exact_solver', 'check_comparable',
-           'compare']
+           'timed_runs', 'compare']
 
 # %% ../../nbs/analysis/compare.ipynb #b936143a
 import functools
@@ -50,7 +50,7 @@ def chance_of(happened: Any, is_random: bool) -> Estimate:
     value, low, high = map(float, with_interval("", happened.mean(), happened.size).values())
     return Estimate(value, value - low, high - value) if is_random else Estimate(value)
 
-
+# %% ../../nbs/analysis/compare.ipynb #17a4db1b
 def estimates(
     runs: xr.Dataset, is_random: bool, major: float | None, only_major: bool | None
 ) -> tuple[list[Estimate], bool]:
@@ -74,36 +74,21 @@ def estimates(
 # %% ../../nbs/analysis/compare.ipynb #4d62aea6
 def comparison(rows: Any, seconds: list[float], notes: list[str]) -> xr.Dataset:
     value, below, above = np.moveaxis(rows, -1, 0)
-    bias, differs, both = (
-        value - value[0],
-        np.arange(len(value))[:, None] > 0,
-        ("solver", "quantity"),
-    )
+    bias, differs = value - value[0], np.arange(len(value))[:, None] > 0
+    low = bias - differs * np.hypot(below, above[0])
+    high = bias + differs * np.hypot(above, below[0])
+    both = ("solver", "quantity")
     data = {
-        "estimate": (both, value, "the solver's own value"),
-        "bias": (both, bias, "estimate less the reference's"),
-        "bias_low": (
-            both,
-            bias - differs * np.hypot(below, above[0]),
-            "lower end of a 95% interval",
-        ),
-        "bias_high": (
-            both,
-            bias + differs * np.hypot(above, below[0]),
-            "upper end of a 95% interval",
-        ),
-        "seconds": ("solver", seconds, "time taken"),
-        "notes": ("solver", notes, "the solver's own doubts"),
+        "estimate": (both, value, {"long_name": "the solver's own value"}),
+        "bias": (both, bias, {"long_name": "estimate less the reference's"}),
+        "bias_low": (both, low, {"long_name": "lower end of a 95% interval"}),
+        "bias_high": (both, high, {"long_name": "upper end of a 95% interval"}),
+        "seconds": ("solver", seconds, {"long_name": "time taken"}),
+        "notes": ("solver", notes, {"long_name": "the solver's own doubts"}),
     }
-    return xr.Dataset(
-        {
-            name: (dims, values, {"long_name": meaning})
-            for name, (dims, values, meaning) in data.items()
-        },
-        {"quantity": [*MEANS, *CHANCES]},
-    )
+    return xr.Dataset(data, {"quantity": [*MEANS, *CHANCES]})
 
-
+# %% ../../nbs/analysis/compare.ipynb #f5eb3835
 def exact_solver(model: Model) -> str:
     """`gillespie`, unless it would have to approximate a stay, or refuse."""
     try:
@@ -121,6 +106,18 @@ def check_comparable(call: Call, reference: str) -> None:
         )
     if math.prod(call.cases) > 1:
         raise ModelError(f"start is swept over {listed(call.sweep)}. Select one value of each.")
+
+# %% ../../nbs/analysis/compare.ipynb #8ae95260
+def timed_runs(
+    model: Model, call: Call, solver: Solver, n_runs: int, seed: int, start: xr.Dataset | None
+) -> tuple[xr.Dataset, float]:
+    run = functools.partial(ensemble, model, solver=solver, start=start)
+    with warnings.catch_warnings(action="ignore", category=ValidityWarning):  # kept in `notes`
+        run(call.times[:2], min(n_runs, 2))
+        began = time.perf_counter()
+        runs = run(call.times, n_runs, seed=seed % 2**128)
+    runs = runs.squeeze([dim for dim in (*call.sweep, SCENARIO) if dim in runs.dims])
+    return runs, time.perf_counter() - began
 
 # %% ../../nbs/analysis/compare.ipynb #42025082
 def compare(
@@ -179,27 +176,14 @@ def compare(
     check_comparable(call, reference := exact_solver(call.model))
     chosen = read_solvers(reference, model) | read_solvers(solvers, model)
     rows, seconds, notes, only_major = [], [], [], None
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ValidityWarning)  # they are kept in `notes`
-        for k, solver in enumerate(chosen.values()):
-            has_chance = solver.is_random or runs_differ(call)
-            run = functools.partial(ensemble, model, solver=solver, start=start)
-            run(call.times[:2], 1 + has_chance)  # compiling is no part of the cost
-            began = time.perf_counter()
-            runs = run(call.times, n_runs if has_chance else 1, seed=(seed + k) % 2**128)
-            runs = runs.squeeze([dim for dim in (*call.sweep, SCENARIO) if dim in runs.dims])
-            seconds.append(time.perf_counter() - began)
+    for k, solver in enumerate(chosen.values()):
+        has_chance = solver.is_random or runs_differ(call)
+        runs, taken = timed_runs(model, call, solver, n_runs if has_chance else 1, seed + k, start)
+        with warnings.catch_warnings(action="ignore", category=ValidityWarning):
             row, only_major = estimates(runs, has_chance, major, only_major)
-            rows.append(row)
-            notes.append(runs.attrs["notes"])
-    attrs = {
-        "reference": next(iter(chosen)),
-        "seed": str(seed),
-        "n_runs": n_runs,
-        "model": model.to_json(),
-    }
-    return (
-        comparison(np.array(rows), seconds, notes)
-        .assign_coords(solver=list(chosen))
-        .assign_attrs(attrs)
-    )
+        rows.append(row)
+        seconds.append(taken)
+        notes.append(runs.attrs["notes"])
+    table = comparison(np.array(rows), seconds, notes).assign_coords(solver=list(chosen))
+    attrs = {"reference": next(iter(chosen)), "seed": str(seed), "n_runs": n_runs}
+    return table.assign_attrs(attrs, model=model.to_json())

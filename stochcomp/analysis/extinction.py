@@ -16,7 +16,6 @@ from stochcomp.analysis.fates import (
     RECORD_FLOWS,
     Fates,
     checked_result,
-    doubt,
     fates,
     large_minors,
     leg_notes,
@@ -25,6 +24,7 @@ from stochcomp.analysis.fates import (
     runs_in,
     share,
     stopped_too_soon,
+    undecided_notes,
     unseen_fade_outs,
 )
 from .selection import Result, answer, constant
@@ -45,7 +45,7 @@ def with_interval(name: str, p: Any, n_runs: Any) -> dict[str, Any]:
 def number_by(times: Floats, t: Floats) -> Floats:
     return np.searchsorted(np.sort(times), t, "right").astype(float)
 
-
+# %% ../../nbs/analysis/extinction.ipynb #6d9fc08b
 def extinct_by(result: Result, end: xr.Variable) -> xr.Variable:
     end = end if "run" in end.dims else end.set_dims(("run", *end.dims))
     end = end if result.runs.present is None else end.where(result.runs.present)
@@ -63,11 +63,11 @@ def extinct_by(result: Result, end: xr.Variable) -> xr.Variable:
 
 # %% ../../nbs/analysis/extinction.ipynb #6f590dd8
 def warn_later(minor: Any, undecided: Any, n_runs: Any, remedy: str) -> Any:
-    for note in doubt(undecided, minor, n_runs, remedy):
+    for note in undecided_notes(undecided, minor, n_runs, remedy):
         warnings.warn(note, ValidityWarning, stacklevel=2)
     return minor
 
-
+# %% ../../nbs/analysis/extinction.ipynb #1d7977a4
 def early_chances(
     result: Result, fate: Fates, major: float | None
 ) -> tuple[dict[str, xr.Variable], list[str]]:
@@ -80,7 +80,7 @@ def early_chances(
     if result.branching or not needs_no_line(result, major):
         unsettled = unsettled + share(result, undecided & (fate.ongoing | fate.extinct))
     if minor.chunks is None:
-        notes = doubt(unsettled, minor, runs_in(result), remedy_for(result))
+        notes = undecided_notes(unsettled, minor, runs_in(result), remedy_for(result))
     else:
         warn = functools.partial(warn_later, remedy=remedy_for(result))
         options: dict[str, Any] = {"dask": "parallelized", "output_dtypes": [float]}
@@ -102,7 +102,7 @@ def check_chance(result: Result) -> None:
             f"the runs lie along {along[0]!r}. Join results along 'run', or unstack this one."
         )
 
-
+# %% ../../nbs/analysis/extinction.ipynb #30d35a04
 MEANINGS = {
     "p_extinct": "chance of extinction by the end",
     "p_extinct_low": "lower 95% limit of p_extinct",

@@ -3,7 +3,7 @@
 # %% auto #0
 __all__ = ['RECORD_FLOWS', 'LARGE', 'population', 'default_line', 'check_major', 'checked_result', 'check_all_going', 'leg_notes',
            'first_fade_out', 'reported_fade_out', 'unseen_fade_outs', 'first_outbreak', 'Fates', 'needs_no_line',
-           'fates', 'runs_in', 'share', 'doubt', 'remedy_for', 'stopped_too_soon', 'large_minors']
+           'fates', 'runs_in', 'share', 'undecided_notes', 'remedy_for', 'stopped_too_soon', 'large_minors']
 
 # %% ../../nbs/analysis/fates.ipynb #1dd86904
 import numbers
@@ -43,13 +43,13 @@ def population(result: Result) -> xr.Variable:
             )
     return weighted_sum((1, count.fillna(0)) for count in counts)
 
-
+# %% ../../nbs/analysis/fates.ipynb #c54762e1
 def default_line(result: Result) -> xr.Variable:
     people = population(result)
     line = people ** (2 / 3) * (1 + 1e-12)
     return line if result.random else line.where(people >= 2, people / 100)
 
-
+# %% ../../nbs/analysis/fates.ipynb #aba592a2
 def check_major(major: float | None) -> None:
     is_number = isinstance(major, numbers.Real) and not isinstance(major, bool)
     if major is not None and not (is_number and major >= 0):
@@ -82,7 +82,7 @@ def check_all_going(result: Result) -> None:
             "stopped. Ask about the first leg, or go on from the runs whose stop_time is NaN."
         )
 
-
+# %% ../../nbs/analysis/fates.ipynb #96960e09
 def leg_notes(result: Result) -> list[str]:
     return [
         f"The runs go on from a snapshot at {shown(result.line.labels[0])}, so sizes, peaks and "
@@ -112,7 +112,7 @@ def reported_fade_out(result: Result, end: xr.Variable) -> xr.Variable:
     first: xr.Variable = end.where(end < seen, seen.where(seen < np.inf))
     return first
 
-
+# %% ../../nbs/analysis/fates.ipynb #e9a0070d
 def unseen_fade_outs(result: Result) -> list[str]:
     if (
         not result.random
@@ -158,7 +158,7 @@ class Fates:
     line: xr.Variable | None = None
     first_cases: xr.Variable | None = None
 
-
+# %% ../../nbs/analysis/fates.ipynb #26a683b6
 def needs_no_line(result: Result, major: float | None) -> bool:
     unlimited = result.branching or set(result.people) <= set(result.infected)
     return major is None and unlimited
@@ -202,7 +202,7 @@ RECORD_FLOWS = (
 )
 
 
-def doubt(undecided: Any, minor: Any, n_runs: Any, remedy: str) -> list[str]:
+def undecided_notes(undecided: Any, minor: Any, n_runs: Any, remedy: str) -> list[str]:
     """A note if the share `undecided` is more than the 95% error of the share `minor`."""
     error = 1.96 * (minor * (1 - minor) / n_runs + 1 / n_runs**2) ** 0.5
     if not (worst := float(np.nanmax(np.asarray(undecided * (undecided > error)), initial=0))):
@@ -212,7 +212,7 @@ def doubt(undecided: Any, minor: Any, n_runs: Any, remedy: str) -> list[str]:
         f"minor outbreaks may be up to that much too low. {remedy}"
     ]
 
-
+# %% ../../nbs/analysis/fates.ipynb #3906188e
 def remedy_for(result: Result) -> str:
     if imports(result.model) and not result.branching:
         return "Report more often, which tells the first outbreak from later ones, or run longer."

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from .balance import Kind, so_far, weights_for
+from .balance import EventKind, so_far, weights_for
 from .selection import Result, constant, weighted_sum
 from ..model.inputs.strata import Floats
 
@@ -38,7 +38,7 @@ def top_of(y: Floats, t: Floats, is_random: bool) -> tuple[Floats, Floats, Any]:
 def entries(result: Result, states: list[str]) -> xr.Variable | None:
     """Those who entered the states, or failing that the cases, between the selected times."""
 
-    def entering(kind: Kind) -> float:
+    def entering(kind: EventKind) -> float:
         net = sum(kind.adds.get(("counts", state), 0) for state in states)
         return 0 if kind.is_set else max(net, 0)
 
@@ -50,7 +50,7 @@ def entries(result: Result, states: list[str]) -> xr.Variable | None:
     entered = so_far(result, weights)
     return entered.isel(time=-1) - entered.isel(time=0)
 
-
+# %% ../../nbs/analysis/peaks.ipynb #b1857de3
 def reported_peaks(result: Result, states: list[str]) -> tuple[xr.Variable, xr.Variable]:
     infected = prevalence(result)
     if infected is None or len(result.t) == 2:
@@ -77,7 +77,7 @@ def prevalence(result: Result) -> xr.Variable | None:
     states = [state for state in result.infected if state in result.recorded("counts")]
     return weighted_sum((1, result.total("counts", s)) for s in states) if states else None
 
-
+# %% ../../nbs/analysis/peaks.ipynb #a2cb97a7
 def peaks(result: Result) -> tuple[xr.Variable, xr.Variable] | None:
     """Each run's peak and its `t` within the selection, or NaN. None if no run's can be known."""
     has_states = "counts" in result.ds or bool(result.selected_states())
@@ -100,7 +100,7 @@ def peaks(result: Result) -> tuple[xr.Variable, xr.Variable] | None:
     is_over = (end < first) & (end > result.line.t[0])
     return known_at_stop(result, peak.where(~is_over, 0), time.where(~is_over, first), end)
 
-
+# %% ../../nbs/analysis/peaks.ipynb #fe537326
 def known_at_stop(
     result: Result, peak: xr.Variable, time: xr.Variable, end: xr.Variable
 ) -> tuple[xr.Variable, xr.Variable]:

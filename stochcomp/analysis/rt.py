@@ -3,8 +3,8 @@
 # %% auto #0
 __all__ = ['coordinate', 'first_draw', 'call_behind', 'swept_values', 'last_firing', 'switches', 'waiting_among', 'stand_ins',
            'with_inputs', 'check_history', 'check_recorded', 'in_model_order', 'in_cells', 'counts_of',
-           'schedule_values', 'operands_of', 'blocks', 'flat_block', 'linear_rates', 'RtOfArrays', 'check_has_rt', 'rt',
-           'labelled']
+           'schedule_values', 'operands_of', 'blocks', 'flat_block', 'linear_rates', 'has_no_state', 'RtOfArrays',
+           'rt_in_blocks', 'rt_of_operands', 'check_has_rt', 'rt', 'labelled']
 
 # %% ../../nbs/analysis/rt.ipynb #5983ff63
 import dataclasses
@@ -64,7 +64,7 @@ def first_draw(result: Result, name: str) -> Any:
     shape = result.model.structure.scope.shape(dims)
     return xr.Variable(("run", *dims), cells[: math.prod(shape)].reshape(1, *shape))
 
-
+# %% ../../nbs/analysis/rt.ipynb #92db0b2c
 def call_behind(result: Result) -> Call:
     """As much of the call as decides the rates."""
     stored = stored_sweep(result.ds)
@@ -73,7 +73,7 @@ def call_behind(result: Result) -> Call:
     draws = {name: first_draw(result, name) for name in drawn}
     return Call(result.model, result.line.times, range(1), Ode(), 0, sweep=sweep, draws=draws)
 
-
+# %% ../../nbs/analysis/rt.ipynb #369c8507
 def swept_values(result: Result, name: str, swept: Swept, scope: Scope) -> xr.Variable:
     labels = coordinate(result, name)
     known = np.array(swept.labels).astype(labels.dtype).tolist()
@@ -99,7 +99,7 @@ def last_firing(action: Action, fields: Fields, setting: Setting) -> Floats:
         return fired
     return np.where(fired + read(fields.of(action.lasts, ONE_POINT), setting) > now, fired, -np.inf)
 
-
+# %% ../../nbs/analysis/rt.ipynb #b86f0bf6
 def switches(actions: Mapping[str, Action], fields: Fields, setting: Setting) -> Setting:
     fired = [last_firing(action, fields, setting) for action in actions.values()]
     return {
@@ -120,7 +120,7 @@ def waiting_among(names: frozenset[str], structure: Structure) -> list[str]:
         if action.condition and part_name(name, "switch") in names
     ]
 
-
+# %% ../../nbs/analysis/rt.ipynb #12f63656
 def stand_ins(structure: Structure, is_curve: bool = False) -> dict[str, str]:
     """The parameters that counts do not show and could be recorded, with their names in force."""
     scope = structure.scope
@@ -142,7 +142,7 @@ def stand_ins(structure: Structure, is_curve: bool = False) -> dict[str, str]:
         and not any(axis.endswith("'") for axis in scope.axes[own])
     }
 
-
+# %% ../../nbs/analysis/rt.ipynb #7e3857ba
 def with_inputs(structure: Structure, names: Sequence[str]) -> Structure:
     """The structure in which these definitions are plain numbers."""
     scope = extensible(structure.scope)
@@ -197,7 +197,7 @@ def in_model_order(result: Result, values: xr.Variable, dim: str) -> xr.Variable
     order = [place[str(label)] for label in labels]
     return values if order == list(range(values.sizes[dim])) else values.isel({dim: order})
 
-
+# %% ../../nbs/analysis/rt.ipynb #65d7a4da
 def in_cells(result: Result, values: xr.Variable, name: str, dims: Sequence[str]) -> xr.Variable:
     for dim in dims:
         values = in_model_order(result, values, dim)
@@ -216,7 +216,7 @@ def counts_of(result: Result, state: str) -> xr.Variable:
         )
     return in_cells(result, result.series("counts", state), state, result.axes("counts", state))
 
-
+# %% ../../nbs/analysis/rt.ipynb #0ead1173
 def schedule_values(result: Result, name: str, fields: Fields) -> xr.Variable:
     schedule = fields.scope.definitions[name]
     assert isinstance(schedule, Schedule)
@@ -267,11 +267,16 @@ def flat_block(values: Floats, shape: Sequence[int], block: tuple[slice, ...]) -
 def linear_rates(model: Model, recorded: tuple[str, ...], branching: bool) -> LinearRules:
     return LinearRules((AtCounts if branching else PerCase)(with_inputs(model.structure, recorded)))
 
+# %% ../../nbs/analysis/rt.ipynb #86062a40
+def has_no_state(setting: Setting, inputs: Sequence[str]) -> Any:
+    is_gone = setting["t"] > setting["stop time"] + INSTANT * abs(setting["t"])
+    for name in setting.keys() & inputs:
+        is_gone |= np.isnan(setting[name]).any(1, keepdims=True)
+    return is_gone
+
 # %% ../../nbs/analysis/rt.ipynb #35d2917d
 @dataclasses.dataclass(frozen=True)
 class RtOfArrays:
-    """It holds a model and not its rates, so that it can be sent to Dask's workers."""
-
     model: Model
     recorded: tuple[str, ...]
     branching: bool
@@ -297,26 +302,36 @@ class RtOfArrays:
             return setting
         return setting | switches(used, Fields(scope, {}, self.names, self.calendar), setting)
 
-    @np.errstate(all="ignore")
-    def numbers(self, *arrays: Floats) -> Floats:
-        found = np.empty(shape := np.broadcast_shapes(*(array.shape[:-1] for array in arrays)))
-        if not found.size:
-            return found
-        effective = self.effective(self.settings([a[(0,) * (a.ndim - 1)][None] for a in arrays]))
-        is_varied = any(
-            effective.fields.scope.inputs_of(s) & {*self.names} for s in self.linear.spreads
-        )
-        for block in blocks(shape, 1 + 2**17 // effective.width):
-            setting = self.settings([flat_block(array, shape, block) for array in arrays])
-            is_gone = setting["t"] > setting["stop time"] + INSTANT * abs(setting["t"])
-            for name in setting.keys() & self.linear.inputs:
-                is_gone |= np.isnan(setting[name]).any(1, keepdims=True)
-            if (may_slide := (setting["t"] > self.slides_from) & ~is_gone).any():
-                written = with_inputs(self.model.structure, self.recorded)
-                check_off_boundaries(written, self.linear.structure.rules, setting, may_slide)
-            numbers = (self.effective(setting) if is_varied else effective).at(setting)
-            found[block] = np.where(is_gone[:, 0], np.nan, numbers).reshape(found[block].shape)
+# %% ../../nbs/analysis/rt.ipynb #98c39c93
+@np.errstate(all="ignore")
+def rt_in_blocks(of: RtOfArrays, *arrays: Floats) -> Floats:
+    found = np.empty(shape := np.broadcast_shapes(*(array.shape[:-1] for array in arrays)))
+    if not found.size:
         return found
+    effective = of.effective(of.settings([a[(0,) * (a.ndim - 1)][None] for a in arrays]))
+    is_varied = any(effective.fields.scope.inputs_of(s) & {*of.names} for s in of.linear.spreads)
+    for block in blocks(shape, 1 + 2**17 // effective.width):
+        setting = of.settings([flat_block(array, shape, block) for array in arrays])
+        is_gone = has_no_state(setting, of.linear.inputs)
+        if (may_slide := (setting["t"] > of.slides_from) & ~is_gone).any():
+            written = with_inputs(of.model.structure, of.recorded)
+            check_off_boundaries(written, of.linear.structure.rules, setting, may_slide)
+        numbers = (of.effective(setting) if is_varied else effective).at(setting)
+        found[block] = np.where(is_gone[:, 0], np.nan, numbers).reshape(found[block].shape)
+    return found
+
+# %% ../../nbs/analysis/rt.ipynb #55d4c131
+def rt_of_operands(of: RtOfArrays, operands: Sequence[xr.Variable]) -> xr.Variable:
+    cells = [[d for d in each.dims if str(d).startswith("cells of ")] for each in operands]
+    numbers: xr.Variable = xr.apply_ufunc(
+        functools.partial(rt_in_blocks, of),
+        *operands,
+        input_core_dims=cells,
+        dask="parallelized",
+        output_dtypes=[float],
+        keep_attrs=False,
+    )
+    return numbers
 
 # %% ../../nbs/analysis/rt.ipynb #98eedfaf
 def check_has_rt(structure: Structure) -> None:
@@ -367,21 +382,9 @@ def rt(runs: xr.Dataset) -> xr.DataArray:
     rates = model, tuple(recorded), result.branching
     check_recorded(linear := linear_rates(*rates), model.structure)
     operands = operands_of(result, call, linear, recorded)
-    numbers = xr.apply_ufunc(
-        RtOfArrays(
-            *rates,
-            tuple(operands),
-            call.timeline.calendar,
-            call.timeline.t[0] if is_curve else np.inf,
-        ).numbers,
-        *operands.values(),
-        input_core_dims=[
-            [d for d in v.dims if str(d).startswith("cells of ")] for v in operands.values()
-        ],
-        dask="parallelized",
-        output_dtypes=[float],
-        keep_attrs=False,
-    )
+    slides_from = call.timeline.t[0] if is_curve else np.inf
+    of = RtOfArrays(*rates, tuple(operands), call.timeline.calendar, slides_from)
+    numbers = rt_of_operands(of, [*operands.values()])
     check_one_model(runs)
     if "run" in runs.coords:
         audit(result)

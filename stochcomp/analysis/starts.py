@@ -31,7 +31,7 @@ def swept_values(labels: xr.Variable, values: Mapping[Any, float | Table]) -> xr
     rows = table[places(np.ravel(labels), known)]
     return xr.Variable((*labels.dims, *dims), rows.reshape((*labels.shape, *table.shape[1:])))
 
-
+# %% ../../nbs/analysis/starts.ipynb #b90fc0ef
 def varied_values(ds: xr.Dataset, model: Model, name: str) -> xr.Variable:
     """Over the result's dimensions, and all the labels of the strata by which it differs."""
     if name not in ds.coords:

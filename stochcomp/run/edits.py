@@ -27,6 +27,7 @@ from ..model.model import Model
 from ..model.storage import decode_value
 from .seals import FIELD, time_seals
 
+# %% ../../nbs/run/edits.ipynb #115b7444
 T = TypeVar("T")
 FORMAT, ROUNDING = 2, 64
 ASK_FIRST = "Ask about the result as it was returned, or a selection of it, and edit the answer."
