@@ -5,6 +5,7 @@ __all__ = ['MOST_IN_MATRIX', 'r0', 'type_labels', 'next_generation', 'growth_rat
 
 # %% ../../../nbs/theory/reproduction/basic.ipynb #9f377a69
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def r0(model: Model, at: Any = 0) -> float:
     return noted(frozen.means.reproduction, notes)
 
 # %% ../../../nbs/theory/reproduction/basic.ipynb #5df252c5
-def type_labels(model: Model, axes_of: dict[str, tuple[str, ...]]) -> list[str]:
+def type_labels(model: Model, axes_of: Mapping[str, tuple[str, ...]]) -> list[str]:
     return [
         state + f"[{', '.join(map(str, at))}]" * bool(at)
         for state, axes in axes_of.items()
