@@ -101,6 +101,6 @@ def test_sliders_change_their_figures_and_a_solution_stays_closed(notebook_url):
         heading = page.locator(".jp-MarkdownCell", has_text="Solution")
         heading.scroll_into_view_if_needed()
         expect(page.locator(".jp-Cell:visible", has_text="the answer is")).to_have_count(0)
-        heading.locator(".jp-collapseHeadingButton").click()
+        heading.get_by_text("1 cell hidden").click()
         expect(page.get_by_text("the answer is 42")).to_be_visible()
         browser.close()
