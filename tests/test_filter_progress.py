@@ -24,11 +24,9 @@ DATA = pd.Series(100, range(1, 21))
 @pytest.fixture
 def ctrl_c():
     """A timer that presses it in the main thread."""
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     yield timer
     timer.cancel()
-    signal.signal(signal.SIGINT, usual)
 
 
 @pytest.mark.parametrize("threads", [1, 2])

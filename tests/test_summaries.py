@@ -162,7 +162,7 @@ def test_the_legend_counts_fade_outs():
     texts = [text.get_text() for text in sc.plot(runs, "I").get_legend().get_texts()]
     plt.close("all")
     faded = float(runs.fade_out_time.notnull().mean())
-    assert f"in colour: faded out at least once ({faded:.0%})" in texts
+    assert 0 < faded < 1 and f"never faded out ({1 - faded:.0%})" in texts
 
 
 def test_a_result_of_format_1_gives_its_summaries():
