@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['ENORMOUS', 'NOT_LINEAR', 'IMPORTATION', 'coefficients_at', 'checked_coefficients', 'has_rate', 'has_slope',
-           'check_values', 'seeded_types', 'cull_rows', 'first_setting', 'snapped', 'Process']
+           'check_values', 'seeded_types', 'cull_rows', 'first_setting', 'snapped', 'LinearTables', 'Process']
 
 # %% ../../../nbs/theory/branching/process.ipynb #9f377a69
 import functools
@@ -117,7 +117,7 @@ IMPORTATION = (
 )
 
 # %% ../../../nbs/theory/branching/process.ipynb #4b3a17f7
-def seeded_types(process: "Process") -> Array:
+def seeded_types(process: "LinearTables") -> Array:
     seeded = np.array(process.initial.any(0))
     for move in (move for epoch in process.epochs for move in epoch.moves):
         if isinstance(move, Arrival):
@@ -133,7 +133,7 @@ def cull_rows(process: "Process", name: str) -> Rows:
     return Rows({name: rule}, process.types, linear.not_people, linear.cases)
 
 # %% ../../../nbs/theory/branching/process.ipynb #c2ad658d
-def first_setting(process: "Process", values: Setting) -> Setting:
+def first_setting(process: "LinearTables", values: Setting) -> Setting:
     definitions, held = process.model.structure.scope.definitions, Setting()
     for name in process.changing - values.keys():
         if isinstance(value := definitions.get(name), float | Table):
@@ -148,7 +148,7 @@ def snapped(times: Floats, beginnings: Floats) -> Floats:
     return np.where(abs(near - times) <= INSTANT * abs(times), near, times)
 
 # %% ../../../nbs/theory/branching/process.ipynb #697bae2f
-class Process:
+class LinearTables:
     def __init__(
         self,
         model: Model,
@@ -190,6 +190,8 @@ class Process:
         self.beginnings = np.array([epoch.began for epoch in self.epochs])
         self.seeded = seeded_types(self)
 
+# %% ../../../nbs/theory/branching/process.ipynb #8afc70b1
+class Process(LinearTables):
     def with_values(self, given: Mapping[str, Floats]) -> "Process":
         """The process for some swept or drawn values, each as (cases, cells)."""
         start = self.model, self.begin, self.fields.origin, given
