@@ -372,13 +372,13 @@ def test_a_dated_model_has_no_time_zero():
 
 
 def test_the_chance_beside_a_run_starts_when_the_run_does():
-    from stochcomp.plotting.explore import verdict
+    from stochcomp.plotting.explore import early_deaths
 
     jabs = Do(at="2021-01-01", move="S -> R", share=0.5)
     model, days = sc.models.sir().extend(interventions={"jabs": jabs}), ["2021-02-01", "2021-09-01"]
     assert "33.3% chance" in sc.simulate(model, days, solver="ode").attrs["notes"]
     runs = sc.ensemble(model, days, 5, solver="gillespie", seed=1)
-    assert verdict(model, runs).endswith("in theory 33.3%")
+    assert early_deaths(model, runs, None).endswith("in theory 33.3%")
 
 
 def kendall_in_pieces(births, deaths, widths):
