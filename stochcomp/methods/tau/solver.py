@@ -68,7 +68,7 @@ class Tau(SteppingSolver):
     tolerance : float, default 0.1
         From 1e-6 to 1. No count is expected to gain or lose more than this share of itself in
         one leap, and events that touch a count of `1 / tolerance` or less are taken singly.
-        Halving it at least quarters the bias.
+        Halving it about quarters the bias.
 
     Examples
     --------

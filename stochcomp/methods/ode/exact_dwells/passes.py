@@ -180,7 +180,8 @@ class Refinement:
 def new_pass(refinement: Refinement, level: int) -> Cohorts:
     program, values = refinement.program, refinement.values
     batch = batch_of_one(program, refinement.outer.batch, refinement.job)
-    fields = refinement.tables | feature_hooks(program) | {"substeps": Substeps(), "march": March()}
+    fields = refinement.tables | feature_hooks(program)
+    fields["substeps"], fields["march"] = Substeps(), March()
     w = new_workspace(Cohorts, program, batch, 1, step=advance.address, **fields)
     w.hooks.moved, w.deepest, w.lowest = book_intervention.address, np.inf, np.zeros(1)
     w.base, w.march.parts, w.march.pause_at = refinement.base, 2**level, WORK_BETWEEN_PAUSES
