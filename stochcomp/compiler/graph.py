@@ -11,6 +11,7 @@ import enum
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -242,7 +243,7 @@ def source_of(operand: Values, as_bounds: bool) -> Source:
 
 def operand_table(
     operands: Sequence[Values], sources: Sequence[Source], n_terms: int
-) -> tuple[Words, Words]:
+) -> tuple[Words, Any]:
     """Where the operands are, as (operand, term); and the rows of that which are slots."""
     columns = [
         (row, source)
@@ -269,7 +270,8 @@ def write_entries(
     owners = np.arange(size) if owners is None else owners
     table, reads = operand_table(operands, sources, len(owners))
     words, starts = tape_words(head, table, owners)
-    offsets, readers = starts + graph.n_words, np.tile(owners.astype(np.int32), len(reads))
+    offsets = starts + graph.n_words
+    readers: Any = np.tile(owners.astype(np.int32), len(reads))  # narrow, to save memory
     graph.tape.append(words)
     graph.n_words += words.size
     return Entries(number, offsets, writes, readers, reads.ravel())
