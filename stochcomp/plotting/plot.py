@@ -54,7 +54,8 @@ FIRST_STOP: dict[str, Any] = {"color": KEY, "linestyle": "--", "linewidth": 0.8}
 # %% ../../nbs/plotting/plot.ipynb #e246d942
 def without_blanks(x: Floats, runs: Floats, can_stop: bool) -> tuple[Floats, Floats]:
     """An observation has no value at some times. Times after every run's stop are kept."""
-    if not (is_blank := np.isnan(runs).all(axis=0)).any() or is_blank.all():
+    is_blank: Any = np.isnan(runs).all(axis=0)
+    if not is_blank.any() or is_blank.all():
         return x, runs
     is_drawn = ~is_blank | np.logical_and.accumulate(is_blank[::-1] & can_stop)[::-1]
     return x[is_drawn], runs[:, is_drawn]

@@ -51,7 +51,7 @@ def row_horizons(record: Record, rows: Any, origin_date: Any) -> tuple[Any, Any,
     """The origin, each row's horizon, and each row's label. `rows` are those in use."""
     t, labels = dated_times(record) or (record.t, record.t)
     origin = labels[np.searchsorted(t, record.began)] if labels is not record.t else record.began
-    ends = labels[np.searchsorted(t, record.t)]
+    ends: Any = labels[np.searchsorted(t, record.t)]
     if labels.dtype.kind == "M" and record.selection.ds.attrs.get("label") == "start":
         origin, ends = origin - np.timedelta64(1, "D"), ends - np.timedelta64(1, "D")
     origin = origin if origin_date is None else read_origin(origin_date, labels).to_datetime64()

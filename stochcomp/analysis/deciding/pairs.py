@@ -27,7 +27,7 @@ def positions_of(result: Selection, dim: str, label: Any) -> list[int]:
             if np.datetime_as_string(each, "auto") == str(label).removesuffix(" 00:00:00")
         ]
     if labels.dtype.kind == "f" and isinstance(label, int | float):
-        return np.flatnonzero(np.isclose(labels, label, 1e-12, 0)).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(np.isclose(labels, label, 1e-12, 0)).tolist()
     return [k for k, each in enumerate(labels.tolist()) if np.ndim(label) == 0 and each == label]
 
 # %% ../../../nbs/analysis/deciding/pairs.ipynb #547b21f8

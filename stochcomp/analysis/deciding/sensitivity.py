@@ -155,13 +155,13 @@ def checked_outcome(found: Any, n_runs: int) -> xr.DataArray:
         )
     if found.dtype.kind in "Mm":
         found = (found - np.zeros((), found.dtype)) / np.timedelta64(1, "D")
-    found = found.astype(float).transpose(..., "run").compute()
-    if n_lost := int((~np.isfinite(found.values)).reshape(-1, n_runs).any(axis=0).sum()):
+    outcome: xr.DataArray = found.astype(float).transpose(..., "run").compute()
+    if n_lost := int((~np.isfinite(outcome.values)).reshape(-1, n_runs).any(axis=0).sum()):
         raise ModelError(
             f"the outcome is NaN or infinite in {n_lost:,} of {n_runs:,} runs, and the rest are no "
             "fair sample. Give it a value in every run, as by fillna."
         )
-    return found
+    return outcome
 
 # %% ../../../nbs/analysis/deciding/sensitivity.ipynb #289eb63b
 def chance_for(rng: np.random.Generator, start: Any, n_rows: int) -> dict[str, Any]:
@@ -300,8 +300,8 @@ def sensitivity(
     print(choice or "", end="\n" * bool(choice))
     options = {"solver": solver, "record": needed if record is None else record, "sweep": sweep}
     options |= {"scenarios": scenarios, "threads": threads, "chunks": chunks}
-    has_chance = solver.is_random or start is not None or model.structure.noises
-    has_chance = has_chance or set(as_names(options["record"])) & set(model.observations)
+    observed = set(as_names(options["record"])) & set(model.observations)
+    has_chance = solver.is_random or start is not None or model.structure.noises or observed
 
     def run(**own: Any) -> xr.DataArray:
         return checked_outcome(measure(ensemble(model, times, n, **options, **own)), n)  # type: ignore[arg-type]

@@ -157,4 +157,5 @@ def series_of(record: Record, name: Any, kept: Iterable[str], remedy: str = "Giv
 def until_stop(record: Record, values: xr.Variable, t: Floats) -> xr.Variable:
     if record.stop is None:
         return values
-    return values.where(~(record.stop < xr.Variable("time", t)))
+    known: xr.Variable = values.where(~(record.stop < xr.Variable("time", t)))
+    return known
