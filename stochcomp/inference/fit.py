@@ -2,10 +2,9 @@
 
 # %% auto #0
 __all__ = ['posterior_of', 'new_sampler', 'is_same_solver', 'differences', 'resumed_sampler', 'draws_so_far', 'sample_stats',
-           'tree_of', 'add_paths', 'result_of', 'fit']
+           'tree_of', 'add_paths', 'result_of', 'sample_to_result', 'fit']
 
 # %% ../../nbs/inference/fit.ipynb #28fc983e
-import contextlib
 import dataclasses
 from concurrent import futures
 from typing import Any
@@ -159,22 +158,41 @@ def add_paths(
 def result_of(
     sampler: Sampler, notes: list[str], n_paths: int, progress: bool | None
 ) -> xr.DataTree:
-    tree, posterior, is_whole = tree_of(sampler), sampler.posterior, False
-    with contextlib.suppress(KeyboardInterrupt):
+    tree, posterior = tree_of(sampler), sampler.posterior
+    try:
         if sampler.pieces:
             notes += tuning_notes(sampler) + chain_notes(sampler)
             z, n_particles = np.vstack([*sampler.draws.z]), int(tree.attrs["n_particles"])
             notes += posterior_notes(posterior.inquiry, posterior.priors, z, n_particles)
             notes += add_paths(tree, sampler, n_paths, progress) if n_paths else []
-        is_whole = True
-    notes += (
-        []
-        if is_whole
-        else [f"The fit was interrupted before it was checked and had paths; {GO_ON}."]
-    )
+    except KeyboardInterrupt:
+        notes.append(f"The fit was interrupted before it was checked and had paths; {GO_ON}.")
     tree.attrs["notes"] = "\n".join([*posterior.inquiry.data.notes, *notes])
     warn(notes)
     return tree
+
+# %% ../../nbs/inference/fit.ipynb #0b7d42d7
+def sample_to_result(
+    sampler: Sampler,
+    dispatcher: Dispatcher,
+    n_draws: int | None,
+    budget: int,
+    n_paths: int,
+    progress: bool | None,
+) -> xr.DataTree:
+    notes = list[str]()
+    try:
+        sample(sampler, dispatcher, n_draws, budget, progress)
+    except KeyboardInterrupt:
+        after = f"after {sampler.n_draws:,} draws in each chain"
+        when = after if sampler.pieces else "in its warm-up"
+        notes.append(f"The fit was interrupted {when}; {GO_ON}.")
+        n_paths = min(n_paths, 5 * sampler.n_chains)
+    except ModelError as error:
+        if not sampler.pieces:
+            raise
+        notes.append(f"The fit stopped after {sampler.n_draws:,} draws in each chain: {error}")
+    return result_of(sampler, dispatcher.notes + notes, n_paths, progress)
 
 # %% ../../nbs/inference/fit.ipynb #3f042dd3
 def fit(
@@ -246,9 +264,9 @@ def fit(
 
     Examples
     --------
+    >>> import stochcomp as sc
     >>> import pandas as pd
     >>> from scipy import stats
-    >>> import stochcomp as sc
     >>> model = sc.Model(
     ...     {"X": 0}, {"rate": 4}, {"arrival": "-> X @ rate"},
     ...     observations={"cases": "Exact(flow(arrival))"},
@@ -258,12 +276,7 @@ def fit(
     >>> round(float(found.posterior["rate"].mean()))
     2
     """
-    counts = {
-        "n_chains": n_chains,
-        "n_draws": n_draws,
-        "n_particles": n_particles,
-        "threads": threads,
-    }
+    counts = dict(n_chains=n_chains, n_draws=n_draws, n_particles=n_particles, threads=threads)
     n_chains, n_draws, n_particles, threads = (
         None if value is None else whole_number(name, value, 1) for name, value in counts.items()
     )
@@ -273,26 +286,7 @@ def fit(
         sampler = new_sampler(inquiry, priors, n_chains, n_particles)
         warn(inquiry.data.notes)
     else:
-        given = {
-            "model": model,
-            "data": data,
-            "solver": solver,
-            "t0": t0,
-            "label": label,
-            "seed": seed,
-        }
+        given = dict(model=model, data=data, solver=solver, t0=t0, label=label, seed=seed)
         sampler = resumed_sampler(start, priors, threads, given | counts)
-    dispatcher, notes = Dispatcher(executor, sampler.n_chains), list[str]()
-    try:
-        sample(sampler, dispatcher, n_draws, budget, progress)
-    except KeyboardInterrupt:
-        when = (
-            f"after {sampler.n_draws:,} draws in each chain" if sampler.pieces else "in its warm-up"
-        )
-        notes.append(f"The fit was interrupted {when}; {GO_ON}.")
-        n_paths = min(n_paths, 5 * sampler.n_chains)
-    except ModelError as error:
-        if not sampler.pieces:
-            raise
-        notes.append(f"The fit stopped after {sampler.n_draws:,} draws in each chain: {error}")
-    return result_of(sampler, dispatcher.notes + notes, n_paths, progress)
+    dispatcher = Dispatcher(executor, sampler.n_chains)
+    return sample_to_result(sampler, dispatcher, n_draws, budget, n_paths, progress)

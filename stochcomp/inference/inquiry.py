@@ -117,7 +117,7 @@ def check_whole_starts(inquiry: Inquiry, unknowns: Unknowns, points: Floats) -> 
             )
     check_people(model, given)
 
-
+# %% ../../nbs/inference/inquiry.ipynb #2a12be05
 FITTING_TOLERANCE = 1e-7  # of an ODE: it moves a log-likelihood by about 1e-5, in half the time
 
 
@@ -127,7 +127,7 @@ def by_stratum(inquiry: Inquiry, unknowns: Unknowns) -> Inquiry:
     wider = {name: own[name] for name in own if set(unknowns.axes[name]) - set(axes[name])}
     return dataclasses.replace(inquiry, model=inquiry.model.replace(**wider)) if wider else inquiry
 
-
+# %% ../../nbs/inference/inquiry.ipynb #71be565b
 def with_solver_fixed(given: Inquiry, unknowns: Unknowns, points: Floats) -> Inquiry:
     inquiry = by_stratum(given, unknowns)
     if inquiry.solver.is_random:

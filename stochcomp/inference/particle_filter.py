@@ -51,7 +51,7 @@ def check_has_chance(inquiry: Inquiry) -> None:
             f"{stochastic_options(inquiry.model)}; or use sc.log_likelihood, which is then exact."
         )
 
-
+# %% ../../nbs/inference/particle_filter.ipynb #eb1c6165
 def notes_after(call: Call, filters: Filters) -> list[str]:
     workspaces = [worker.w for worker in filters.workers]
     lost = lost_notes({kind: filters.count(kind) for kind in ("bad_rates", "bad_arguments")})
@@ -138,8 +138,8 @@ def particle_filter(
 
     Examples
     --------
-    >>> import pandas as pd
     >>> import stochcomp as sc
+    >>> import pandas as pd
     >>> model = sc.Model(
     ...     {"X": 0}, {"rate": 4}, {"arrival": "-> X @ rate"},
     ...     observations={"cases": "Binomial(flow(arrival), 0.5)"},

@@ -61,13 +61,13 @@ def check_fittable(inquiry: Inquiry, priors: Priors) -> None:
             "the only row is at t0, so there is nothing to simulate. Give an earlier t0."
         )
 
-
+# %% ../../../nbs/inference/approximate/abc.ipynb #df947b52
 def piece_size(simulator: Simulator) -> int:
     call = runs_call(simulator.inquiry, {}, simulator.record)[0]
     width = len(call.observing.looks) * sum(result_widths(call).values())
     return int(np.clip(2**22 // width, 16, 4000 if call.solver.lanes(call.program) > 1 else 500))
 
-
+# %% ../../../nbs/inference/approximate/abc.ipynb #6a70a752
 def new_search(inquiry: Inquiry, given: Any, executor: futures.Executor | None) -> Search:
     check_fittable(inquiry, priors := read_priors(given, inquiry.model))
     threads = inquiry.threads or (1 if executor else None)
@@ -104,7 +104,7 @@ def tree_of(search: Search, draws: Pool) -> xr.DataTree:
     }
     return xr.DataTree.from_dict(groups)
 
-
+# %% ../../../nbs/inference/approximate/abc.ipynb #0c080ba2
 def add_paths(tree: xr.DataTree, search: Search, draws: Pool, n_paths: int) -> list[str]:
     """It gives the notes."""
     chains, which = evenly(1, len(draws.z), min(n_paths, len(draws.z)))
@@ -138,7 +138,7 @@ def add_doubts(tree: xr.DataTree, search: Search, draws: Pool) -> list[str]:
     )
     return notes + search_notes(search, len(draws.z)) + fitted_notes(search, some.z)
 
-
+# %% ../../../nbs/inference/approximate/abc.ipynb #0bee752a
 def result_of(search: Search, n_draws: int, n_paths: int, notes: list[str]) -> xr.DataTree:
     assert search.last
     rng, pool = np.random.default_rng(search.simulator.inquiry.seed), search.last.pool
@@ -228,9 +228,9 @@ def abc(
 
     Examples
     --------
+    >>> import stochcomp as sc
     >>> import pandas as pd
     >>> from scipy import stats
-    >>> import stochcomp as sc
     >>> model = sc.Model(
     ...     {"X": 0}, {"rate": 4}, {"arrival": "-> X @ rate"},
     ...     observations={"cases": "Exact(flow(arrival))"},

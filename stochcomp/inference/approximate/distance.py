@@ -28,7 +28,7 @@ def unit_of(observation: Observation, values: Floats) -> float:
         else np.inf
     )
 
-
+# %% ../../../nbs/inference/approximate/distance.ipynb #e37e77a8
 @dataclasses.dataclass(frozen=True, eq=False)
 class ComparedValues:
     data: Data
@@ -78,7 +78,7 @@ def features(x: Floats, compared: ComparedValues, n_trained_on: int) -> Floats:
             found.append(np.sqrt(bends.mean(axis=1, keepdims=True)))
     return np.hstack(found)
 
-
+# %% ../../../nbs/inference/approximate/distance.ipynb #c3936b41
 def regression(inputs: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """The slopes as [input, target], and the covariance of what they leave."""
     spreads = inputs.std(axis=0) + 1e-9 * abs(inputs).max(axis=0) + 1e-100
@@ -96,14 +96,14 @@ class LearntDistance:
     n_trained_on: int
 
     def __call__(self, values: Floats, given: Floats) -> Floats:
-        """Of each of [simulation, row, cell] from `given`, by (1)."""
+        """Of each of [simulation, row, cell] from `given`."""
         x, y = self.compared(values), self.compared(given[None])
         own, wanted = (features(each, self.compared, self.n_trained_on) for each in (x, y))
         gaps = (((x - y) / self.spreads) ** 2).mean(axis=1)
         summaries = (((own - wanted) @ self.slopes) ** 2).sum(axis=1)
         return np.where(gaps == 0, 0, np.sqrt(gaps + summaries))
 
-
+# %% ../../../nbs/inference/approximate/distance.ipynb #4548cad1
 def learnt(compared: ComparedValues, values: Floats, z: Floats) -> LearntDistance:
     """From simulations that were not lost, and their free numbers."""
     x, least = compared(values), least_spreads(compared)
@@ -129,7 +129,7 @@ def as_dataset(data: Data, values: Floats, lead: tuple[str, ...]) -> xr.Dataset:
     labels = {dim: list(each) for dim, each in data.cells.strata.labels.items() if dim in dims}
     return xr.Dataset(variables, labels | {"time": data.labels})
 
-
+# %% ../../../nbs/inference/approximate/distance.ipynb #6a29759e
 @dataclasses.dataclass(frozen=True, eq=False)
 class UserDistance:
     data: Data

@@ -39,7 +39,7 @@ def noise_of(search: Search, draws: Pool, values: Floats) -> float:
     distances = np.concatenate([search.last.distance(*pair) for pair in pairs])
     return float(np.median(np.nan_to_num(distances, nan=np.inf)))
 
-
+# %% ../../../nbs/inference/approximate/doubts.ipynb #dc463935
 def widening_of(search: Search, draws: Pool, values: Floats) -> Floats:
     """By column."""
     compared, own = (
@@ -68,7 +68,7 @@ def verdict(search: Search, n_wanted: int, noise: float, is_wide: bool) -> str:
     has_filter = "snapshot" in search.simulator.record
     return f"A larger budget would narrow it{', and sc.fit is exact' * has_filter}."
 
-
+# %% ../../../nbs/inference/approximate/doubts.ipynb #67deee6b
 def tolerance_notes(search: Search, n_wanted: int, noise: float, widening: Floats) -> list[str]:
     assert search.last
     label, excess = search.priors.labels[widening.argmax()], widening.max() - 1

@@ -51,7 +51,7 @@ class Source(NamedTuple):
         both = np.logaddexp(np.log1p(-FROM_PRIOR) + normal, np.log(FROM_PRIOR) + log_prior)
         return np.asarray(np.log(self.n) + both)
 
-
+# %% ../../../nbs/inference/approximate/generations.ipynb #4894c1c7
 def widened(mixture: Mixture) -> Mixture:
     (weights, means, roots), n_columns = mixture, mixture.means.shape[1]
     factor = np.sqrt(1 + 0.8 / np.sqrt(n_columns))
@@ -81,7 +81,7 @@ class Pool(NamedTuple):
         weights = np.exp(self.log_weights - self.log_weights.max())
         return np.asarray(weights.cumsum() ** 2 / ((weights**2).cumsum() + 1e-300))
 
-
+# %% ../../../nbs/inference/approximate/generations.ipynb #31322652
 def nearest(pool: Pool, n_wanted: int) -> Pool:
     """In order of distance."""
     pool = pool.take(pool.distances.argsort(kind="stable"))
@@ -161,7 +161,7 @@ def nothing_ran(search: Search) -> ModelError:
         f"all {search.n_simulated:,} simulations were lost. In one, {search.cause}{remedy}"
     )
 
-
+# %% ../../../nbs/inference/approximate/generations.ipynb #c3e6b876
 def measured(search: Search, z: Floats, distance: Distance | None) -> tuple[Pool, Distance]:
     """With no distance, one is learnt from the first of these simulations."""
     data, pieces = search.simulator.inquiry.data, search.pieces(z)

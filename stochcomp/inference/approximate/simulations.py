@@ -49,7 +49,7 @@ def record_of(inquiry: Inquiry) -> tuple[str, ...]:
         return tuple(name for name in whole_record(inquiry) if name != "snapshot")
     return whole_record(inquiry)
 
-
+# %% ../../../nbs/inference/approximate/simulations.ipynb #6db03ed5
 def streams_of(starts: Callable[[range], Words], numbers: Integers) -> Words:
     first, last = int(numbers.min()), int(numbers.max())
     if last - first < 200 * len(numbers):
@@ -80,7 +80,7 @@ def rewind(system: System, lost: list[int]) -> None:
     for w in system.workspaces:
         w.active = w.fault.kind = 0
 
-
+# %% ../../../nbs/inference/approximate/simulations.ipynb #73ae04f8
 def run_past_faults(system: System) -> tuple[list[int], str]:
     """The jobs that were lost, and why the first was."""
     lost, why, working = list[int](), "", system.workspaces
@@ -115,7 +115,7 @@ def with_first_row(call: Call, reports: Reports, data: Data) -> dict[str, Floats
     columns = zip(data.cells.columns, np.split(data.columns[None], ends, axis=2), strict=False)
     return found | dict(columns) | {"t": data.times[None, :, None]}
 
-
+# %% ../../../nbs/inference/approximate/simulations.ipynb #64737995
 def drawn_data(call: Call, reports: Reports, data: Data, numbers: Integers) -> Floats:
     """As [simulation, row, cell]."""
     begins_at_t0 = data.times[0] == data.t0
@@ -171,7 +171,7 @@ class Simulator:
             why = why or own
         return Simulated(values, why)
 
-
+# %% ../../../nbs/inference/approximate/simulations.ipynb #8fe6d4c3
 def columns_to_halve(simulator: Simulator, points: Floats) -> list[int]:
     """Those that decide the stages, while they differ."""
     staging, columns = names_to_stage(simulator.inquiry.model), simulator.unknowns.columns

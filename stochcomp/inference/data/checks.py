@@ -34,7 +34,7 @@ def as_counts(found: Found, law: str) -> Floats:
     )
     return whole
 
-
+# %% ../../../nbs/inference/data/checks.ipynb #259a9eda
 def checked_values(found: Found, law: str, is_count: bool) -> Floats:
     refuse_where(np.isinf(found.values), found, "is not finite. Write NaN for a missing value.")
     if is_count or law == "LogNormal":
@@ -109,7 +109,7 @@ def check_not_coarser(found: Found, t: Floats, transition: str, label: str = "en
                 f"{period:.6g}) if each is a total over that time, or leave that row out."
             )
 
-
+# %% ../../../nbs/inference/data/checks.ipynb #23ed3a64
 def zero_filled_notes(name: str, values: Floats) -> list[str]:
     """A spreadsheet may have filled the days between totals with zeros."""
     if len(gaps := np.diff(np.flatnonzero((values > 0).any(axis=1)))) < 3:

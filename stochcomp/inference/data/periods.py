@@ -72,7 +72,7 @@ def usual_gap(gaps: Floats) -> float | None:
         return float(gaps.min())
     return None
 
-
+# %% ../../../nbs/inference/data/periods.ipynb #473079a4
 def by_months(times: Moments, end: int) -> Moments | None:
     """The moment beyond the first (0) or the last (-1), if the times are whole months apart."""
     if times.dtype.kind != "M" or not times[1] - times[0] >= 28 * DAY:
@@ -94,7 +94,7 @@ def lone_interval(line: Timeline, start: Moments | None, window: float | None, e
     remedy = "t0=, the time of the initial counts" if end == 0 else "the time at which it ends"
     raise ModelError(f"the data have one time, so its period is not known. Give {remedy}.")
 
-
+# %% ../../../nbs/inference/data/periods.ipynb #fc0dc069
 def edges_of(line: Timeline, label: str, start: Moments | None, window: float | None) -> Moments:
     end, gaps = -(label == "start"), np.diff(line.t)
     if not len(gaps):

@@ -73,7 +73,7 @@ def find_column(source: Source, name: str, axes: tuple[str, ...], seen: Found) -
     width, place = found.values.shape[1], found.place
     return Found(np.broadcast_to(found.values, seen.values.shape), lambda r, k: place(r, k % width))
 
-
+# %% ../../../nbs/inference/data/reader.ipynb #cf36d859
 def has_column(source: Source, name: str, axes: tuple[str, ...], model: Model) -> bool:
     """Whether a header is the name, alone or beside labels of these dimensions."""
     own, labels = words_of(name), itertools.chain(*(model.dims[dim] for dim in axes))
@@ -133,7 +133,7 @@ def closing_times(cells: Cells, edges: Floats) -> dict[str, Floats]:
         for name, each in cells.observations.items()
     }
 
-
+# %% ../../../nbs/inference/data/reader.ipynb #db4e1d60
 def moved_to_ends(given: Given, cells: Cells, edges: Floats) -> tuple[Floats, Given]:
     """The times of the rows, and the data at those."""
     closes = closing_times(cells, edges)
@@ -155,7 +155,7 @@ def window_openings(cells: Cells, t: Floats, edges: Floats) -> Floats:
     opens = [previous if w is None else snapped(t[1:] - w, t) for w in cells.windows]
     return np.array(opens).reshape(-1, len(t) - 1).T
 
-
+# %% ../../../nbs/inference/data/reader.ipynb #057e1613
 def early_notes(data: Data, opens: Floats) -> list[str]:
     for name, each in data.cells.observations.items() if (opens[0] <= data.t0).any() else ():
         own = opens[:, [data.cells.windows.index(window) for window in each.windows]]

@@ -80,7 +80,7 @@ def is_missing(values: Any) -> Any:
         return missing | [isinstance(cell, str) and not cell.strip() for cell in values]
     return missing
 
-
+# %% ../../../nbs/inference/data/sheet.ipynb #feac8ca2
 def unreadable(column: Column, sheet: Sheet, rows: Any) -> ModelError:
     """The first cell that cannot be read beside those before it."""
     good, bad = 0, len(rows)

@@ -71,7 +71,7 @@ def unit_notes(name: str, times: Moments, unit: str) -> list[str]:
         "them 'time'."
     ]
 
-
+# %% ../../../nbs/inference/data/sources.ipynb #bb860278
 def are_periods(values: Any) -> bool:
     """Whether each time names a whole period, such as a month, and not a moment."""
     first = values[0]
@@ -141,7 +141,7 @@ def name_of_one(name: Any, structure: Structure, lone: str) -> str:
         return lone if name is None else str(name)
     raise ModelError(f"{unknown('observation', name, names)} Say which with data.rename(...).")
 
-
+# %% ../../../nbs/inference/data/sources.ipynb #8cace056
 def table_source(frame: Any, structure: Structure, t0: Any) -> Source:
     sheet, strata, unit = Sheet(frame), structure.scope.strata, structure.time_unit
     wanted = wanted_names(structure)
@@ -170,7 +170,7 @@ def positions_along(data: xr.Dataset, dim: str, strata: Strata) -> list[int]:
         raise ModelError(f"a label of {dim} is repeated. Give each once.")
     return found
 
-
+# %% ../../../nbs/inference/data/sources.ipynb #8ddd9e89
 def over_just(array: xr.Variable, dims: tuple[str, ...]) -> xr.Variable:
     if array.dims == dims:
         return array

@@ -284,7 +284,7 @@ def evolve(
         elif top > -math.inf:
             evolve_in_logs(log_p[j], targets, work, length, found)
 
-
+# %% ../../../nbs/inference/exact/evolution.ipynb #c72bd96b
 def tables_for(targets: Integers) -> tuple[Any, ...]:
     """The last arguments of `evolve`."""
     segments, firsts = segments_of(targets)

@@ -39,7 +39,7 @@ def check_jumps(chain: Chain) -> None:
                 "solver='master' cannot follow. Use solver='gillespie'."
             )
 
-
+# %% ../../../nbs/inference/exact/stretches.ipynb #f51ede78
 def is_timed_by_values(chain: Chain) -> bool:
     """Whether the varied parameters decide when the rates change."""
     nodes = [n for a in chain.model.structure.actions.values() for n in (*a.times, a.lasts)]

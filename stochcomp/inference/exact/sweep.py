@@ -2,11 +2,12 @@
 
 # %% auto #0
 __all__ = ['TOTAL', 'NEEDED', 'BOUND', 'NEAR', 'LOST', 'FAILING', 'NEGLIGIBLE', 'N_BAD_RATES', 'N_BAD_ARGUMENTS', 'WAS_TOO_SLOW',
-           'NOTHING_YET', 'NO_VALUES', 'NO_ARGUMENTS', 'enter', 'condition', 'weigh', 'bound_shares', 'judge',
-           'crossed', 'Route']
+           'Known', 'NOTHING_YET', 'NO_VALUES', 'NO_ARGUMENTS', 'enter', 'condition', 'weigh', 'bound_shares', 'judge',
+           'crossed', 'rates_in', 'data_and_arguments', 'Route']
 
 # %% ../../../nbs/inference/exact/sweep.ipynb #3fe47307
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from stochcomp.inference.exact.evolution import (
     evolve,
     log_add,
 )
-from .legs import Leg, ObservedChain, legs_from
+from .legs import Leg, ObservedChain, columns_at, legs_from
 from .stretches import Timetable, stretches
 from ...model.inputs.strata import Floats, Integers
 from ...model.notation.evaluation import Array, Setting, read
@@ -142,6 +143,50 @@ def crossed(values: Setting, counts: Setting, n_points: int, n_rows: int) -> Set
     return {k: v.repeat(n_rows, 0) if len(v) > 1 else v for k, v in values.items()} | by_row
 
 # %% ../../../nbs/inference/exact/sweep.ipynb #70ef4fb8
+Known = dict[str, tuple[Any, Floats]]  # the last rates and arguments, each with what it was for
+NOTHING_YET, NO_VALUES, NO_ARGUMENTS = (None,), np.empty(0), np.empty((3, 0, 0))
+
+
+def rates_in(
+    route: "Route",
+    leg: Leg,
+    values: Setting,
+    timetable: Timetable,
+    n: int,
+    n_steps: int,
+    known: Known,
+) -> Iterator[tuple[Floats, float]]:
+    """The constant rates of each stretch of the leg, and its length."""
+    region, field = leg.region, route.observed.chain.all_rates
+    for piece in timetable.pieces[leg.stop] if len(region.rows) else ():
+        if timetable.is_smooth:
+            setting = crossed(values, region.counts, n, len(region.rows))
+            for rates, length in stretches(field, setting, piece, n_steps):
+                yield np.ascontiguousarray(rates), length
+            continue
+        if known.get("rates", NOTHING_YET)[0] != (key := (region, piece.epoch.began)):
+            setting = crossed(values, region.counts, n, len(region.rows))
+            rates = read(field, piece.epoch.at(piece.early) | setting)
+            known["rates"] = key, np.ascontiguousarray(rates)
+        yield known["rates"][1], piece.late - piece.early
+
+# %% ../../../nbs/inference/exact/sweep.ipynb #3cd3321e
+def data_and_arguments(
+    route: "Route", leg: Leg, values: Setting, timetable: Timetable, n: int, known: Known
+) -> tuple[Floats, Floats]:
+    data, size = route.observed.data, len(leg.survivors)
+    if leg.row is None or not size:
+        return NO_VALUES, NO_ARGUMENTS
+    if not route.is_steady or known.get("arguments", NOTHING_YET)[0] is not leg.counts:
+        at_row = timetable.at_stops[leg.stop] | route.columns[leg.row]
+        setting = at_row | crossed(values, leg.counts, n, size)
+        arguments = np.empty((3, data.cells.size, n * size))
+        for k, field in enumerate(route.observed.arguments):
+            arguments[k] = read(field, setting).T
+        known["arguments"] = leg.counts, arguments
+    return np.array(data.values[leg.row]), known["arguments"][1]
+
+# %% ../../../nbs/inference/exact/sweep.ipynb #ab7ae303
 class Route:
     """The legs from one start, under one cap."""
 
@@ -150,7 +195,7 @@ class Route:
         self.renews = np.array([leg.renews for leg in self.legs], bool)
         self.is_cut = any(leg.region.is_cut for leg in self.legs)
         self.widest = max((len(leg.region.rows) for leg in self.legs), default=0)
-        self.columns = {g.row: observed.columns_at(g.row) for g in self.legs if g.row is not None}
+        self.columns = {g.row: columns_at(observed, g.row) for g in self.legs if g.row is not None}
         scope = observed.chain.staged.scope
         moving = set[str]().union(*map(scope.varies, observed.nodes))
         self.is_steady = moving <= {*scope.states, *observed.data.cells.flows}
@@ -159,61 +204,20 @@ class Route:
         self, log_p: Floats, values: Setting, timetable: Timetable, depths: Floats, n_steps: int
     ) -> Floats:
         """The verdict on each point."""
-        n, known = len(depths), dict[Any, tuple[Any, Floats]]()
+        n, known, laws = len(depths), Known(), self.observed.data.cells.laws
         findings = np.zeros((len(self.legs), n, TOO_SLOW + 1))
         findings[:, :, CUT], log_p = -np.inf, log_p.repeat(n, 0)
         for leg, found in zip(self.legs, findings, strict=True):
             enter(log_p, leg.entries, log_p := np.empty((n, len(leg.region.rows))))
-            for rates, length in self._stretches(leg, values, timetable, n, n_steps, known):
+            for rates, length in rates_in(self, leg, values, timetable, n, n_steps, known):
                 evolve(log_p, rates, length, depths, found, *leg.region.tables)
-            seen, arguments = self._evidence(leg, values, timetable, n, known)
+            seen, arguments = data_and_arguments(self, leg, values, timetable, n, known)
             weighed = np.zeros((n, len(leg.survivors)))
-            weigh(
-                log_p, leg.survivors, self.observed.data.cells.laws, seen, arguments, weighed, found
-            )
+            weigh(log_p, leg.survivors, laws, seen, arguments, weighed, found)
             log_p = weighed
         judge(findings, self.renews, verdicts := np.empty((n, WAS_TOO_SLOW + 1)))
         return verdicts
 
-    def _stretches(
-        self, leg: Leg, values: Setting, timetable: Timetable, n: int, n_steps: int, known: Any
-    ) -> Any:
-        region, field = leg.region, self.observed.chain.all_rates
-        for piece in timetable.pieces[leg.stop] if len(region.rows) else ():
-            if timetable.is_smooth:
-                setting = crossed(values, region.counts, n, len(region.rows))
-                yield from (
-                    (np.ascontiguousarray(r), h)
-                    for r, h in stretches(field, setting, piece, n_steps)
-                )
-                continue
-            if known.get("rates", NOTHING_YET)[0] != (key := (region, piece.epoch.began)):
-                setting = crossed(values, region.counts, n, len(region.rows))
-                rates = read(field, piece.epoch.at(piece.early) | setting)
-                known["rates"] = key, np.ascontiguousarray(rates)
-            yield known["rates"][1], piece.late - piece.early
-
-    def _evidence(
-        self, leg: Leg, values: Setting, timetable: Timetable, n: int, known: Any
-    ) -> tuple[Floats, Floats]:
-        data, size = self.observed.data, len(leg.survivors)
-        if leg.row is None or not size:
-            return NO_VALUES, NO_ARGUMENTS
-        if not self.is_steady or known.get("arguments", NOTHING_YET)[0] is not leg.counts:
-            setting = (
-                timetable.at_stops[leg.stop]
-                | self.columns[leg.row]
-                | crossed(values, leg.counts, n, size)
-            )
-            arguments = np.empty((3, data.cells.size, n * size))
-            for k, field in enumerate(self.observed.arguments):
-                arguments[k] = read(field, setting).T
-            known["arguments"] = leg.counts, arguments
-        return np.array(data.values[leg.row]), known["arguments"][1]
-
     def failing_row(self, verdict: Floats) -> int:
         leg, had_chance = self.legs[int(verdict[FAILING])], verdict[FAILING] % 1
         return leg.row if had_chance and leg.row is not None else leg.aim
-
-
-NOTHING_YET, NO_VALUES, NO_ARGUMENTS = (None,), np.empty(0), np.empty((3, 0, 0))

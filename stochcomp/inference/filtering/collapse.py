@@ -27,7 +27,7 @@ def watch_for_collapse(filters: Filters) -> None:
 def least_ess(n_particles: int) -> float:
     return min(3.0, n_particles / 20)
 
-
+# %% ../../../nbs/inference/filtering/collapse.ipynb #c6581665
 def details_at_worst(filters: Filters) -> Floats:
     """As [cell, argument or log density, particle], without the particles that were lost."""
     swarm, findings, worker = filters.swarm, filters.swarm.findings, filters.workers[0]

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['LEAST_WORK_FOR_A_THREAD', 'STEPS_AT_A_TIME', 'NEVER_HALTED', 'Setting', 'write_constants', 'batch_for', 'new_worker',
-           'new_workers', 'work', 'work_together', 'Filters', 'new_turns', 'abandon']
+           'new_workers', 'work', 'work_together', 'swarm_for', 'Filters', 'new_turns', 'abandon']
 
 # %% ../../../nbs/inference/filtering/filters.ipynb #0244f7b1
 import dataclasses
@@ -32,7 +32,7 @@ from stochcomp.inference.filtering.building import (
 )
 from .legs import advance
 from .resampling import resample
-from .swarm import Turns, Worker
+from .swarm import Swarm, Turns, Worker
 from stochcomp.inference.filtering.turns import (
     FINISHED,
     NO_TICKET,
@@ -140,6 +140,17 @@ def work_together(setting: Setting, workers: list[Worker], tick: Callable[[], An
         finally:
             halt.set()
 
+# %% ../../../nbs/inference/filtering/filters.ipynb #66a0937f
+def swarm_for(setting: Setting, n_slots: int, n_filters: int, n: int) -> Swarm:
+    program = setting.program
+    luggage = luggage_of(program, setting.solver, tuple(setting.varied.tolist()), n_slots)
+    evidence = evidence_of(program, luggage, setting.data, setting.stops)
+    per_particle = 16 * (n_state_rows(program, luggage, evidence) + 4)
+    check_memory(n_filters * n * per_particle, "Use fewer particles.")
+    swarm = new_swarm(program, luggage, evidence, setting.stops.times, n_filters, n)
+    swarm.keeps_in_step = bool(getattr(setting.solver, "dt", None))
+    return swarm
+
 # %% ../../../nbs/inference/filtering/filters.ipynb #919ec108
 NEVER_HALTED = threading.Event()
 
@@ -157,17 +168,11 @@ class Filters:
         threads: int | None = None,
         batch: Batch | None = None,
     ) -> None:
-        self.setting, program, times = setting, setting.program, setting.stops.times
+        self.setting, times = setting, setting.stops.times
         self.batch = batch or batch_for(setting, np.zeros((n_filters, len(setting.varied))))
         self.values = self.batch.case_values
         self.workers = new_workers(setting, self.batch, n_filters * n, threads, self.kind_of_worker)
-        n_rows = len(self.workers[0].w.values)
-        luggage = luggage_of(program, setting.solver, tuple(setting.varied.tolist()), n_rows)
-        evidence = evidence_of(program, luggage, setting.data, setting.stops)
-        per_particle = 16 * (n_state_rows(program, luggage, evidence) + 4)
-        check_memory(n_filters * n * per_particle, "Use fewer particles.")
-        self.swarm = new_swarm(program, luggage, evidence, times, n_filters, n)
-        self.swarm.keeps_in_step = bool(getattr(setting.solver, "dt", None))
+        self.swarm = swarm_for(setting, len(self.workers[0].w.values), n_filters, n)
         self.turns = new_turns(len(self.workers))
         for worker in self.workers:
             worker.swarm, worker.turns = self.swarm, self.turns

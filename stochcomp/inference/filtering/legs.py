@@ -76,7 +76,7 @@ def load(worker: Worker, lane: int, first: int, count: int) -> None:
     start_streams(worker, lane, first, count)
     set_out(worker, lane, first, count)
 
-
+# %% ../../../nbs/inference/filtering/legs.ipynb #cb51bb7d
 @inline
 def renew_noise(worker: Worker, lane: int) -> None:
     """For one lane, or -1 for all. A path records the noise that it goes on with."""
@@ -95,7 +95,7 @@ def renew_noise(worker: Worker, lane: int) -> None:
                 worker.stop,
             )
 
-
+# %% ../../../nbs/inference/filtering/legs.ipynb #5f8f3276
 @helper
 def load_one(worker: Worker, lane: int, job: int) -> None:
     load(worker, lane, job, 1)

@@ -70,7 +70,7 @@ def find_means(swarm: Swarm, stop: int, total: float) -> None:
             mean += weights[j] * values[j] if weights[j] > 0 else 0.0
         findings.means[stop, k] = mean / total
 
-
+# %% ../../../nbs/inference/filtering/resampling.ipynb #05d0c37e
 @helper
 def keep_worst(swarm: Swarm, stop: int, ess: float) -> None:
     findings = swarm.findings

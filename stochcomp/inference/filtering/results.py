@@ -86,7 +86,7 @@ def at_looks(batch: Batch, looks: Floats) -> dict[str, Floats]:
     reports["flows"] = np.add.reduceat(batch.flows, np.r_[0, kept[:-1] + 1], axis=1)
     return reports | {name: getattr(batch, name) for name in PER_RUN}
 
-
+# %% ../../../nbs/inference/filtering/results.ipynb #89475096
 def paths_result(
     call: Call, setting: Setting, lines: Lines, threads: int | None
 ) -> tuple[xr.Dataset, list[str]]:
@@ -131,7 +131,7 @@ def observed_variables(data: Data, n_times: int) -> dict[str, Any]:
     values[n_times - len(data.values) :] = data.values
     return {f"observed_{name}": each for name, each in data.variables(values).items()}
 
-
+# %% ../../../nbs/inference/filtering/results.ipynb #05de8c7a
 def filter_result(
     call: Call, data: Data, found: dict[str, Any], paths: xr.Dataset | None, attrs: dict[str, Any]
 ) -> xr.Dataset:

@@ -40,23 +40,23 @@ class Stretch:
         n_particles: int,
         proposal: Proposal,
         start: Draws,
-        chance: MoveRandoms,
+        randoms: MoveRandoms,
     ) -> None:
         self.posterior, self.n_particles, self.proposal = posterior, n_particles, proposal
-        self.chance, (n_chains, self.length) = chance, chance.keys.shape
+        self.randoms, (n_chains, self.length) = randoms, randoms.keys.shape
         self.tried = Draws._make(part[:, None].repeat(self.length + 1, axis=1) for part in start)
         self.log_w = proposal.log_weights(start)[:, None].repeat(self.length + 1, axis=1)
-        self.is_step, self.bars = ~proposal.is_jump(chance), np.log(chance.uniforms[..., ACCEPT])
+        self.is_step, self.bars = ~proposal.is_jump(randoms), np.log(randoms.uniforms[..., ACCEPT])
         self.held = np.full((n_chains, self.length + 1), -1)  # after each iteration
         self.done = np.zeros(n_chains, int)
 
     def evaluate(self, chains: Integers, iterations: Integers) -> None:
         """The proposals of these iterations, from where their chains are now."""
         here = self.tried.z[chains, self.held[chains, self.done[chains] - 1]]
-        chance = MoveRandoms._make(part[chains, iterations] for part in self.chance)
+        randoms = MoveRandoms._make(part[chains, iterations] for part in self.randoms)
         draws = self.posterior.at(
-            proposed(self.proposal, here, chance),
-            chance.keys,
+            proposed(self.proposal, here, randoms),
+            randoms.keys,
             self.n_particles,
             self.proposal.reach,
         )
@@ -99,6 +99,6 @@ def run_chains(
     chains: Sequence[int],
     iterations: range,
 ) -> Draws:
-    chance = randoms_of(posterior.inquiry.seed, chains, iterations, start.z.shape[1])
+    randoms = randoms_of(posterior.inquiry.seed, chains, iterations, start.z.shape[1])
     ahead = np.clip(posterior.estimator(n_particles).cheap_batch // len(chains), 1, 6)
-    return run_stretch(Stretch(posterior, n_particles, proposal, start, chance), int(ahead))
+    return run_stretch(Stretch(posterior, n_particles, proposal, start, randoms), int(ahead))

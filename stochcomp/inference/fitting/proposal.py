@@ -95,29 +95,32 @@ class Proposal:
         heights = draws.log_prior + power * draws.log_likelihood
         return heights - np.where(heights > -np.inf, self.log_density(draws.z), 0)
 
-    def is_jump(self, chance: MoveRandoms) -> NDArray[np.bool_]:
-        return chance.uniforms[..., KIND] <= self.share_of_jumps
+    def is_jump(self, randoms: MoveRandoms) -> NDArray[np.bool_]:
+        return randoms.uniforms[..., KIND] <= self.share_of_jumps
 
-    def sizes(self, chance: MoveRandoms) -> Floats:
-        steps = self.step * 3 * np.exp(-np.log(30) * chance.uniforms[:, SIZE] ** 2)
-        return np.where(self.is_jump(chance), 1, np.minimum(steps, 1))
+    def sizes(self, randoms: MoveRandoms) -> Floats:
+        steps = self.step * 3 * np.exp(-np.log(30) * randoms.uniforms[:, SIZE] ** 2)
+        return np.where(self.is_jump(randoms), 1, np.minimum(steps, 1))
 
 # %% ../../../nbs/inference/fitting/proposal.ipynb #325fa24d
 @np.errstate(all="ignore")  # far out, a bend may overflow
-def proposed(proposal: Proposal, z: Floats, chance: MoveRandoms) -> Floats:
+def proposed(proposal: Proposal, z: Floats, randoms: MoveRandoms) -> Floats:
     """One for each row of `z`, which a jump ignores."""
-    mixture, is_jump, freedom = proposal.mixture, proposal.is_jump(chance), degrees(z.shape[1])
+    mixture, is_jump, freedom = proposal.mixture, proposal.is_jump(randoms), degrees(z.shape[1])
     parts, distances = proposal.parts(z)
     odds = np.where(is_jump[:, None], mixture.weights, np.exp(parts - parts.max(1, keepdims=True)))
     odds = odds.cumsum(axis=1)
-    components = (odds < chance.uniforms[:, [COMPONENT]] * odds[:, -1:]).sum(axis=1)
-    given_z = (freedom + distances[np.arange(len(z)), components]) / chance.squares[:, 1]
+    components = (odds < randoms.uniforms[:, [COMPONENT]] * odds[:, -1:]).sum(axis=1)
+    given_z = (freedom + distances[np.arange(len(z)), components]) / randoms.squares[:, 1]
     factors, sizes = (
-        np.where(is_jump, freedom / chance.squares[:, 0], given_z),
-        proposal.sizes(chance),
+        np.where(is_jump, freedom / randoms.squares[:, 0], given_z),
+        proposal.sizes(randoms),
     )
     colour(
-        np.ascontiguousarray(chance.normals), mixture.roots, components, spread := np.empty(z.shape)
+        np.ascontiguousarray(randoms.normals),
+        mixture.roots,
+        components,
+        spread := np.empty(z.shape),
     )
     means, kept = mixture.means[components], np.sqrt(1 - sizes**2)[:, None]
     is_wide = components[:, None] == len(mixture.weights) - 1
@@ -148,7 +151,7 @@ def merit(mixture: Mixture, cloud: Floats) -> float:
     (n, n_columns), fit = cloud.shape, np.logaddexp.reduce(mixture.log_parts(cloud), axis=0).mean()
     return float(fit - len(mixture.weights) * (n_columns + 1) * (n_columns + 2) / 2 * np.log(n) / n)
 
-
+# %% ../../../nbs/inference/fitting/proposal.ipynb #bc369955
 def refitted(proposal: Proposal, cloud: Floats, priors: Priors) -> Proposal:
     if not (mixture := mixture_of(cloud)):
         return proposal

@@ -31,11 +31,10 @@ def traced(
     estimator: ByFilters, points: Floats, keys: Words, tick: Callable[[], Any] = int
 ) -> tuple[Lines, Floats]:
     """A line from each filter that does not collapse, and every filter's log-likelihood."""
-    parts, found = [], np.empty(len(points))
-    for first in range(0, len(points), estimator.most):
-        some = slice(first, first + estimator.most)
-        filters = estimator.filters_for(n := len(keys[some]))
-        filters.values[:n], filters.swarm.keys[:n] = points[some, estimator.columns], keys[some]
+    parts, found, swarms = [], np.empty(len(points)), estimator.swarms
+    for first in range(0, len(points), swarms.most):
+        some = slice(first, first + swarms.most)
+        filters, n = swarms.loaded(points[some, estimator.columns], keys[some]), len(keys[some])
         lines = chosen_lines(filters, run_with_ancestry(filters, n, tick), 1)
         parts.append(lines._replace(filters=first + lines.filters))
         found[some] = filters.swarm.findings.log_likelihood[:n]
@@ -86,13 +85,11 @@ class Accepted:
 def accepted_lines(
     inquiry: Inquiry, unknowns: Unknowns, draws: Accepted, progress: bool | None
 ) -> tuple[ByFilters, Lines]:
-    estimator, parts = (
-        ByFilters(inquiry, unknowns, draws.n_particles, whole_record(inquiry)),
-        list[Lines](),
-    )
-    with late_bar(len(draws.keys), "paths", lambda: len(parts) * estimator.most, progress) as tick:
-        for first in range(0, len(draws.keys), estimator.most):
-            some = slice(first, first + estimator.most)
+    estimator = ByFilters(inquiry, unknowns, draws.n_particles, whole_record(inquiry))
+    parts, most = list[Lines](), estimator.swarms.most
+    with late_bar(len(draws.keys), "paths", lambda: len(parts) * most, progress) as tick:
+        for first in range(0, len(draws.keys), most):
+            some = slice(first, first + most)
             lines, found = traced(estimator, draws.points[some], draws.keys[some], tick)
             if not np.allclose(found, draws.log_likelihood[some], rtol=1e-6):
                 raise ModelError(

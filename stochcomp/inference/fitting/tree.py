@@ -137,7 +137,7 @@ def stats_in(tree: xr.DataTree, chosen: tuple[Integers, Integers], *names: str) 
     stats = tree["sample_stats"].to_dataset().sel(labels).transpose(*BY_DRAW)
     return [stats[name].values[chosen] for name in names]
 
-
+# %% ../../../nbs/inference/fitting/tree.ipynb #8a6003a7
 def paths_in(
     tree: xr.DataTree, n_paths: int, threads: int | None = None, progress: bool | None = False
 ) -> tuple[xr.Dataset, list[str]]:

@@ -191,13 +191,16 @@ def better_step(step: float, sizes: Floats, worth: Floats) -> float:
 # %% ../../../nbs/inference/fitting/warm_up.ipynb #dfdac4d9
 def swept(turn: Turn, state: WarmUp) -> WarmUp:
     proposal, here = state.proposal, state.population
-    chance = new_randoms(turn.rng, *here.z.shape)
-    there = turn.at(proposed(proposal, here.z, chance), state.n_particles, proposal.reach)
+    randoms = new_randoms(turn.rng, *here.z.shape)
+    there = turn.at(proposed(proposal, here.z, randoms), state.n_particles, proposal.reach)
     before, after = (proposal.log_weights(draws, state.power) for draws in (here, there))
-    accepted, is_jump = np.exp(np.minimum(after - before, 0)), proposal.is_jump(chance)
-    worth, moves = worth_of_moves(here.z, there.z, accepted), chance.uniforms[:, ACCEPT] <= accepted
+    accepted, is_jump = np.exp(np.minimum(after - before, 0)), proposal.is_jump(randoms)
+    worth, moves = (
+        worth_of_moves(here.z, there.z, accepted),
+        randoms.uniforms[:, ACCEPT] <= accepted,
+    )
     population = joined([here, there]).take(np.arange(len(moves)) + len(moves) * moves)
-    step = better_step(proposal.step, proposal.sizes(chance)[~is_jump], worth[~is_jump])
+    step = better_step(proposal.step, proposal.sizes(randoms)[~is_jump], worth[~is_jump])
     return dataclasses.replace(
         state,
         population=population,
@@ -223,7 +226,7 @@ def calm_rounds_needed(state: WarmUp) -> int:
     is_poor = state.power == 1 and worth_of_a_jump(state) < 0.5
     return CALM_ROUNDS * (1 + is_poor) + max(state.cloud.shape[1] * 2 // 3 - 2, 0)
 
-
+# %% ../../../nbs/inference/fitting/warm_up.ipynb #953e8c0e
 def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
     levels = state.population.log_prior + state.population.log_likelihood
     is_calm = levels.mean() < state.level + 3 * levels.std() * np.sqrt(2 / len(levels))
@@ -240,7 +243,7 @@ def after_a_round(turn: Turn, state: WarmUp) -> WarmUp:
         state = with_enough_particles(turn, state, BEST_VARIANCE / slack, BEST_VARIANCE * slack)
     return ready_to_sweep(turn, state, cloud)
 
-
+# %% ../../../nbs/inference/fitting/warm_up.ipynb #e045ea96
 def finished(state: WarmUp, priors: Priors) -> WarmUp:
     worth = worth_of_a_jump(state)
     share = 1.0 if worth > 0.6 else 0.5 if worth > 0.05 else 0.2
@@ -268,7 +271,7 @@ def next_turn(
         state = with_more_power(turn, state) if state.power < 1 else after_a_round(turn, state)
     return dataclasses.replace(state, turn=number)
 
-
+# %% ../../../nbs/inference/fitting/warm_up.ipynb #11e17223
 def share_done(state: WarmUp | None) -> float:
     """A guess, for the progress bar."""
     if state is None or not state.power:

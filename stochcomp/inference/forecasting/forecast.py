@@ -34,13 +34,13 @@ def usual_record(origin: Origin, model: Model, solver: Solver) -> tuple[str, ...
             names.append(name)
     return (*DEFAULT_RECORD, *model.structure.noises, *names)
 
-
+# %% ../../../nbs/inference/forecasting/forecast.ipynb #4ef91e9b
 def solver_ahead(origin: Origin, model: Model, solver: Any) -> Solver:
     """The fit's own name for it keeps the fit's options."""
     is_own = isinstance(solver, str) and solver.strip().lower() in ("auto", origin.solver.name)
     return origin.solver if is_own else read_solver(solver, model)[0]
 
-
+# %% ../../../nbs/inference/forecasting/forecast.ipynb #0b83417b
 def computed(calls: list[Call], rows: Rows, scenarios: Any, *how: Any) -> xr.Dataset:
     is_whole = len(calls[0].times) > 1 + len(rows.opens[None])
     rows = with_past_row(rows, calls[0].timeline.t[0]) if is_whole else rows
@@ -72,14 +72,14 @@ def forecast(
         From `fit`, `abc` or `particle_filter`, or read from its file. It may be a selection of
         chains and draws.
     times : number, date, sequence or table
-        A number or a duration is the horizon, and a date is the end; the times are then those at
-        which the data would go on. Or the times themselves. Or a DataFrame or Dataset of later
-        rows, which also gives any column that an observation reads.
+        A number or a duration is the horizon, and a date or a month is the end; the times are then
+        those at which the data would go on. Or the times themselves. Or a DataFrame or Dataset of
+        later rows, which also gives any column that an observation reads.
     n_runs : int
         They are spread evenly over the chains and draws.
     scenarios : dict, optional
-        Named changes that hold from the last row, as in `{"as now": {}, "less": {"R0": "0.7 *
-        R0"}}`. In a formula, a fitted name is each run's own value.
+        Named changes that hold from the last row. In a formula, a fitted name is each run's own
+        value: `{"as now": {}, "less": {"R0": "0.7 * R0"}}`.
     model : Model, optional
         The fit's model with other values, or more interventions or observations.
     solver : str or Solver
@@ -88,8 +88,14 @@ def forecast(
         Left out, one is drawn, and kept in `attrs["seed"]`.
     record : list of str, optional
         As in `ensemble`. By default the counts, flows, noise and observations.
-    until, threads, chunks, progress : optional
-        As in `ensemble`.
+    until : str, optional
+        A condition that stops a run, such as `"I == 0"`. Its later counts are NaN.
+    threads : int, optional
+        All usable cores by default. The numbers do not depend on it.
+    chunks : int, optional
+        The runs in each block of a lazy result, on Dask.
+    progress : bool, optional
+        Whether to show a bar. By default one appears on long work.
 
     Returns
     -------
@@ -100,9 +106,9 @@ def forecast(
 
     Examples
     --------
+    >>> import stochcomp as sc
     >>> import pandas as pd
     >>> from scipy import stats
-    >>> import stochcomp as sc
     >>> model = sc.Model(
     ...     {"X": 0}, {"rate": 4}, {"arrival": "-> X @ rate"},
     ...     observations={"cases": "Poisson(flow(arrival))"},
@@ -118,10 +124,8 @@ def forecast(
     chunks = None if chunks is None else whole_number("chunks", chunks, 1)
     origin = origin_of(fit, n_runs, threads, progress)
     model = origin.model if model is None else read_model(model)
-    solver, schedule = (
-        solver_ahead(origin, model, solver),
-        read_schedule(origin.model, origin.data, times),
-    )
+    solver = solver_ahead(origin, model, solver)
+    schedule = read_schedule(origin.model, origin.data, times)
     names = usual_record(origin, model, solver) if record is None else read_record(record, model)
     rows, notes = rows_ahead(schedule, origin.data, model, names)
     if origin.has_snapshot:

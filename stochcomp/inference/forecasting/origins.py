@@ -54,7 +54,7 @@ def with_both_dims(tree: xr.DataTree) -> xr.DataTree:
         tree[name] = xr.DataTree(group.expand_dims(lost))
     return tree
 
-
+# %% ../../../nbs/inference/forecasting/origins.ipynb #87295a19
 def points_of(paths: xr.Dataset, unknowns: Unknowns) -> Floats:
     """As [run, column]."""
     columns = (paths[name].transpose("run", *axes).values for name, axes in unknowns.axes.items())
@@ -99,7 +99,7 @@ def check_all_rows(paths: xr.Dataset, data: Data) -> None:
             "them. Give the whole fit, or fit the earlier rows alone."
         )
 
-
+# %% ../../../nbs/inference/forecasting/origins.ipynb #b2e6fdd1
 def origin_of_tree(tree: xr.DataTree, n: int, threads: int | None, progress: bool | None) -> Origin:
     if lost := {"posterior", "observed_data"} - checked_tree(tree).children.keys():
         raise ModelError(f"it has lost its group {lost.pop()!r}. Give the whole tree.")

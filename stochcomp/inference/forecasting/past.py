@@ -32,7 +32,7 @@ def summed_like(
     data, drawn = (each.where(is_counted, 0).sum(dims, skipna=False) for each in (seen, draws))
     return data, drawn
 
-
+# %% ../../../nbs/inference/forecasting/past.ipynb #605be37f
 def splits(seen: xr.Variable) -> Iterator[tuple[str, ...]]:
     dims = [str(dim) for dim in seen.dims if dim != "time"]
     for n in range(min(len(dims), 2) + 1):

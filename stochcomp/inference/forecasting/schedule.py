@@ -45,7 +45,7 @@ def edges_in(data: Data) -> Timeline:
 def has_value(data: Data, name: str) -> Any:
     return ~np.isnan(data.values[:, data.cells.slices[name]]).all(axis=1)
 
-
+# %% ../../../nbs/inference/forecasting/schedule.ipynb #c4e50365
 def values_to_come(data: Data, name: str, end: float) -> Floats | None:
     """For a stream whose windows are all stated. None if it is uneven, or has no data."""
     if name not in data.names or not len(rows := np.flatnonzero(has_value(data, name))):
@@ -70,7 +70,7 @@ def times_up_to(data: Data, end: float) -> Moments:
     t = with_looks(np.array([join, end]), [rows, *(each for each in own if each is not None)])
     return joined(data.timeline.times[-1:], moments_at(t[1:], data.timeline))
 
-
+# %% ../../../nbs/inference/forecasting/schedule.ipynb #b741d26d
 def as_t(data: Data, moments: Moments) -> Floats:
     if moments.dtype.kind == "M" and data.calendar is None:
         raise ModelError(

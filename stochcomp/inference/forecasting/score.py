@@ -226,7 +226,7 @@ def gathered(by_name: dict[str, xr.Dataset]) -> xr.Dataset:
         found[name].attrs["long_name"] = LONG_NAMES[str(name).partition("_")[0]]
     return found
 
-
+# %% ../../../nbs/inference/forecasting/score.ipynb #88ae7d61
 def read_levels(level: Any) -> Floats:
     levels = np.asarray(level)
     if (
@@ -295,8 +295,8 @@ def score(
 
     Examples
     --------
-    >>> import pandas as pd
     >>> import stochcomp as sc
+    >>> import pandas as pd
     >>> model = sc.Model(
     ...     {"X": 0}, {"rate": 4}, {"arrival": "-> X @ rate"},
     ...     observations={"cases": "Exact(flow(arrival))"},
@@ -307,10 +307,8 @@ def score(
     ([0.6, 5.9], [1.0, 0.0])
     """
     issued, levels = read_issued(forecast), read_levels(level)
-    if (label := forecast.attrs.get("label", "end") if label is None else label) not in (
-        "end",
-        "start",
-    ):
+    label = forecast.attrs.get("label", "end") if label is None else label
+    if label not in ("end", "start"):
         raise unknown("label", label, ["end", "start"])
     by_name, notes = {}, []
     with within("data"):

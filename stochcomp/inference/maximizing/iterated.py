@@ -25,7 +25,7 @@ def are_read_on_the_way(estimator: ByFilters) -> Any:
     columns = estimator.columns[np.isin(estimator.setting.varied, slots)]
     return np.isin(np.arange(len(estimator.unknowns.own_point)), columns)
 
-
+# %% ../../../nbs/inference/maximizing/iterated.ipynb #15361d55
 def perturbed_filter(surface: Surface, estimator: ByFilters) -> PerturbedFilter:
     setting, scales = estimator.setting, Scales(**surface.box.scales)
     n = max(

@@ -98,7 +98,7 @@ def share_to_split(row: ProfileRow, near: float, far: float, gap: float, error: 
         return float(np.clip(STRIDE_IN_DEPTH / (far - near), 0.2, 0.5))
     return 0.5 * (gap > 1.5 * WIDEST_GAP and abs(inside - 0.5).max() <= 0.5)
 
-
+# %% ../../../nbs/inference/maximizing/marching.ipynb #f24d1491
 def between(row: ProfileRow) -> Iterator[Climb]:
     for pair in itertools.pairwise(zip(row.depths, row.climbs, strict=True)):
         (near, first), (far, second) = sorted(pair, key=lambda each: each[0])

@@ -66,7 +66,7 @@ def search(
     race(surface, winner, dispatcher, tick)
     return winner[0]
 
-
+# %% ../../../nbs/inference/maximizing/maximize.ipynb #35892bc8
 def share_done(climbs: list[Climb], n_stages: int) -> float:
     """A stage's length is not known beforehand, so each turn counts for a part of what is left."""
     left = [max(len(each.stages) - 1 + 0.8**each.turn_in_stage, 0) for each in climbs]
@@ -146,8 +146,8 @@ def maximize(
 
     Examples
     --------
-    >>> import pandas as pd
     >>> import stochcomp as sc
+    >>> import pandas as pd
     >>> model = sc.Model(
     ...     {"X": 0}, {"rate": 1}, {"arrival": "-> X @ rate"},
     ...     observations={"cases": "Binomial(flow(arrival), 0.5)"},
@@ -159,10 +159,8 @@ def maximize(
     """
     n_starts = whole_number("n_starts", n_starts, 1)
     n_particles = None if n_particles is None else whole_number("n_particles", n_particles, 1)
-    dispatcher, inquiry = (
-        Dispatcher(executor, n_starts),
-        read_inquiry(model, data, solver, t0, label, seed, threads),
-    )
+    dispatcher = Dispatcher(executor, n_starts)
+    inquiry = read_inquiry(model, data, solver, t0, label, seed, threads)
     surface, best = surface_of(inquiry, bounds, n_particles), None
     climbs = first_climbs(surface, n_starts)
     dataset_of(surface, climbs[0], climbs[:1])  # so that a clash of names is refused now

@@ -55,7 +55,7 @@ def to_next_plateau(
     is_level = are_level(surface, z, others, rng)
     return 0.0 if is_level.all() else float(LADDER[is_level.argmin()])
 
-
+# %% ../../../nbs/inference/maximizing/plateaus.ipynb #e5b1676d
 def tidied(surface: Surface, z: Floats, column: int, rng: np.random.Generator) -> Floats:
     """The place of the value with the fewest decimals on the same plateau: 3, and not 2.5001."""
     box, others = surface.box, np.tile(z, (4, 1))
@@ -87,7 +87,7 @@ def walk_one_way(
             break
     return climb
 
-
+# %% ../../../nbs/inference/maximizing/plateaus.ipynb #e5c72f7f
 def walk(
     surface: Surface, climb: Climb, stepped: Any, again: Again, rng: np.random.Generator
 ) -> Climb:

@@ -105,7 +105,7 @@ def reshaped(shape: Floats, bend: Floats, wanted: float) -> tuple[Floats, float]
     new = turn * widths.clip(NARROWEST, WIDEST)
     return new, float(np.exp(abs(np.log(np.linalg.svdvals(np.linalg.solve(shape, new)))).max()))
 
-
+# %% ../../../nbs/inference/maximizing/polish.ipynb #3553be68
 def tried(
     surface: Surface, climb: Climb, away: Floats, rng: np.random.Generator
 ) -> tuple[Climb, float]:

@@ -80,7 +80,7 @@ def interval_of(row: ProfileRow) -> Interval:
         return plain_interval(row.places, row.heights, row.limit, error)
     return smoothed_interval(row.places, row.heights, row.errors, row.limit)
 
-
+# %% ../../../nbs/inference/maximizing/profile.ipynb #b2e0f9cc
 def end_values(row: ProfileRow, interval: Interval, is_complete: bool) -> dict[str, Any]:
     """An end that is open is the bound; one that was not reached is NaN."""
     bound, found = row.surface.box.by_column[row.column], dict[str, Any]()
@@ -220,8 +220,8 @@ def profile(
 
     Examples
     --------
-    >>> import pandas as pd
     >>> import stochcomp as sc
+    >>> import pandas as pd
     >>> model = sc.Model(
     ...     {"X": 0}, {"rate": 1}, {"arrival": "-> X @ rate"},
     ...     observations={"cases": "Poisson(flow(arrival))"},
@@ -245,12 +245,8 @@ def profile(
             is_complete = march(row, dispatcher, tick)
     ends = end_values(row, interval := interval_of(row), is_complete)
     found = dataset_of(row, name, interval, {"estimate": estimate[row.column], **ends})
-    notes = (
-        dispatcher.notes
-        + open_notes(row.surface.box.labels[row.column], ends)
-        + row_notes(row, interval, best)
-    )
-    notes += (
-        [] if is_complete else ["The profile was cut short, so its ends are unchecked, or NaN."]
-    )
+    notes = dispatcher.notes + open_notes(row.surface.box.labels[row.column], ends)
+    notes += row_notes(row, interval, best)
+    if not is_complete:
+        notes.append("The profile was cut short, so its ends are unchecked, or NaN.")
     return noted(found.assign_attrs(level=float(level)), notes)

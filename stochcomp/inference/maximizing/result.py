@@ -109,7 +109,7 @@ def checked_best(best: Any) -> xr.Dataset:
         raise ModelError("best was stored by a later release. Upgrade stochcomp.")
     return best
 
-
+# %% ../../../nbs/inference/maximizing/result.ipynb #83ddf597
 def points_in(best: xr.Dataset, unknowns: Unknowns, prefix: str = "") -> Floats:
     """As [start, column], with one row for the estimate itself."""
     columns, labels = [], unknowns.model.dims

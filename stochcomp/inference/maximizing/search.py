@@ -40,7 +40,7 @@ def new_climb(surface: Surface, name: tuple[int, ...], z: Floats, is_free: Any) 
     first = ("screen",) if surface.inquiry.is_exact else ("screen", "iterate")
     return Climb(name, z, is_free, first + stages_near_a_summit(surface))
 
-
+# %% ../../../nbs/inference/maximizing/search.ipynb #fd76739d
 def resumed(
     climb: Climb, name: tuple[int, ...], z: Floats, is_free: Any, stages: tuple[str, ...]
 ) -> Climb:

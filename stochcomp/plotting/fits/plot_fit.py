@@ -113,7 +113,7 @@ def two_grids(n_wide: int, n_small: int, ax: Any) -> tuple[list[Axes], list[Axes
         each.sharex(axes[0])
     return axes[:n_wide], axes[n_wide:]
 
-
+# %% ../../../nbs/plotting/fits/plot_fit.ipynb #1dd39480
 def place_legend(axes: list[Axes], entries: dict[str, Artist], is_own_figure: bool) -> None:
     if is_own_figure:
         add_legend(

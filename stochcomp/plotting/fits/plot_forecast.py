@@ -42,7 +42,7 @@ def forecast_names(ds: Any, names: Any) -> list[str] | None:
     wanted = listed_names(names) or known
     return wanted if wanted and all(name in known for name in wanted) else None
 
-
+# %% ../../../nbs/plotting/fits/plot_forecast.ipynb #cfd04f92
 def draw_quantiles(ax: Axes, x: Floats, bands: Floats, **style: Any) -> None:
     """Across the times that have none. A lone time gets bars."""
     is_drawn = ~np.isnan(bands).any(axis=0)
@@ -66,7 +66,7 @@ def past_of_panel(stream: Stream, chosen: dict[str, list[Any]]) -> tuple[Any, An
         lone
     ).values if bands is not None and is_known else None
 
-
+# %% ../../../nbs/plotting/fits/plot_forecast.ipynb #16dceba6
 def draw_past(ax: Axes, stream: Stream, draws: xr.DataArray) -> dict[str, Artist]:
     x, strata = time_axis(stream[0]["time"].values), [str(dim) for dim in stream[0].dims[1:]]
     chosen = {dim: np.ravel(draws.coords.get(dim, stream[0][dim])).tolist() for dim in strata}
