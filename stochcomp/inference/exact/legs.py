@@ -76,7 +76,7 @@ def counts_that_matter(observed: "ObservedChain", of_laws: Field, of_rates: Fiel
     for _ in range(observed.chain.width + 1):
         acts = acts | changes[:, matters].any(1)
         matters = matters | (by_channel | (changes.T < 0))[:, acts].any(1)
-    return matters
+    return np.asarray(matters)
 
 # %% ../../../nbs/inference/exact/legs.ipynb #d1c723a7
 def law_argument(data: Data, fields: Fields, k: int) -> Field:

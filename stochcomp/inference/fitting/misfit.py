@@ -16,9 +16,10 @@ from ...run.execution import Ready, finished
 # %% ../../../nbs/inference/fitting/misfit.ipynb #d7ae1dc6
 def squared_residuals(seen: Floats, drawn: Floats, is_count: bool) -> tuple[Floats, Floats]:
     """The terms of X² for the data, by value, and for the simulated reports, by run and value."""
-    mean = drawn.mean(axis=0)
-    spread = np.maximum(drawn.std(axis=0), 0.5 if is_count else 1e-4 * abs(mean) + 1e-12)
-    return ((seen - mean) / spread) ** 2, ((drawn - mean) / spread) ** 2
+    first, second = np.array_split(drawn, 2)
+    mean = first.mean(axis=0)
+    spread = np.maximum(first.std(axis=0), 0.5 if is_count else 1e-4 * abs(mean) + 1e-12)
+    return ((seen - mean) / spread) ** 2, ((second - mean) / spread) ** 2
 
 # %% ../../../nbs/inference/fitting/misfit.ipynb #8b819203
 LEAST_EXCESS = 1.5
@@ -48,7 +49,7 @@ def stream_notes(data: Data, name: str, reports: Floats) -> list[str]:
     ]
 
 # %% ../../../nbs/inference/fitting/misfit.ipynb #c82cce46
-FEWEST_RUNS, MOST_RUNS, MOST_REPORTS = 20, 200, 2_000_000
+FEWEST_RUNS, MOST_RUNS, MOST_REPORTS = 100, 400, 4_000_000
 
 
 def misfit_notes(data: Data, runs: xr.Dataset) -> list[str]:
