@@ -42,7 +42,10 @@ def test_a_curve_that_misses_the_data_is_noted_with_its_worst_row(notes_of):
 def test_the_stream_and_stratum_that_miss_are_named():
     laws = {"beds": "Normal(50, 5)", "cases": "Poisson(flow(arrival))"}
     model = sc.Model(
-        {"X": 0}, {"rate": 1}, {"arrival": "-> X @ rate"}, dims={"age": ["young", "old"]},
+        {"X": 0},
+        {"rate": 1},
+        {"arrival": "-> X @ rate"},
+        dims={"age": ["young", "old"]},
         observations=laws,
     )
     data = daily(beds=[52, 47] * 4, cases_young=STEADY, cases_old=WAVE)
