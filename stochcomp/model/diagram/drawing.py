@@ -36,7 +36,7 @@ def gap_after(column: int, cells: Mapping[str, complex], arrows: Sequence[Arrow]
 
 def boxes_at(cells: Mapping[str, complex], arrows: Sequence[Arrow]) -> dict[str, Box]:
     halves = {state: max(20, text_width(shortened(state), STATE_SIZE) / 2 + 9) for state in cells}
-    boxes, left = {}, 0.0
+    boxes, left = dict[str, Box](), 0.0
     for column in sorted({int(cell.real) for cell in cells.values()}):
         states = [state for state in cells if cells[state].real == column]
         half = max(halves[state] for state in states)

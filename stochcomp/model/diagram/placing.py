@@ -66,7 +66,7 @@ class Lines(NamedTuple):
 
 def weights_of(end: End, states: Sequence[str], arrows: Sequence[Arrow]) -> NDArray[np.float64]:
     boxes = arrows[end][:2] if isinstance(end, int) else [end]
-    return np.array([boxes.count(state) for state in states]) / sum(map(bool, boxes))
+    return np.array([boxes.count(state) / sum(map(bool, boxes)) for state in states])
 
 
 def lines_of(states: Sequence[str], arrows: Sequence[Arrow], steps: Steps) -> Lines:

@@ -129,7 +129,10 @@ LABEL_PLACES += [(8, 0.5, 20), (9, 0.1, 16), (9, 0.9, 16)]
 
 def label_spots(arrow: Arrow, curve: Points) -> Iterator[tuple[float, Box]]:
     label = Box(0j, complex(text_width(arrow.label) / 2, LABEL_SIZE / 2))
-    for end, point, inner in ((arrow.source, *curve[:2]), (arrow.target, *curve[:1:-1])):
+    for end, point, inner in (
+        (arrow.source, curve[0], curve[1]),
+        (arrow.target, curve[3], curve[2]),
+    ):
         if end is None:
             way = (point - inner) / abs(point - inner)
             yield 0, label._replace(centre=point + way * (label.reach(way) + 4))
