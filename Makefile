@@ -19,7 +19,7 @@ QUARTO := micromamba run -p $(QUARTO_FOLDER) quarto
 endif
 export QUARTO_PYTHON := $(abspath $(BIN))/python
 
-.PHONY: demo test floors bounds lint export bench docs paper
+.PHONY: demo test floors bounds lint export bench docs docs-again docs-check paper
 
 demo: .venv/.run
 	$(BIN)/python benchmarks/demo.py
@@ -50,18 +50,20 @@ bench: .venv/.bench
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m benchmarks $(ONLY)
 
 # A first call says that it is compiling, which does not belong on a page.
-docs paper: export STOCHCOMP_QUIET := 1
+docs docs-again paper: export STOCHCOMP_QUIET := 1
 
-# The notebooks are executed in a copy, so that the committed ones stay as they are.
+CHECK_SITE := $(BIN)/python -m pytest -q --tb=short tests/built_site.py
+
 docs: $(QUARTO_FOLDER) .venv/.test
-	rm -rf .tools/site _site && mkdir -p .tools/site
-	cp -r _quarto.yml nbs docs .tools/site
-	find .tools/site/nbs -name '*.ipynb' -not -path '*/.ipynb_checkpoints/*' | \
-		PATH="$(abspath $(BIN)):$$PATH" xargs -n 1 -P 2 jupyter execute --inplace
-	$(QUARTO) render .tools/site --log .tools/site.log
-	! grep WARN .tools/site.log | grep -v IPKernelApp
-	mv .tools/site/_site _site
-	$(BIN)/python tests/site_links.py _site
+	$(BIN)/python -m website --quarto "$(QUARTO)"
+	$(CHECK_SITE)
+
+# Runs only the notebooks whose own code has changed, and renders only the pages that have.
+docs-again: $(QUARTO_FOLDER) .venv/.test
+	$(BIN)/python -m website --quarto "$(QUARTO)" --again $(ONLY)
+
+docs-check: .venv/.test
+	$(CHECK_SITE)
 
 paper: $(QUARTO_FOLDER) .venv/.test
 	for paper in papers/*.qmd; do $(QUARTO) render $$paper || exit 1; done
