@@ -130,7 +130,9 @@ def test_no_link_is_dead(surveys, address):
         path, anchor = unquote(urlsplit(link).path)[1:], unquote(urlsplit(link).fragment)
         if path in surveys:
             return anchor not in ["", *surveys[path]["anchors"]]
-        return not (SITE / path).exists()
+        # A link that Quarto could not turn into a page still points at its source.
+        is_source = path.startswith(("nbs/", "docs/")) and path.endswith((".ipynb", "md"))
+        return is_source or not (SITE / path).exists()
 
     assert_none(surveys, "links", is_dead)
 
