@@ -3,6 +3,7 @@ Models:
   - Model
   - Model.replace
   - Model.extend
+  - Model.diagram
   - Model.to_json
   - Model.from_json
   - Intervention
