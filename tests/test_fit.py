@@ -198,12 +198,8 @@ def test_ctrl_c_loses_nothing(stage, monkeypatch, tmp_path):
 
     monkeypatch.setattr(sampler, stage, interrupted)
     monkeypatch.setattr(sampler, "LONGEST_PIECE", 20)
-    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.warns(sc.ValidityWarning, match="interrupted"):
-            cut = short_fit()
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with pytest.warns(sc.ValidityWarning, match="interrupted"):
+        cut = short_fit()
     assert (n_draws := cut.posterior.sizes["draw"]) == (24 if stage == "run_chains" else 0)
     cut.to_netcdf(tmp_path / "fit.nc")
     rest = sc.fit(start=xr.load_datatree(tmp_path / "fit.nc"), n_draws=160 - n_draws, n_paths=8)
