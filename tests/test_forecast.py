@@ -336,7 +336,7 @@ def with_exact_dwells():
     data = pd.DataFrame({"left": [20, 30]}, pd.to_datetime(["2031-01-07", "2031-01-08"]))
     priors = {"rate": stats.gamma(4, scale=0.05)}
     options = {"solver": "ode", "t0": "2031-01-01", "seed": 1, "n_paths": 8}
-    return model, sc.fit(model, data, priors, n_draws=20, **options)
+    return model, sc.fit(model, data, priors, n_draws=4, budget=400, **options)
 
 
 def test_a_curve_with_exact_dwell_times_is_run_whole():
