@@ -59,6 +59,8 @@ def test_a_random_model_that_misses_the_data_is_noted(solver):
     for y, misses in [([9, 12, 7, 10, 8, 13], False), ([1, 2, 40, 0, 25, 3], True)]:
         found = sc.fit(model, daily(y=y), {"mean": stats.gamma(9)}, 2, 100, solver=solver, seed=1)
         assert ("does not fit 'y'" in found.attrs["notes"]) == misses
+        best = sc.maximize(model, daily(y=y), {"mean": (1, 50)}, 2, solver=solver, seed=1)
+        assert ("does not fit 'y'" in best.attrs["notes"]) == misses
 
 
 def test_a_value_that_the_data_cannot_see_is_noted():

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..filtering.collapse import collapse_notes, watch_for_collapse
 from ..filtering.filters import Filters
-from .misfit import curve_misfit_notes
+from .misfit import curve_misfit_notes, filter_misfit_notes
 from .mixture import Mixture, mixture_of
 from .priors import Priors
 from .sampler import ENOUGH_ESS, MOST_R_HAT, Sampler, ess_and_r_hat
@@ -195,7 +195,7 @@ def filter_notes(inquiry: Inquiry, call: Call, n_particles: int) -> list[str]:
 
 # %% ../../../nbs/inference/fitting/doubts.ipynb #d6505a4a
 def at_fitted_values(
-    inquiry: Inquiry, unknowns: Unknowns, point: Floats, n_particles: int
+    inquiry: Inquiry, unknowns: Unknowns, point: Floats, n_particles: int, has_paths: bool = True
 ) -> list[str]:
     """The notes of the solver, and of a filter or a curve against the data, at one point."""
     inquiry = dataclasses.replace(inquiry, model=inquiry.model.replace(**unknowns.values(point)))
@@ -206,7 +206,10 @@ def at_fitted_values(
     elif not inquiry.by_master:
         notes += filter_notes(inquiry, call, max(n_particles, 1000))
     notes = [note.replace("an ensemble with solver=", "a fit with solver=") for note in notes]
-    misfit = [] if inquiry.has_chance else curve_misfit_notes(inquiry)
+    if inquiry.has_chance:
+        misfit = [] if has_paths else filter_misfit_notes(inquiry, n_particles)
+    else:
+        misfit = curve_misfit_notes(inquiry)
     return [f"At the fitted values: {note}" for note in notes] + misfit
 
 # %% ../../../nbs/inference/fitting/doubts.ipynb #112e9d09

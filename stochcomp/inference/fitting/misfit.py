@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['LEAST_EXCESS', 'FEWEST_RUNS', 'MOST_RUNS', 'MOST_REPORTS', 'squared_residuals', 'is_beyond_chance', 'stream_notes',
-           'misfit_notes', 'curve_misfit_notes']
+           'misfit_notes', 'call_for_reports', 'curve_misfit_notes', 'filter_misfit_notes']
 
 # %% ../../../nbs/inference/fitting/misfit.ipynb #25cb1b05
 import numpy as np
@@ -10,7 +10,9 @@ import xarray as xr
 
 from ..data.table import Data
 from ..inquiry import Inquiry, call_of
+from ..particle_filter import filtered
 from ...model.inputs.strata import Floats
+from ...run.call import Call
 from ...run.execution import Ready, finished
 
 # %% ../../../nbs/inference/fitting/misfit.ipynb #d7ae1dc6
@@ -61,8 +63,19 @@ def misfit_notes(data: Data, runs: xr.Dataset) -> list[str]:
     return notes
 
 
+def call_for_reports(inquiry: Inquiry) -> tuple[Call, list[str]]:
+    n_runs = int(np.clip(MOST_REPORTS // inquiry.data.values.size, FEWEST_RUNS, MOST_RUNS))
+    return call_of(inquiry, {}, inquiry.data.names, n_runs)
+
+
 def curve_misfit_notes(inquiry: Inquiry) -> list[str]:
     """For an ODE with no noise, whose model has the fitted values."""
-    n_runs = int(np.clip(MOST_REPORTS // inquiry.data.values.size, FEWEST_RUNS, MOST_RUNS))
-    call, notes = call_of(inquiry, {}, inquiry.data.names, n_runs)
+    call, notes = call_for_reports(inquiry)
     return misfit_notes(inquiry.data, finished(Ready(call, notes, False), False, 1, None, False)[0])
+
+# %% ../../../nbs/inference/fitting/misfit.ipynb #56024ce0
+def filter_misfit_notes(inquiry: Inquiry, n_particles: int) -> list[str]:
+    """For a random model that has the fitted values."""
+    call, _ = call_for_reports(inquiry)
+    paths = filtered(inquiry, call, max(n_particles, 1000), False)[1]
+    return [] if paths is None else misfit_notes(inquiry.data, paths)

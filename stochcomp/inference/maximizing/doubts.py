@@ -202,7 +202,7 @@ def summit_notes(surface: Surface, best: Climb, climbs: list[Climb]) -> list[str
     n_particles = filters_for(surface, best, 0, 8)[1]
     try:
         return notes + at_fitted_values(
-            surface.inquiry, box.unknowns, box.points(best.z), n_particles
+            surface.inquiry, box.unknowns, box.points(best.z), n_particles, has_paths=False
         )
     except ModelError as error:
         return [*notes, f"At the fitted values a run fails: {error}"]
