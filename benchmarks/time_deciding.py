@@ -1,7 +1,8 @@
-"""`averted`, `summary` and `sensitivity`, each on a small and a large input with a known answer."""
+"""`averted`, `summary`, `plot` and `sensitivity`, on small and large inputs with known answers."""
 
 import functools
 
+import matplotlib.pyplot as plt
 import numpy as np
 from scipy import stats
 
@@ -42,6 +43,19 @@ def summary():
         yield Row(f"`summary` by week, {size}", f"{duration(seconds)}; {len(table):,} rows")
         seconds, table = best_of(lambda weekly=weekly: weekly(layout="hub").to_csv())
         yield Row("the same as a hub's CSV", f"{duration(seconds)}; {len(table) / 1e6:.2g} MB")
+
+
+@benchmark
+def differences():
+    for n_ages, n_days, n_runs in SIZES:
+        runs, size = arrivals(n_ages, n_days, n_runs)
+        draw = functools.partial(sc.plot, runs, "arrival", every="W", baseline="as now")
+        seconds, ax = best_of(draw)
+        medians = ax.lines[0].get_ydata()
+        error = 1.25 * (21 * n_ages / n_runs / len(medians)) ** 0.5  # of a mean of medians
+        check("a week's difference", medians.mean(), -7 * n_ages, 4 * error + 0.5)
+        plt.close("all")
+        yield Row(f"`plot` of weekly differences, {size}", duration(seconds))
 
 
 @benchmark

@@ -249,3 +249,62 @@ def test_a_forecast_keeps_the_datas_weeks(label, gap):
     assert saved.mean_low < 28 < saved.mean_high
     with pytest.raises(sc.ModelError, match="Give it the fit"):
         sc.chance(ahead, 14, "X > 500")
+
+
+def test_copies_and_masked_runs_are_no_evidence():
+    runs = run(n_runs=30, scenarios=PLANS)
+    twice, other = (
+        xr.concat([runs, run(n_runs=30, seed=seed, scenarios=PLANS)], "run", data_vars="all")
+        for seed in (1, 2)
+    )
+    with pytest.warns(sc.ValidityWarning, match="With 30 pairs"):
+        found = sc.averted(twice, "infection", "as now").squeeze()
+    saved = found.averted.values[:30]
+    expected = stats.t.interval(0.95, 29, saved.mean(), stats.sem(saved))
+    np.testing.assert_allclose([found.mean_low, found.mean_high], expected)
+    assert not sc.averted(other, "infection", "as now").attrs["notes"]
+    with pytest.warns(sc.ValidityWarning, match="With 6 pairs"):
+        sc.averted(other.where(other.run < 3), "infection", "as now")
+
+
+def test_rows_that_are_not_what_they_seem_are_remarked():
+    daily = run(ARRIVALS, DAYS, 2)
+    with pytest.warns(sc.ValidityWarning, match="leave out 86%"):
+        sc.summary(daily.isel(time=slice(None, None, 7)), "arrival")
+    with pytest.warns(sc.ValidityWarning, match="from 1 to 7 units"):
+        sc.summary(run(ARRIVALS, DAYS[[0, 1, 8]], 2), "arrival", layout="hub")
+    with pytest.raises(sc.ModelError, match="'cases' in record="):
+        sc.summary(daily, "cases")
+
+
+def test_a_hubs_origin_is_one_date_that_ends_a_period():
+    weekly = run(ARRIVALS, DAYS[::7], 2)
+    for origin in ["2025-01-10", "01/08/2025", 20250108]:
+        with pytest.raises(sc.ModelError, match="origin_date"):
+            sc.summary(weekly, "arrival", layout="hub", origin_date=origin)
+    one_week = run(ARRIVALS.extend(time_unit="week"), DAYS[[0, 7]], 2)
+    assert set(sc.summary(one_week, "arrival", layout="hub").horizon) == {1}
+
+
+def test_the_row_of_no_length_joins_the_next():
+    seeded = ARRIVALS.extend(interventions={"seed": sc.Intervention(at=0, move="-> X", count=9)})
+    first = run(seeded, 2, 2, record=["flows", "snapshot"])
+    assert sc.summary(first, "seed", [], layout="hub").value.tolist() == [9, 0]
+    assert sc.summary(first, "seed")["mean"].tolist() == [9, 0, 0]
+    assert sc.summary(run(seeded, 4, 2, start=first), "arrival").time.tolist() == [3, 4]
+
+
+def test_a_csv_keeps_whole_labels_and_a_joined_hub_stays_one():
+    model = sc.Model(
+        {"X": 1, "W": 2},
+        {},
+        ["-> X @ 0"],
+        dims={"strain": [1, 2], "place": ["01"]},
+        state_dims={"W": []},
+    )
+    runs = run(model, 1, 2)
+    rows = csv.DictReader(io.StringIO(sc.summary(runs, ["X", "W"], every=1).to_csv()))
+    assert [row["strain"] for row in rows] == ["1", "2", ""]
+    hub = sc.summary(runs, "X", [], 1, layout="hub")
+    (other := hub.copy()).attrs["notes"] = "another note"
+    assert pd.concat([hub, other]).to_csv().splitlines()[1] == "X,1,1,01,mean,NA,1.0"

@@ -1,10 +1,13 @@
 """Scenarios, differences, periods, thresholds, ticks and legends, read back from the figure."""
 
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.colors import to_rgba
+from matplotlib.dates import date2num
 from matplotlib.lines import Line2D
 
 import stochcomp as sc
@@ -131,3 +134,59 @@ def test_mistakes_are_named(runs):
     ]:
         with pytest.raises(sc.ModelError, match=message):
             sc.plot(runs, "I", **options)
+
+
+@pytest.mark.parametrize("baseline", [None, "none"])
+def test_the_flows_of_a_stopped_run_are_not_drawn_as_zero(baseline):
+    runs = run(scenarios=PLANS, until="I >= 100")
+    ax = sc.plot(runs, "infection", baseline=baseline, major=0)[0]
+    (median,) = (line.get_ydata() for line in ax.lines if len(line.get_ydata()) == len(DAYS))
+    assert (np.isnan(median) == (np.arange(len(DAYS)) > runs.stop_time[0].min().item())).all()
+    assert "first stop" in entries(ax)
+
+
+def test_each_scenario_has_its_own_mask(runs):
+    two = runs.isel(scenario=[0, 1])
+    kept = two.peak > two.peak.median("run")
+    for k, ax in enumerate(sc.plot(two.where(kept), "I", major=0)):
+        expected = two.counts.sel(state="I").where(kept)[k].median("run")
+        np.testing.assert_allclose(ax.lines[0].get_ydata(), expected)
+
+
+@pytest.mark.parametrize("times", [DAYS, 42])
+def test_daily_data_are_summed_over_the_weeks_that_are_drawn(times):
+    runs = run(SIR.extend(origin=DAYS[0]), times)
+    data = pd.DataFrame({"date": DAYS[3:30], "infection": np.arange(27)})
+    ax = sc.plot(runs, "infection", every="W", data=data)
+    weeks = data.set_index("date").infection.resample("W").sum().iloc[1:-1]
+    assert ax.lines[-1].get_ydata().tolist() == weeks.tolist()
+    assert ax.lines[-1].get_xdata().tolist() == date2num(weeks.index).tolist()
+    assert ax.get_xlabel() == "date"
+
+
+def test_runs_that_died_out_are_marked_on_the_calendars_axis():
+    runs = run(SIR.replace(I=1).extend(origin=DAYS[0]), 42)
+    ax = sc.plot(runs, "I", every="W", lines=True)
+    ends = ax.lines[-1].get_xdata() - date2num(DAYS[0])
+    assert len(ends) and np.isin(ends.round(6), runs.extinction_time.round(6)).all()
+
+
+def test_the_axis_names_the_period_and_a_later_leg_does_not_rise_from_zero():
+    first = run(times=DAYS[:15], record=["flows", "snapshot"])
+    for every, name in [(None, "day"), (7, "week"), ("2D", "2 days"), ("2W", "2 weeks")]:
+        ax = sc.plot(first, "infection", every=every)
+        assert ax.get_ylabel() == f"infection per {name}"
+    with pytest.warns(sc.ValidityWarning, match="leave out 86%"):
+        sc.plot(first.isel(time=[0, 7, 14]), "infection")
+    with warnings.catch_warnings(action="ignore"):
+        ax = sc.plot(run(times=DAYS[14:29:7], start=first), "infection")
+    assert ax.lines[0].get_xdata().tolist() == date2num(DAYS[21:29:7]).tolist()
+
+
+def test_long_titles_stay_apart_and_within_the_figure():
+    names = [f"schools and shops shut for {n} weeks, with masks on all buses" for n in (2, 4, 8)]
+    axes = sc.plot(run(n_runs=1, scenarios={name: {} for name in names}), "I")
+    axes[0].figure.canvas.draw()
+    edges = [x for ax in axes for x in ax.title.get_window_extent().intervalx]
+    assert (np.diff([0, *edges, axes[0].figure.bbox.width]) > 0).all()
+    assert [ax.get_title().replace("\n", " ") for ax in axes] == names

@@ -94,3 +94,16 @@ def test_mistakes_and_an_outcome_that_does_not_vary():
             ask(ARRIVALS, 1, ranges, outcome, 64)
     with pytest.warns(sc.ValidityWarning, match="no variance"):
         assert ask(ARRIVALS, 1, RANGES, lambda r: 0 * r.a + 0.1, 64).chance.isnull()
+
+
+def test_an_outcome_may_be_sorted_or_be_a_date():
+    def in_order(runs):
+        last = runs.counts.sel(state="X").isel(time=-1)
+        return last.sortby(last)
+
+    assert_shares(ask(ARRIVALS, 1, RANGES, in_order, solver="ode"), total_order=[1, 0])
+    dated = ARRIVALS.extend(origin="2025-01-01", time_unit="week")
+    dates = np.array(["2025-01-08", "2025-01-22"], "M8[D]")
+    with pytest.warns(sc.ValidityWarning, match="same in every run"):
+        found = ask(dated, dates, RANGES, lambda r: r.counts.sum("state").idxmax("time"), 64, "ode")
+    assert found["mean"] == 3

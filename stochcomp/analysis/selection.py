@@ -20,6 +20,7 @@ from .starts import inputs_of_start, start_in_strata
 from ..model.declaration import filler_of
 from ..model.errors import ModelError
 from ..model.inputs.strata import Floats
+from ..model.model import Model
 from ..model.notes import warn
 from ..run.continuing.reading import stored_start
 from ..run.continuing.snapshot import SNAPSHOT_DIMS, state_columns
@@ -73,9 +74,10 @@ def check_is_result(ds: xr.Dataset) -> None:
 
 # %% ../../nbs/analysis/selection.ipynb #4deba260
 class StoredCall:
-    def __init__(self, ds: xr.Dataset) -> None:
+    def __init__(self, ds: xr.Dataset, model: Model | None = None) -> None:
+        """`model` is the one in the attrs, if it has been read already."""
         check_is_result(ds)
-        self.ds, self.model = ds, read_attr(ds, "model", stored_model)
+        self.ds, self.model = ds, model or read_attr(ds, "model", stored_model)
         self.strata, self.infected = tuple(self.model.dims), self.model.infected or ()
         self.people = self.model.structure.population.people
         self.whole = [s for s in self.model.states if s not in self.model.not_people]  # tallies too
@@ -125,14 +127,14 @@ class Selection(StoredCall):
         return values if "time" in values.dims else values.set_dims(("time", *values.dims))
 
 # %% ../../nbs/analysis/selection.ipynb #856f3fc9
-def one_scenario(ds: xr.Dataset) -> tuple[xr.Dataset, dict[str, str]]:
-    """The result under its scenario's model, and the usual name of each that is renamed there."""
+def one_scenario(ds: xr.Dataset) -> tuple[xr.Dataset, Model | None, dict[str, str]]:
+    """The result under its scenario's model; that model; and the usual name of each renamed."""
     if not has_scenarios(ds):
-        return ds, {}
+        return ds, None, {}
     if scenario_dim(ds) is not None:
         raise ModelError("each scenario has its own model. Select one, with .sel(scenario=...).")
     plain, own = as_plain(ds)
-    return plain, {new: old for old, new in own.renamed.items()}
+    return plain, own.model, {new: old for old, new in own.renamed.items()}
 
 # %% ../../nbs/analysis/selection.ipynb #89d2604a
 def usable_rows(ds: xr.Dataset, rows: Rows) -> xr.Dataset:
@@ -146,11 +148,11 @@ def usable_rows(ds: xr.Dataset, rows: Rows) -> xr.Dataset:
 class Result(Selection):
     """A selection of which each run's fate can be asked."""
 
-    def __init__(self, ds: xr.Dataset) -> None:
-        ds, self.own_names = one_scenario(ds)
-        super().__init__(ds)
+    def __init__(self, given: xr.Dataset) -> None:
+        ds, model, self.own_names = one_scenario(given)
+        super().__init__(ds, model)
         self.source = ds
-        self.runs, self.line = read_runs(ds, self.inner), timeline_in(ds)
+        self.runs, self.line = read_runs(ds, self.inner), timeline_in(given)
         self.rows = rows = read_rows(ds, self.line)
         self.ds = usable_rows(ds, rows)
         self.start = stored_start(ds, self.model) if self.is_continued else None

@@ -31,9 +31,11 @@ from stochcomp.plotting.labels import (
     DIED_OUT,
     KEY,
     add_legend,
+    add_title,
     finish_axes,
     make_panels,
     nth_style,
+    scaled_once,
     styles_for,
     time_name,
 )
@@ -43,6 +45,7 @@ from .plot_tree import plot_tree
 from stochcomp.plotting.points import (
     Points,
     draw_points,
+    in_chart,
     interval_notes,
     names_with_data,
     read_points,
@@ -186,7 +189,7 @@ def draw_panel(chart: Chart, ax: Axes, panel: dict[str, int], lines: bool) -> Ke
     if (chart.result.swept or chart.apart) and not by_sweep and shares:
         title += "\n" + shares.replace(", ", "\n")
     if title:
-        ax.set_title(title, fontsize="medium", parse_math=False)
+        add_title(ax, title)
     if chart.is_difference:
         ax.axhline(0, color=KEY, linewidth=0.8, zorder=1)
     return key
@@ -197,8 +200,9 @@ def label_axes(chart: Chart, ax: Axes, n_panels: int | None) -> None:
     spec, result = ax.get_subplotspec() if n_panels else None, chart.result
     left = spec is None or spec.is_first_col()
     bottom = spec is None or spec.num1 + spec.get_gridspec().ncols >= (n_panels or 0)
-    xlabel = time_name(result.ds, result.model.time_unit) if bottom else ""
-    finish_axes(ax, chart.times.dtype.kind == "M", xlabel, chart.ylabel if left else "")
+    is_dated = chart.times.dtype.kind == "M"
+    xlabel = time_name(result.ds, result.model.time_unit, is_dated) if bottom else ""
+    finish_axes(ax, is_dated, xlabel, chart.ylabel if left else "")
 
 # %% ../../nbs/plotting/plot.ipynb #77bd3601
 def draw_chart(
@@ -206,16 +210,15 @@ def draw_chart(
 ) -> Any:
     panels = make_panels(chart.shape(chart.facets), ax, same_scale="state" not in chart.facets)
     entries, captions, new = dict[str, Artist](), list[str](), []
-    for each, cell in zip(panels, chart.cells(chart.facets), strict=True):
-        key = draw_panel(chart, each, cell, lines)
-        panel = {dim: chart.labels[dim][k] for dim, k in cell.items()}
-        dots = (
-            draw_points(each, chart.result, points, chart.labels["state"], panel) if points else {}
-        )
-        own = key.curves | key.marks | dots | draw_thresholds(each, thresholds)
-        label_axes(chart, each, len(panels) if ax is None else None)
-        new += [(each, own)] if own.keys() - entries.keys() else []
-        entries, captions = entries | own, captions + key.captions
+    with scaled_once(panels if ax is None else []):
+        for each, cell in zip(panels, chart.cells(chart.facets), strict=True):
+            key = draw_panel(chart, each, cell, lines)
+            panel, names = {d: chart.labels[d][k] for d, k in cell.items()}, chart.labels["state"]
+            dots = draw_points(each, chart.result, points, names, panel) if points else {}
+            own = key.curves | key.marks | dots | draw_thresholds(each, thresholds)
+            label_axes(chart, each, len(panels) if ax is None else None)
+            new += [(each, own)] if own.keys() - entries.keys() else []
+            entries, captions = entries | own, captions + key.captions
     for each, own in new if ax is not None else ():
         legend_inside(each, own)
     if ax is None and entries:
@@ -296,7 +299,7 @@ def plot(
     label : str
         "end" if a row of `data` closes its period, or "start" if it opens it.
     every : str, duration or number, optional
-        A period such as "W", as for `summary`.
+        A period such as "W", as for `summary`. Shorter rows of events in `data` are summed too.
     baseline : label or dict, optional
         A scenario or a swept value. The others are drawn minus it, run by run.
     threshold : number, list or dict, optional
@@ -324,11 +327,17 @@ def plot(
             return plot_comparison(ds, ax)
         if (axes := inference_figure(ds, states, lines, ax, facet, data, label)) is not None:
             return with_thresholds(axes, thresholds, ax is None)
+    if isinstance(baseline, xr.Dataset):
+        raise ModelError(
+            "plot takes its baseline by label. Make the runs in one call, with scenarios=, or join "
+            "the two results along a new dimension, with xarray.concat."
+        )
     if baseline is not None and data is not None:
         raise ModelError("data cannot be compared with differences. Leave out data= or baseline=.")
     result = Selection(ds := fitted_paths(ds) if isinstance(ds, xr.DataTree) else ds)
     points = read_points(result, data, label)
     states = forecast_names(ds, states) or names_with_data(result, points, states)
     chart = chart_of(result, states, choose_facets(result, facet, ax), every, baseline, major)
+    points = {name: in_chart(chart, name, values) for name, values in points.items()}
     warn(interval_notes(result, points, chart.times))
     return draw_chart(chart, ax, lines, points, thresholds)

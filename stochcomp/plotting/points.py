@@ -2,7 +2,8 @@
 
 # %% auto #0
 __all__ = ['Points', 'DOT', 'drawable', 'values_in', 'named_values', 'on_axis_of', 'read_points', 'at_period_ends', 'usual_step',
-           'is_of_rows', 'names_with_data', 'interval_notes', 'dot_style', 'in_panel', 'draw_points']
+           'is_of_rows', 'names_with_data', 'summed_between', 'adds_up', 'in_chart', 'interval_notes', 'dot_style',
+           'in_panel', 'draw_points']
 
 # %% ../../nbs/plotting/points.ipynb #72a76228
 import contextlib
@@ -15,16 +16,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from ..analysis.deciding.periods import days_late
 from ..analysis.selection import Selection, summed
 from ..inference.data.periods import edges_of
 from ..inference.data.reader import read_data
 from ..inference.data.sheet import LIKE_A_TIME
 from ..inference.data.sources import Source, source_of
 from ..model.errors import ModelError, listed, unknown, within
-from ..model.inputs.calendar import clock_times
+from ..model.inputs.calendar import DAYS_IN, clock_times
 from ..model.inputs.strata import loose_key
 from ..model.inputs.timeline import timeline_of
 from ..model.inputs.times import Moments
+from .chart import Chart, as_drawn
 from .labels import DIED_OUT, styles_for, time_axis
 
 Points = Mapping[str, xr.DataArray]  # by name, over the result's kind of time and over strata
@@ -128,6 +131,38 @@ def is_of_rows(result: Selection, name: str) -> bool:
 def names_with_data(result: Selection, points: Points, states: Any) -> Any:
     recorded = {*result.ds.data_vars, *result.recorded("counts"), *result.recorded("flows")}
     return states if states is not None else [name for name in points if name in recorded] or None
+
+# %% ../../nbs/plotting/points.ipynb #04143e55
+def summed_between(values: xr.DataArray, edges: Any, labels: Any) -> xr.DataArray:
+    """The edges are places on the axis. Data that fill no period are left as they are."""
+    x = time_axis((values := values.sortby("time")).time.values)
+    bounds = np.r_[x[0] - np.median(np.diff(x)), x]
+    at = np.searchsorted(bounds, edges - 1e-6).clip(max=len(x))
+    is_met = np.abs(bounds[at] - edges) < 1e-6
+    if not len(whole := np.flatnonzero(is_met[:-1] & is_met[1:])):
+        return values
+    sums = [values.values[at[k] : at[k + 1]].sum(axis=0) for k in whole]
+    return values[at[whole]].copy(data=sums).assign_coords(time=labels[whole + 1])
+
+# %% ../../nbs/plotting/points.ipynb #81c1d536
+def adds_up(result: Selection, name: str, times: Any) -> bool:
+    law, unit = result.model.structure.observations.get(name), DAYS_IN[result.model.time_unit]
+    step = usual_step(times) / (unit if times.dtype.kind == "M" else 1)
+    if name in result.ds.data_vars and law:
+        return len(law.windows) == 1 and bool(np.isclose(law.windows[0] or step, step))
+    return is_of_rows(result, name)
+
+
+def in_chart(chart: Chart, name: str, values: xr.DataArray) -> xr.DataArray:
+    if chart.edges is None or chart.record is None:
+        return values
+    values = values.assign_coords(time=(times := as_drawn(chart, values.time.values)))
+    labels, is_dated = chart.edges.labels, times.dtype.kind == "M"
+    is_finer = len(times) > 1 and usual_step(times) < 0.8 * usual_step(labels)
+    if not is_finer or not adds_up(chart.result, name, times):
+        return values
+    edges = time_axis(labels) + is_dated * days_late(chart.record, chart.edges.step)
+    return summed_between(values, edges, labels)
 
 # %% ../../nbs/plotting/points.ipynb #ddcc6dc4
 def interval_notes(result: Selection, points: Points, ours: Any) -> list[str]:

@@ -17,10 +17,11 @@ from stochcomp.analysis.deciding.pairs import (
     baseline_and_rest,
     families,
     find_baseline,
+    n_pairs,
     paired_results,
     paired_runs,
 )
-from .series import Record, as_names, read_by, series_of, time_tolerance
+from .series import Record, as_names, gap_notes, read_by, series_of
 from ...model.errors import ModelError, listed
 from ...model.inputs.strata import Floats, Integers
 from ...model.notes import warn
@@ -34,17 +35,12 @@ def events_in(record: Record, name: str, kept: list[str]) -> tuple[xr.Variable, 
             f"Give one of the transitions {listed(record.selection.model.transitions)}, and "
             "record 'flows'."
         )
-    values, t, notes = series.values, record.t[series.rows], []
+    values, t = series.values, record.t[series.rows]
     if not len(t):
         raise ModelError(f"{name!r} has no value at the selected times. Select more of them.")
     if record.stop is not None:
         values = values.where(~(values.isnull() & (record.stop < xr.Variable("time", t))), 0)
-    if (missed := (series.opens[1:] - t[:-1]).sum()) > time_tolerance(t) * len(t):
-        notes.append(
-            f"The rows of {name!r} leave out {missed / (t[-1] - series.opens[0]):.0%} of their "
-            "span of time, whose events are not counted; keep every time in the span."
-        )
-    return values.sum("time", skipna=False), notes
+    return values.sum("time", skipna=False), gap_notes(name, t, series.opens)
 
 # %% ../../../nbs/analysis/deciding/averted.ipynb #160919b5
 def stop_notes(record: Record) -> list[str]:
@@ -234,7 +230,7 @@ def averted(
         *after.dims, ...
     )
     family, is_certain = families(record), not has_chance(record, names)
-    notes += [] if is_certain else few_runs(len(family), level)
+    notes += [] if is_certain else few_runs(n_pairs(record, present), level)
     found = summarised(saved, before, present, family, level=level, is_certain=is_certain)
     saved.attrs = {"long_name": f"{' and '.join(names)} averted"}
     warn(notes)

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['PAIR_THEM', 'positions_of', 'find_baseline', 'baseline_and_rest', 'marks_of_runs', 'check_same', 'paired_runs',
-           'check_same_call', 'paired_results', 'families']
+           'check_same_call', 'paired_results', 'originals', 'n_pairs', 'families']
 
 # %% ../../../nbs/analysis/deciding/pairs.ipynb #491d9de1
 from collections.abc import Iterable, Mapping
@@ -110,11 +110,28 @@ def paired_results(ours: Record, theirs: Record) -> xr.Variable | None:
     check_same(((what, a[what], b[what]) for what in a), present)
     return present
 
+# %% ../../../nbs/analysis/deciding/pairs.ipynb #1318c8fe
+def originals(record: Record) -> Any:
+    """For each run, the position of the first with its label, seed and drawn values."""
+    labels, ds = record.selection.labels("run"), record.first.ds
+    if len(set(labels)) == len(labels):
+        return np.arange(ds.sizes.get("run", 1))
+    marks = [v.transpose("run", ...).values for v in marks_of_runs(ds).values() if "run" in v.dims]
+    keys = [(label, *(each[k].tobytes() for each in marks)) for k, label in enumerate(labels)]
+    firsts: dict[Any, int] = {}
+    return np.array([firsts.setdefault(key, k) for k, key in enumerate(keys)])
+
+
+def n_pairs(record: Record, present: xr.Variable | None) -> int:
+    """The fewest that any scenario has, without copies and masked runs."""
+    counted = xr.Variable("run", (first := originals(record)) == np.arange(len(first)))
+    return int((counted if present is None else counted & present).sum("run").values.min())
+
 # %% ../../../nbs/analysis/deciding/pairs.ipynb #0600aeb4
 def families(record: Record) -> Any:
     """A number for each run, which those with the same start share."""
     labels = np.array(record.selection.labels("run") or [0])
-    alone = np.arange(record.selection.ds.sizes.get("run", 1))
+    alone = originals(record)
     if record.first.start is None or labels.dtype.kind != "i" or len(labels) != len(alone):
         return alone
     lines = record.first.start[1]

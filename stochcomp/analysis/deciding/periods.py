@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['DAY', 'MOST_PERIODS', 'ENDS', 'ALIASES', 'unit_of', 'read_every', 'length_of', 'Edges', 'dated_times',
-           'check_not_too_many', 'numbered_edges', 'dated_edges', 'possible_edges', 'complete_periods', 'in_periods',
-           'label_texts', 'dropped_notes', 'by_period']
+           'check_not_too_many', 'numbered_edges', 'days_late', 'dated_edges', 'possible_edges', 'complete_periods',
+           'in_periods', 'label_texts', 'dropped_notes', 'by_period']
 
 # %% ../../../nbs/analysis/deciding/periods.ipynb #879817c4
 import numbers
@@ -95,9 +95,12 @@ def numbered_edges(record: Record, offset: Any) -> Edges:
     )
 
 # %% ../../../nbs/analysis/deciding/periods.ipynb #b9b8e9d8
+def days_late(record: Record, offset: Any) -> int:
+    return int(record.selection.ds.attrs.get("label") == "start" and isinstance(offset, ENDS))
+
+
 def dated_edges(record: Record, offset: Any, t: Floats, dates: Any) -> Edges:
-    is_late = record.selection.ds.attrs.get("label") == "start" and isinstance(offset, ENDS)
-    shift, unit = int(is_late) * DAY, unit_of(record)
+    shift, unit = days_late(record, offset) * DAY, unit_of(record)
     first, last = (
         pd.Timestamp(d) - shift for d in (dates[np.searchsorted(t, record.began)], dates[-1])
     )

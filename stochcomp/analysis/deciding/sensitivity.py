@@ -2,8 +2,9 @@
 
 # %% auto #0
 __all__ = ['Quantile', 'Input', 'OF_OUTBREAKS', 'MEANINGS', 'read_ends', 'read_range', 'inputs_in', 'read_ranges', 'with_values',
-           'draws_of', 'read_n_rows', 'input_name', 'named_outcome', 'read_outcome', 'of_outbreaks', 'checked_outcome',
-           'chance_for', 'run_tables', 'distinct_notes', 'labelled_shares', 'share_notes', 'sensitivity']
+           'draws_of', 'read_n_rows', 'input_name', 'named_outcome', 'read_outcome', 'of_outbreaks', 'as_number',
+           'checked_outcome', 'chance_for', 'run_tables', 'distinct_notes', 'labelled_shares', 'share_notes',
+           'sensitivity']
 
 # %% ../../../nbs/analysis/deciding/sensitivity.ipynb #01369ada
 import numbers
@@ -16,6 +17,7 @@ import numpy as np
 import xarray as xr
 
 from .averted import events_in, read_level, with_labels
+from .periods import DAY
 from .series import Record, as_names, series_of
 from .sobol import N_BLOCKS, design, indices
 from ..outbreaks import outbreaks
@@ -28,6 +30,7 @@ from stochcomp.model.errors import (
     whole_number,
     within,
 )
+from ...model.inputs.calendar import DAYS_IN, to_dates
 from ...model.inputs.durations import in_unit
 from ...model.inputs.strata import Floats
 from ...model.inputs.times import is_date
@@ -36,6 +39,7 @@ from ...model.notes import warn
 from ...run.arguments import DEFAULT_RECORD, read_model, read_seed
 from ...run.choice import read_solver
 from ...run.draws import quantile_of
+from ...run.edits import timeline_in
 from ...run.ensemble import ensemble
 from ...run.studies import check_name, dates_as_t
 
@@ -144,8 +148,18 @@ def of_outbreaks(name: str, runs: xr.Dataset) -> xr.DataArray:
             raise ModelError(f"{name} is not known. {found.attrs['notes']}")
     return found[name]
 
+# %% ../../../nbs/analysis/deciding/sensitivity.ipynb #24c75ace
+def as_number(found: xr.DataArray, runs: xr.Dataset, model: Model) -> xr.DataArray:
+    if found.dtype.kind not in "Mm":
+        return found.astype(float)
+    line, unit = timeline_in(runs), DAY * DAYS_IN[model.time_unit]
+    if found.dtype.kind == "M" and line.calendar:
+        return (found - to_dates(line.t[:1], line.calendar)[0]) / unit.to_numpy() + line.t[0]  # type: ignore[no-any-return]
+    return (found - np.zeros((), found.dtype)) / unit.to_numpy()  # type: ignore[no-any-return]
+
 # %% ../../../nbs/analysis/deciding/sensitivity.ipynb #3997ba21
-def checked_outcome(found: Any, n_runs: int) -> xr.DataArray:
+def checked_outcome(found: Any, runs: xr.Dataset, model: Model) -> xr.DataArray:
+    n_runs = runs.sizes["run"]
     if not isinstance(found, xr.DataArray) and np.shape(found) == (n_runs,):
         found = xr.DataArray(np.asarray(found), dims="run")
     if not isinstance(found, xr.DataArray) or found.sizes.get("run") != n_runs:
@@ -153,9 +167,9 @@ def checked_outcome(found: Any, n_runs: int) -> xr.DataArray:
             "the outcome must have a value for each run. Return a DataArray along 'run', as in "
             "lambda runs: runs.counts.sel(state='I').max('time')."
         )
-    if found.dtype.kind in "Mm":
-        found = (found - np.zeros((), found.dtype)) / np.timedelta64(1, "D")
-    outcome: xr.DataArray = found.astype(float).transpose(..., "run").compute()
+    outcome: xr.DataArray = as_number(found, runs, model).transpose(..., "run").compute()
+    if "run" in outcome.indexes and not outcome.indexes["run"].is_monotonic_increasing:
+        outcome = outcome.sortby("run")
     if n_lost := int((~np.isfinite(outcome.values)).reshape(-1, n_runs).any(axis=0).sum()):
         raise ModelError(
             f"the outcome is NaN or infinite in {n_lost:,} of {n_runs:,} runs, and the rest are no "
@@ -304,7 +318,8 @@ def sensitivity(
     has_chance = solver.is_random or start is not None or model.structure.noises or observed
 
     def run(**own: Any) -> xr.DataArray:
-        return checked_outcome(measure(ensemble(model, times, n, **options, **own)), n)  # type: ignore[arg-type]
+        runs = ensemble(model, times, n, **options, **own)  # type: ignore[arg-type]
+        return checked_outcome(measure(runs), runs, model)
 
     draws = [draws_of(ranges, inputs, table) for table in design(len(inputs), n, rng)]
     with warnings.catch_warnings(record=True, action="always") as caught:

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['Source', 'as_names', 'sources_in', 'over_strata', 'read_by', 'as_named', 'joined', 'Record', 'Series',
-           'time_tolerance', 'observed_rows', 'series_of', 'until_stop']
+           'time_tolerance', 'observed_rows', 'not_found', 'series_of', 'until_stop', 'gap_notes']
 
 # %% ../../../nbs/analysis/deciding/series.ipynb #a8583dc9
 from collections.abc import Callable, Iterable
@@ -133,14 +133,26 @@ def observed_rows(record: Record, name: str) -> tuple[Any, Floats | None]:
     overlap = (opens[rows][1:] < record.t[rows][:-1] - time_tolerance(record.t)).any()
     return rows, None if overlap else opens[rows]
 
+# %% ../../../nbs/analysis/deciding/series.ipynb #79e1a35b
+def not_found(result: Selection, name: Any) -> ModelError:
+    model = result.model
+    needs = {each: each for each in (*model.params, *model.observations)}
+    needs |= dict.fromkeys(model.structure.flow_axes, "flows")
+    needs |= dict.fromkeys(model.states, "counts")
+    if not isinstance(name, str) or name not in needs:
+        kinds = "recorded state, transition, observation or parameter"
+        return unknown(kinds, name, sources_in(result))
+    return ModelError(
+        f"{name!r} was not recorded, or a selection left it out. Make the runs with "
+        f"{needs[name]!r} in record=, and keep it."
+    )
+
 # %% ../../../nbs/analysis/deciding/series.ipynb #8dc13d33
 def series_of(record: Record, name: Any, kept: Iterable[str], remedy: str = "Give by=") -> Series:
     """With the strata summed, except those that are `kept`."""
     result = record.selection
     if not isinstance(name, str) or name not in (sources := sources_in(result)):
-        raise unknown(
-            "recorded state, transition, observation or parameter", name, sources_in(result)
-        )
+        raise not_found(result, name)
     values, is_flow = over_strata(result, sources[name], kept, remedy), sources[name][0] == "flows"
     if record.is_summed and not is_flow:
         raise ModelError(
@@ -159,3 +171,12 @@ def until_stop(record: Record, values: xr.Variable, t: Floats) -> xr.Variable:
         return values
     known: xr.Variable = values.where(~(record.stop < xr.Variable("time", t)))
     return known
+
+# %% ../../../nbs/analysis/deciding/series.ipynb #9d99bafb
+def gap_notes(name: str, t: Floats, opens: Floats) -> list[str]:
+    if len(t) < 2 or (missed := (opens[1:] - t[:-1]).sum()) <= time_tolerance(t) * len(t):
+        return []
+    return [
+        f"The rows of {name!r} leave out {missed / (t[-1] - opens[0]):.0%} of their span of time, "
+        "whose events are not counted; keep every time in the span."
+    ]

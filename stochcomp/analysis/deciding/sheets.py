@@ -7,6 +7,7 @@ __all__ = ['MONTH', 'FORMULA', 'GUESSED', 'as_text', 'marked', 'Table']
 import re
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 # %% ../../../nbs/analysis/deciding/sheets.ipynb #d61f6e07
@@ -34,8 +35,9 @@ def marked(table: Any, risky: re.Pattern[str]) -> Any:
     plain = pd.DataFrame(table, copy=False).copy(deep=False)
     for k, kind in enumerate(plain.dtypes):
         if kind.kind == "O":
-            column = plain.iloc[:, k].astype(object)
-            plain.isetitem(k, column.map({label: mark(label) for label in column.unique()}))
+            places, labels = pd.factorize(plain.iloc[:, k], use_na_sentinel=False)
+            column = np.fromiter(map(mark, labels), object, len(labels))[places]
+            plain.isetitem(k, pd.Series(column, plain.index, object))
     plain = plain if isinstance(plain.index, pd.RangeIndex) else plain.rename(index=mark)
     return plain.rename(columns=mark).rename_axis(index=mark, columns=mark)
 
@@ -49,7 +51,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
 
     def to_csv(self, *arguments: Any, mark_text: bool = True, **options: Any) -> Any:
         """As pandas' own. `mark_text=False` writes each label just as it is."""
-        is_for_hub = self.attrs.get("layout") == "hub"
+        is_for_hub = self.attrs.get("layout") == "hub" or "output_type_id" in self.columns
         is_numbered = self.index.names == [None] and self.index.dtype.kind == "i"
         options = {"index": not is_numbered, "na_rep": "NA" * is_for_hub} | options
         table = marked(self, FORMULA if is_for_hub else GUESSED) if mark_text else self

@@ -12,12 +12,19 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from .hub import HUB_QUANTILES, hub_layout, period_horizons, row_horizons
-from .periods import Edges, by_period, label_texts
+from stochcomp.analysis.deciding.hub import (
+    HUB_QUANTILES,
+    hub_layout,
+    period_horizons,
+    row_horizons,
+    uneven_notes,
+)
+from .periods import Edges, by_period, in_periods, label_texts
 from stochcomp.analysis.deciding.series import (
     Record,
     Series,
     as_names,
+    gap_notes,
     read_by,
     series_of,
     sources_in,
@@ -153,13 +160,15 @@ def unknown_notes(record: Record, table: Any, labels: Any) -> list[str]:
 
 # %% ../../../nbs/analysis/deciding/summary.ipynb #ea2e5db3
 def as_reported(record: Record, series: Series, is_for_hub: bool) -> Series:
-    """A hub has no use for a row of events that covers no time."""
-    t = record.t[series.rows]
-    values = until_stop(record, series.values, t)
-    if not is_for_hub or series.opens is None:
-        return Series(values, series.rows, series.opens)
-    kept = np.flatnonzero(t > series.opens)
-    return Series(values.isel(time=kept), series.rows[kept], series.opens[kept])
+    values, rows, opens = series.values, series.rows, series.opens
+    if opens is not None and (is_for_hub or record.first.is_continued and len(rows) > 1):
+        kept = np.flatnonzero(record.t[rows] > opens)
+        if len(kept) and kept[0] == 1 and opens[1] == opens[0]:
+            values = in_periods(series, np.r_[0, kept[1:]], kept + 1)
+        else:
+            values = values.isel(time=kept)
+        rows, opens = rows[kept], opens[kept]
+    return Series(until_stop(record, values, record.t[rows]), rows, opens)
 
 # %% ../../../nbs/analysis/deciding/summary.ipynb #7d6c78c7
 def chosen_series(record: Record, names: Any, kept: list[str]) -> dict[str, Series]:
@@ -181,7 +190,15 @@ def in_rows(
 ) -> tuple[dict[str, Series], Edges | None, list[str]]:
     if every is not None:
         return by_period(record, series, every)
-    return {name: as_reported(record, each, is_for_hub) for name, each in series.items()}, None, []
+    found, notes = {n: as_reported(record, each, is_for_hub) for n, each in series.items()}, []
+    for name, each in found.items():
+        if each.opens is not None:
+            spans, is_flow = (
+                (name, record.t[each.rows], each.opens),
+                sources_in(record.selection)[name][0] == "flows",
+            )
+            notes += gap_notes(*spans) * is_flow + uneven_notes(*spans) * is_for_hub
+    return found, None, notes
 
 # %% ../../../nbs/analysis/deciding/summary.ipynb #cd7f66ac
 def is_hub(layout: Any, origin_date: Any) -> bool:
@@ -192,10 +209,10 @@ def is_hub(layout: Any, origin_date: Any) -> bool:
     return bool(layout == "hub")
 
 
-def horizons(record: Record, table: Any, edges: Edges | None, origin_date: Any) -> tuple[Any, ...]:
+def horizons(record: Record, series: Any, edges: Edges | None, origin_date: Any) -> tuple[Any, ...]:
     if edges:
         return *period_horizons(record, edges, origin_date), edges.labels
-    return row_horizons(record, np.unique(table["time"]), origin_date)
+    return row_horizons(record, series, origin_date)
 
 # %% ../../../nbs/analysis/deciding/summary.ipynb #4d18b113
 def summary(
@@ -258,7 +275,7 @@ def summary(
     table, keys = tidy_table(record, series, kept, levels)
     notes += unknown_notes(record, table, labels)
     if is_for_hub:
-        table = hub_layout(table, keys, levels, horizons(record, table, edges, origin_date))
+        table = hub_layout(table, keys, levels, horizons(record, series, edges, origin_date))
     else:
         table["time"] = labels[table["time"].to_numpy(int)]
     warn(notes)
