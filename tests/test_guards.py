@@ -343,3 +343,13 @@ def test_the_peak_is_that_of_the_curve(times, fast):
     close(found.peak, 10_000 - 10_000 / 3 * (1 + np.log(3 * 0.999)))
     when = brentq(lambda t: curve(model, [0, t]).counts.sel(state="S")[-1] - 10_000 / 3, 5, 10)
     close(found.peak_time, when, 1e-5)
+
+
+@pytest.mark.parametrize("solver", ["gillespie", "tau", "binomial", "abm"])
+@pytest.mark.parametrize(
+    "flows", [["-> W @ 2 * (W < 1.5)", "W -> @ W / 2"], ["-> W @ 0.5", "W -> @ 2 * (W > 0)"]]
+)
+def test_a_reservoir_held_at_a_threshold_is_refused_by_stochastic_solvers(flows, solver):
+    model = sc.Model({"W": 1, "C": 0}, {}, [*flows, "-> C @ W / 10"], not_people=["W"])
+    with pytest.raises(sc.ModelError, match="holds one at its threshold"):
+        sc.simulate(model, [0, 100], solver=solver, seed=1)

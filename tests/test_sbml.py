@@ -285,6 +285,30 @@ def test_an_initial_count_follows_replace(saved):
     assert values_of(model, ["S", "x"], [0, 1]) == pytest.approx(np.array([[5, -3], [5, -2]]))
 
 
+@pytest.mark.parametrize(
+    ("initial", "rules", "expected"),
+    [
+        ({"S": "size - I"}, {}, 27),
+        ({"S": "size - I", "I": "size / 10 + 2"}, {}, 25),
+        ({"S": "y"}, {"y": "2 * size"}, 60),
+        ({"S": "y"}, {"y": "size - I + time"}, 27),
+        ({"S": "y", "y": "size - I"}, {}, 27),
+    ],
+)
+def test_an_initial_count_follows_replace_through_other_names(initial, rules, expected, saved):
+    params = {"size": 10, "y": 0}
+    doc = document({"S": 0, "I": 3}, ["I -> @ I"], params, initial=initial, rules=rules)
+    model = sc.read_sbml(saved(doc)).replace(size=30)
+    assert values_of(model, ["S"], [0, 1]).ravel() == pytest.approx([expected] * 2)
+
+
+def test_a_parameter_that_an_event_sets_starts_from_its_formula(saved):
+    more = {"initial": {"k": "R0 / 4"}, "events": [("time > 1", {"k": "5"})]}
+    doc = document({"X": 0}, ["-> X @ k"], {"k": None, "R0": 2}, **more)
+    model = sc.read_sbml(saved(doc)).replace(R0=8)
+    assert values_of(model, ["X"], [0, 1, 2]).ravel() == pytest.approx([0, 2, 7])
+
+
 def spoilt(change, law="k * X", **more):
     events = [("X < 3", {"X": "5"}), ("X < 2", {"X": "7"})]
     doc = document(

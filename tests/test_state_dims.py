@@ -279,3 +279,19 @@ def test_a_leg_in_weeks_ends_after_a_duration():
     first = run(model, 2, solver="ode", record="snapshot")
     later = run(model, pd.Timedelta(days=28), solver="ode", start=first)
     assert later.time.values.tolist() == [2, 3, 4]
+
+
+@pytest.mark.parametrize("solver", ["ode", "gillespie", "tau", "binomial", "abm"])
+def test_counts_from_a_pooled_state_take_only_those_there_are(solver):
+    model = sc.Model(
+        {"S": 0, "R": 1000},
+        {},
+        ["S -> R @ 0 * S"],
+        dims={"age": ["young", "adult", "old"]},
+        state_dims={"R": []},
+        interventions={"return": Do(at=1, move="R -> S", count=[600, 600, 600])},
+    )
+    with pytest.warns(sc.ValidityWarning, match="'return'"):
+        run = sc.simulate(model, [0, 2], solver=solver, seed=1)
+    assert run.counts.sel(state="S")[-1].values.tolist() == [600, 400, 0]
+    assert run.R[-1] == 0

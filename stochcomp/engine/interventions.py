@@ -2,14 +2,14 @@
 
 # %% auto #0
 __all__ = ['MOST_ROUNDS', 'FALSE', 'TRUE', 'NEVER', 'EXPIRY', 'draw_count', 'draw_share', 'empty_and_fill', 'draw_move',
-           'run_batch', 'empty_lobbies', 'recompute_fixed', 'run_action', 'will_expire', 'check_condition', 'end_of',
-           'as_reported', 'piece_at', 'pass_time', 'trigger_time', 'next_on_agenda', 'skip_what_is_done', 'run_round',
-           'act']
+           'make_move', 'run_batch', 'empty_lobbies', 'recompute_fixed', 'run_action', 'will_expire', 'check_condition',
+           'end_of', 'as_reported', 'piece_at', 'pass_time', 'trigger_time', 'next_on_agenda', 'skip_what_is_done',
+           'run_round', 'act']
 
 # %% ../../nbs/engine/interventions.ipynb #5156a0ca
 import numpy as np
 
-from ..compiler.agenda import CAMPAIGN, SET, SHARE
+from ..compiler.agenda import CAMPAIGN, IN_TURN, SET, SHARE
 from ..compiler.graph import DISCARD, NOTHING, NOW
 from .delays import next_due, postpone, take_first
 from stochcomp.engine.workspace import (
@@ -97,6 +97,18 @@ def draw_move(w: Workspace, lane: int, move: int) -> bool:
         return draw_count(w, lane, first, last, abs(amount), whole)
     return True
 
+# %% ../../nbs/engine/interventions.ipynb #6d510d57
+@helper
+def make_move(w: Workspace, lane: int, move: int) -> None:
+    agenda = w.tables.agenda
+    members = agenda.members[agenda.first_member[move] : agenda.last_member[move]]
+    for channel in members[:: -1 if agenda.how[move] == SET else 1]:
+        if w.moves.drawn[channel] > 0:
+            fire(w, channel, lane, w.moves.drawn[channel])
+            if w.hooks.moved:
+                call(w.hooks.moved, w, channel)
+        w.moves.drawn[channel] = 0.0
+
 # %% ../../nbs/engine/interventions.ipynb #2495004e
 @helper
 def run_batch(w: Workspace, lane: int, batch: int) -> bool:
@@ -106,14 +118,10 @@ def run_batch(w: Workspace, lane: int, batch: int) -> bool:
     w.moves.batches += 1
     for move in moves:
         enough &= draw_move(w, lane, move)
+        if agenda.how[move] == IN_TURN:
+            make_move(w, lane, move)
     for move in moves:
-        members = agenda.members[agenda.first_member[move] : agenda.last_member[move]]
-        for channel in members[:: -1 if agenda.how[move] == SET else 1]:
-            if w.moves.drawn[channel] > 0:
-                fire(w, channel, lane, w.moves.drawn[channel])
-                if w.hooks.moved:
-                    call(w.hooks.moved, w, channel)
-            w.moves.drawn[channel] = 0.0
+        make_move(w, lane, move)
     return enough
 
 # %% ../../nbs/engine/interventions.ipynb #9b57dd15

@@ -85,6 +85,10 @@ class Lanes(Struct):
     job: IntVector
     reported: IntVector
     target: Vector  # the argument of `flow` and `smooth`
+    # The full steps of the reservoirs that have been tried since some time, and in which job.
+    steps: Vector
+    steps_since: Vector
+    steps_job: IntVector
     most_active: int
 
 # %% ../../nbs/engine/workspace.ipynb #c3abc325
@@ -160,13 +164,16 @@ def lane_array(*shape: int, dtype: Any = np.float64) -> Floats:
 
 # %% ../../nbs/engine/workspace.ipynb #50db7240
 def new_lanes(lanes: int) -> Lanes:
-    limit, due, target, job, reported = lane_array(5, LANES)
+    limit, due, target, job, reported, steps, steps_since, steps_job = lane_array(8, LANES)
     return Lanes(
         limit=limit,
         due=due,
         target=target,
         job=job.view(np.int64),
         reported=reported.view(np.int64),
+        steps=steps,
+        steps_since=steps_since,
+        steps_job=steps_job.view(np.int64),
         most_active=lanes,
     )
 

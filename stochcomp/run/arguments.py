@@ -130,5 +130,6 @@ def check_initial(model: Model, line: Timeline, given: Mapping[str, Floats], who
     scope = model.structure.scope
     counts = initial_counts(scope, line.t[0], line.calendar, given, scope.computed)
     for state in (state for state in counts if whole and state not in model.not_people):
-        rounded = f"Write {f'round({model.states[state]})'!r}"
+        as_written = str(model.states[state]).replace(f"own_{state}", state)  # in a scenario
+        rounded = f"Write {f'round({as_written})'!r}"
         check_whole(f"the initial count of {state}", counts[state], rounded)

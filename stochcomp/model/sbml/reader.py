@@ -68,9 +68,10 @@ def drop_unused_blanks(model: Translation, texts: list[str]) -> None:
 
 # %% ../../../nbs/model/sbml/reader.ipynb #e67421e7
 def start_formulas(model: Translation) -> dict[str, str]:
-    """The initial counts that follow parameters."""
+    """The initial counts that follow parameters. The parameters that do so are changed in place."""
     texts = {model.name(each): start_formula(model, each) for each in model.initial}
     given = setting(model, {name: text for name, text in texts.items() if text})
+    model.params |= {n: text for n, text in given.items() if isinstance(model.params.get(n), float)}
     return {name: text for name, text in given.items() if name in model.states}
 
 # %% ../../../nbs/model/sbml/reader.ipynb #02aff6fa
@@ -100,9 +101,10 @@ def translated(
     texts = [text.partition("@")[2] for text in transitions.values()]
     for each in interventions.values():
         texts += [each.when or "0", *(each.set or {}), *map(str, (each.set or {}).values())]
-    drop_unused_blanks(model, texts)
+    counts = start_formulas(model)
+    drop_unused_blanks(model, [*texts, *counts.values()])
     made = Model(
-        model.states | start_formulas(model),
+        model.states | counts,
         model.params,
         transitions,
         not_people=model.not_people,

@@ -2,11 +2,12 @@
 
 # %% auto #0
 __all__ = ['Names', 'Amounts', 'Formulas', 'terms_of', 'scaled', 'dilution', 'slope_terms', 'rate_of', 'Translation',
-           'start_definition', 'start_values', 'is_constant', 'start_formula', 'parameter_value', 'stoichiometry',
-           'is_counted', 'add_values']
+           'start_definition', 'start_values', 'is_constant', 'is_free', 'is_steady', 'text_at_start', 'name_at_start',
+           'start_formula', 'parameter_value', 'stoichiometry', 'is_counted', 'add_values']
 
 # %% ../../../nbs/model/sbml/values.ipynb #02d3b323
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..notation.expressions import Expression, Name, Number, names_in, product
 from ..notation.parser import WORDS, parse
 from ..notation.scope import Scope, define
 from stochcomp.model.sbml.mathml import (
+    ATOM,
     Text,
     chained,
     identifiers,
@@ -186,6 +188,7 @@ class Translation(Formulas):
     def __init__(self, sbml: Any) -> None:
         super().__init__(sbml)
         self.start: dict[str, float] = {}
+        self.at_start: dict[str, str] = {}  # what stands for each name at time 0
         self.states: dict[str, float] = {}
         self.not_people: list[str] = []
         self.flowing: list[str] = []  # the identifiers that follow a derivative
@@ -235,18 +238,56 @@ def is_constant(model: Translation, identifier: str) -> bool:
     return is_number and bool(model.elements[identifier].getConstant())
 
 
+def is_free(model: Translation, identifier: str) -> bool:
+    """Whether it is a species that reactions may change."""
+    element = model.elements[identifier]
+    return model.kind(identifier) == "species" and not (
+        element.getBoundaryCondition() or element.getConstant()
+    )
+
+
+def is_steady(model: Translation, identifier: str) -> bool:
+    groups = model.rules, model.rate_rules, model.changed
+    return not (is_free(model, identifier) or any(identifier in group for group in groups))
+
+# %% ../../../nbs/model/sbml/values.ipynb #3f229361
+def text_at_start(model: Translation, text: str) -> str:
+    def replaced(word: re.Match[str]) -> str:
+        if word[0] not in model.at_start:
+            model.at_start[word[0]] = name_at_start(model, word[0])
+        return model.at_start[word[0]]
+
+    names = {each.name for each in names_in(parse(text))}
+    return re.sub(r"(?<![\w.])\w+\b(?!\()", lambda w: replaced(w) if w[0] in names else w[0], text)
+
+# %% ../../../nbs/model/sbml/values.ipynb #3d8203fb
+def name_at_start(model: Translation, name: str) -> str:
+    identifier = next((old for old, new in model.renamed.items() if new == name), name)
+    if name in model.parts.values():
+        given = str(model.params[name])
+    elif name == "t" or identifier not in model.start or is_steady(model, identifier):
+        return "0" if name == "t" else name
+    elif node := model.initial.get(identifier) or model.rules.get(identifier):
+        given = model.assigned(identifier, node)
+    else:
+        return literal(model.start[identifier]).inside(ATOM)
+    text = text_at_start(model, given)
+    if text == given and identifier not in model.initial:
+        return name
+    if identifier in model.start and not any(names_in(parse(text))):
+        return literal(model.start[identifier]).inside(ATOM)
+    return text if text.isidentifier() else model.named(Text(text), f"{name}_at_start").text
+
+# %% ../../../nbs/model/sbml/values.ipynb #4f6ad1da
 def start_formula(model: Translation, identifier: str) -> str | None:
     node = model.initial.get(identifier)
-    if node and all(is_constant(model, name) for name in identifiers(node)):
-        text = model.assigned(identifier, node)
-        if model.reads([model.text(node).text]) and not model.varies([text]):
-            return text
+    if node and model.reads([text_at_start(model, model.text(node).text)]):
+        return text_at_start(model, model.assigned(identifier, node))
     return None
 
 # %% ../../../nbs/model/sbml/values.ipynb #7d530d89
 def parameter_value(model: Translation, identifier: str) -> float | str:
-    is_fixed = identifier not in model.changed and model.kind(identifier) != "species"
-    if is_fixed and (text := start_formula(model, identifier)):
+    if identifier not in model.changed and (text := start_formula(model, identifier)):
         return text
     value, element = model.start[identifier], model.elements[identifier]
     node = model.initial.get(identifier)
@@ -276,13 +317,10 @@ def is_counted(model: Translation, identifier: str) -> bool:
 def add_values(model: Translation, negative: Iterable[str] = ()) -> None:
     model.start = start_values(model)
     for identifier, start in model.start.items():
-        name, element = model.name(identifier), model.elements[identifier]
-        is_free = model.kind(identifier) == "species" and not (
-            element.getBoundaryCondition() or element.getConstant()
-        )
+        name = model.name(identifier)
         if identifier in model.rules:
             model.params[name] = model.assigned(identifier, model.rules[identifier])
-        elif identifier in model.rate_rules or is_free:
+        elif identifier in model.rate_rules or is_free(model, identifier):
             model.states[name] = start
             if identifier in (*model.rate_rules, *negative) or not is_counted(model, identifier):
                 model.flowing.append(identifier)
