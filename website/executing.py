@@ -51,12 +51,14 @@ def execute(paths: list[Path], store: Path) -> list[Path]:
 
     def fails(path: Path) -> bool:
         start = time.monotonic()
-        process = processes.Process(target=record, args=(path, outputs_file(path, store), limit))
+        recorded = outputs_file(path, store)
+        process = processes.Process(target=record, args=(path, recorded, limit))
         process.start()
         process.join()
-        outcome = "FAILED" if process.exitcode else "ran"
+        # Not by its exit code: a thread that starts a process may read that first, and leave 255.
+        outcome = "ran" if recorded.exists() else "FAILED"
         print(f"{outcome} {os.path.relpath(path)} in {time.monotonic() - start:.1f} s", flush=True)
-        return process.exitcode != 0
+        return not recorded.exists()
 
     waiting = [path for path in paths if not outputs_file(path, store).exists()]
     with ThreadPoolExecutor(os.cpu_count()) as pool:

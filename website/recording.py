@@ -73,6 +73,7 @@ def show_warning(message: Warning, category: type, filename: str, lineno: int, *
 
 def record(notebook: Path, destination: Path, cell_time_limit: int) -> None:
     """Write the outputs of each code cell as JSON, or exit with 1. This takes over its process."""
+    faulthandler.enable(sys.__stderr__)  # or a crash in compiled code would leave no word
     os.chdir(notebook.parent)  # as Jupyter does, so that a notebook finds data/
     sys.stdout, warnings.showwarning = Printed(), show_warning
     config = Config(HistoryManager={"enabled": False}, InteractiveShell={"colors": "nocolor"})
@@ -89,5 +90,7 @@ def record(notebook: Path, destination: Path, cell_time_limit: int) -> None:
                 print(*(out.get("text", "") for out in shown), file=sys.stderr, flush=True)
                 os._exit(1)
             outputs.append(shown.copy())
-    destination.write_text(json.dumps(outputs, default=json_default), "utf-8")
+    unfinished = destination.with_suffix(f".{os.getpid()}")
+    unfinished.write_text(json.dumps(outputs, default=json_default), "utf-8")
+    unfinished.replace(destination)
     os._exit(0)
