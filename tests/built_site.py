@@ -18,6 +18,8 @@ from website.lessons import SOLUTION
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+QUIET = ["--disable-background-networking", "--disable-component-update"]
+QUIET += ["--disable-sync", "--no-first-run"]
 SITE = ROOT / "_site"
 PAGES = sorted(
     path.relative_to(SITE).as_posix() for path in SITE.glob("*/**/*.html") if path.is_file()
@@ -46,6 +48,16 @@ SURVEY = """async () => {
         outputs: texts(".cell-output"),
         tables: texts(".cell-output table"),
         code: texts("pre.sourceCode"),
+        prose: all("main :is(p, li, dd):not(.cell *)").map((element) => [...element.childNodes]
+            .filter((node) => node.nodeType == Node.TEXT_NODE).map((node) => node.data).join("")),
+        diagrams: all(".flow-diagram svg").map((svg) => {
+            const frame = svg.getBoundingClientRect();
+            const isCut = (box) => box.left < frame.left - 1 || box.right > frame.right + 1
+                || box.top < frame.top - 1 || box.bottom > frame.bottom + 1;
+            const labels = [...svg.querySelectorAll("text")];
+            const cut = labels.filter((label) => isCut(label.getBoundingClientRect()));
+            return frame.height && labels.length ? cut.map((l) => l.textContent).join() : "empty";
+        }),
         raw_maths: texts("span.math:not(:has(math))"),
         has_maths: all("main math").length > 0,
         fonts: [...document.fonts].filter((f) => f.status == "loaded").map((f) => f.family),
@@ -72,7 +84,7 @@ def address():
 def offline_tab(address, viewport):
     no_network = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[no_network])
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[no_network, *QUIET])
         yield browser.new_page(base_url=address, viewport=viewport)
         browser.close()
 
@@ -148,6 +160,15 @@ def test_no_table_has_an_escaped_line_break(surveys):
 
 def test_no_directive_is_shown(surveys):
     assert_none(surveys, "code", re.compile(r"^#\|", re.MULTILINE).search)
+
+
+def test_no_markup_is_left_in_the_prose(surveys):
+    assert_none(surveys, "prose", re.compile(r":::|@eq-|\{#|\]\(|`|\$|>>>|\|---").search)
+
+
+def test_a_model_shows_its_flow_diagram_with_no_label_cut_off(surveys):
+    assert surveys["nbs/index.html"]["diagrams"] and surveys["nbs/guide/ages.html"]["diagrams"]
+    assert_none(surveys, "diagrams")
 
 
 def test_maths_is_typeset_in_the_sites_own_font(surveys):

@@ -1,5 +1,7 @@
 """What the site is made from. `built_site.py` tests the site itself."""
 
+import re
+
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
@@ -24,7 +26,15 @@ def test_each_exercise_has_a_solution_that_jupyterlab_opens_closed(path):
     solutions = [cell for cell in cells if cell.source == lessons.SOLUTION]
     assert len(solutions) == sum("### Exercise " in cell.source for cell in cells) > 0
     assert all(cell.metadata.get(lessons.CLOSED) for cell in solutions)
-    assert not any("#|" in cell.source for cell in cells)
+
+
+@pytest.mark.parametrize("path", LESSONS)
+def test_a_lesson_has_no_markup_that_only_quarto_reads(path):
+    text = "\n".join(cell.source for cell in nbformat.read(ROOT / path, as_version=4).cells)
+    assert not re.search(r"#\||\{#|@eq-|:::", text)
+    # Quarto numbers the equations from 1, whatever their tags say.
+    numbers = re.findall(r"\{#eq-(\d+)\}", lessons.with_numbered_equations(text))
+    assert numbers == [str(n + 1) for n in range(text.count(r"\tag"))]
 
 
 def test_a_solution_ends_at_the_next_heading():

@@ -55,6 +55,11 @@ def editions(lesson: NotebookNode) -> dict[str, NotebookNode]:
     return dict(zip(EDITIONS, (lesson, for_students), strict=True))
 
 
+def with_numbered_equations(text: str) -> str:
+    """A lesson numbers an equation as JupyterLab does, with a tag. Quarto needs a label."""
+    return re.sub(r" \\tag\{(\d+)\}\$\$", r"$$ {#eq-\1}", text)
+
+
 def download_links(name: str) -> str:
     links = (
         f'[{words}](../../downloads/{folder}/{name}){{download="{name}"}}'

@@ -5,7 +5,13 @@ import re
 from nbformat import NotebookNode
 
 from website.executing import code_cells
-from website.lessons import download_links, folded, prose, replace_solutions
+from website.lessons import (
+    download_links,
+    folded,
+    prose,
+    replace_solutions,
+    with_numbered_equations,
+)
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
@@ -48,6 +54,8 @@ def as_page(notebook: NotebookNode, path: str, sidebar: str) -> NotebookNode:
         title, _, opening = notebook.cells[0].source.partition("\n")
         notebook.cells[0].source = f"{title}\n\n{download_links(path.split('/')[-1])}\n\n{opening}"
         notebook.cells = replace_solutions(notebook.cells, folded)
+        for cell in notebook.cells:
+            cell.source = with_numbered_equations(cell.source)
     settings = NotebookNode(cell_type="raw", metadata={}, source=f"---\nsidebar: {sidebar}\n---")
     notebook.cells.insert(0, settings)
     for index, cell in enumerate(notebook.cells):
