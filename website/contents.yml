@@ -457,6 +457,7 @@ How it works:
       - nbs/inference/rare/counting.ipynb
       - nbs/inference/rare/splitting.ipynb
       - nbs/inference/rare/origins.ipynb
+      - nbs/inference/rare/routes.ipynb
       - nbs/inference/rare/gauges.ipynb
       - nbs/inference/rare/pilot.ipynb
       - nbs/inference/rare/exploring.ipynb

@@ -23,10 +23,17 @@ from .forecasting.origins import Origin, origin_of
 from .forecasting.schedule import times_ahead
 from .rare.counting import Estimate
 from .rare.course import Course, Workers
-from .rare.doubts import line_notes, luck_notes, precision_notes, step_notes
+from stochcomp.inference.rare.doubts import (
+    line_notes,
+    luck_notes,
+    precision_notes,
+    route_notes,
+    step_notes,
+)
 from .rare.estimating import estimate_of
-from .rare.gauges import expanded, gauges_of, is_condition
+from .rare.gauges import gauges_of
 from .rare.origins import Draws, Origins
+from .rare.routes import expanded, is_condition
 from ..model.declaration import named
 from ..model.errors import ModelError, positive_number, whole_number, within
 from ..model.inputs.times import date_to_text
@@ -162,6 +169,7 @@ def answer_for(
     with in_scenario(call):
         found = estimate_of(course, precision, budget, call.seed)
     notes = precision_notes(course, found, precision, budget) + line_notes(course, found)
+    notes += route_notes(course, found, precision)
     notes += step_notes(course, found, precision) + intervention_notes(call, workers.workspaces)
     notes += luck_notes(course, found) + call.solver.notes_after(call.program, workers.workspaces)
     return found, [case_name(call, case) + note for note in notes]

@@ -25,6 +25,7 @@ class Estimate(NamedTuple):
     method: str  # "counting", "splitting", "weighting" or "bound"
     by_line: Floats | None = None  # each line's part in it
     heaviest: float = 0.0  # the greatest share of it that descends from one run
+    unreached: float = 0.0  # roughly the most that routes which the pilot never completed could add
 
     @property
     def precision(self) -> float:

@@ -5,6 +5,7 @@ __all__ = ['Answer', 'FEW_CHANNELS', 'MANY_RUNS', 'full_width_system', 'Workers'
            'why_not_split', 'Course']
 
 # %% ../../../nbs/inference/rare/course.ipynb #a0dafa88
+import copy
 import threading
 from collections.abc import Callable, Sequence
 from concurrent import futures
@@ -104,6 +105,7 @@ class Leg(NamedTuple):
     has_met: NDArray[np.bool_]  # the event, by run
     columns: Floats  # [column, run] at the end; only the gauges if the state is not kept
     patch: Patch
+    gaps: Floats  # [route, run], if the event has several routes
 
 # %% ../../../nbs/inference/rare/course.ipynb #4c402c45
 def why_not_split(call: Call) -> str:
@@ -124,6 +126,12 @@ class Course:
         self.no_tilt, self.obstacle = Tilt(np.zeros(len(origins.laws))), why_not_split(call)
         kept = kept_slots(call.program, call.solver, origins.state)
         self.columns, self.n_slots = columns_of(call.program, kept, tuple(call.draws)), len(kept)
+        self.route: int | None = None
+
+    def along(self, route: int) -> "Course":
+        course = copy.copy(self)
+        course.route, course.columns = route, self.columns._replace(n_leads=1)
+        return course
 
     def roots(self, n: int, tilt: Tilt, rng: np.random.Generator) -> Roots:
         return self.origins.fresh(self.case, n, tilt, rng)
@@ -134,8 +142,9 @@ class Course:
         return self.workers.advance(state, times, keep)
 
     def leg(self, patch: Patch, now: float, end: float, rng: np.random.Generator) -> Leg:
-        batch = self.batch(patch, np.array([now, end]), rng, keep := end < self.end)
-        gauges, has_met = batch.expressions[:, 1], ~np.isnan(batch.stop_time)
-        gauges[~np.isfinite(gauges)] = 0.0
-        columns = self.columns.of(gauges, batch.kept) if keep else gauges.T
-        return Leg(has_met, columns, Patch(batch.kept_slots.astype(np.int64), batch.kept))
+        batch = self.batch(patch, np.array([now, end]), rng, keep=end < self.end)
+        columns, gaps = self.columns.of(batch.expressions, kept := batch.kept, end)
+        if self.route is not None:
+            columns[0] = gaps[self.route]
+        patch = Patch(batch.kept_slots.astype(np.int64), kept)
+        return Leg(~np.isnan(batch.stop_time), columns, patch, gaps)

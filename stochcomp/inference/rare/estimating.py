@@ -2,12 +2,13 @@
 
 # %% auto #0
 __all__ = ['MARGIN', 'FEWEST_REPEATS', 'USUAL_REPEATS', 'ROOTS_IN_A_REPEAT', 'RUNS_FOR_A_BOUND', 'CHEAP_COUNT', 'COMMON',
-           'some_repeats', 'repeats_of', 'from_repeats', 'runs_for_a_root', 'sizes_for', 'by_splitting',
-           'rare_estimate', 'by_counting', 'each_line_once', 'first_look', 'estimate_of']
+           'tilt_of', 'some_repeats', 'repeats_of', 'from_repeats', 'runs_for_a_root', 'sizes_for', 'by_splitting',
+           'by_routes', 'rare_estimate', 'by_counting', 'each_line_once', 'first_look', 'estimate_of']
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #004d2db1
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -23,36 +24,46 @@ from stochcomp.inference.rare.counting import (
 )
 from .course import Course, shared_out
 from .guide import Guide
-from .pilot import PILOT_RUNS, Pilot, guide_for
+from .origins import Tilt
+from .pilot import PILOT_RUNS, Pilot, guide_for, route_guides
 from stochcomp.inference.rare.splitting import (
     ESTIMATING,
     Following,
     cohorts_of,
+    common_stops,
     credits_of,
     effective_number,
+    route_shares,
 )
 from ...model.inputs.strata import Floats
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #fab5d3e1
+def tilt_of(guides: Sequence[Guide]) -> Tilt:
+    """Distributions are shifted for the chief route, and lines are chosen for all."""
+    shares, lines = route_shares(guides), [guide.tilt.by_line for guide in guides]
+    by_line = None if lines[0] is None else shares @ np.array(lines)
+    return Tilt(guides[shares.argmax()].tilt.shift, by_line)
+
+
 def some_repeats(
-    course: Course, guide: Guide, n_repeats: int, n: int, rng: np.random.Generator
+    course: Course, guides: Sequence[Guide], n_repeats: int, n: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The credits as [repeat, root], and their sum for each line."""
-    start = course.roots(n_repeats * n, guide.tilt, rng)
-    cohorts = cohorts_of(course, start, n, Following(course, guide, n, ESTIMATING), rng)
+    start = course.roots(n_repeats * n, tilt_of(guides), rng)
+    cohorts = cohorts_of(course, start, n, Following(course, guides, n, ESTIMATING), rng)
     credits = credits_of(cohorts, n_repeats * n)
     by_line = np.bincount(start.lines, credits, course.origins.n_lines)
     return credits.reshape(n_repeats, n), by_line.astype(float)
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #1e6bc2c7
 def repeats_of(
-    course: Course, guide: Guide, n_repeats: int, n: int, rng: np.random.Generator
+    course: Course, guides: Sequence[Guide], n_repeats: int, n: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The same, on all threads."""
-    together = max(min(batch_size(course) // n, n_repeats // 4), 1)
+    together = max(min(batch_size(course) // n, max(n_repeats // 4, 2)), 1)
     sizes = np.diff([*range(0, n_repeats, together), n_repeats]).tolist()
     tasks = [
-        functools.partial(some_repeats, course, guide, size, n, own)
+        functools.partial(some_repeats, course, guides, size, n, own)
         for size, own in zip(sizes, rng.spawn(len(sizes)), strict=True)
     ]
     credits, by_line = zip(*shared_out(course.workers, tasks), strict=True)
@@ -70,14 +81,14 @@ def from_repeats(credits: Floats, by_line: Floats, method: str) -> Estimate:
     )
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #ef2ec1b0
-MARGIN, FEWEST_REPEATS, USUAL_REPEATS, ROOTS_IN_A_REPEAT = 1.2, 24, 96, 12
+MARGIN, FEWEST_REPEATS, USUAL_REPEATS, ROOTS_IN_A_REPEAT = 1.1, 24, 96, 12
 
 
-def runs_for_a_root(pilot: Pilot, guide: Guide, wanted: float) -> float:
+def runs_for_a_root(pilot: Pilot, guides: Sequence[Guide], wanted: float) -> float:
     """Infinite if the rehearsal finds nothing."""
     credits, n = np.empty(0), PILOT_RUNS // 4
     while not len(credits) or effective_number(credits) < wanted and pilot.can_afford(4 * n):
-        new = n * repeats_of(pilot.course, guide, 4, n, pilot.rng)[0].ravel()
+        new = n * repeats_of(pilot.course, guides, 4, n, pilot.rng)[0].ravel()
         credits, pilot.spent = np.r_[credits, new], pilot.spent + len(new)
         lacking = len(credits) * (1.1 * wanted / max(effective_number(credits), 1) - 1)
         n = int(np.clip(lacking / 4, PILOT_RUNS // 4, 2 * len(credits)))
@@ -96,29 +107,45 @@ def sizes_for(n_roots: float, runs_each: float, budget: int, largest: int) -> tu
     return n_repeats, max(int(n_runs / n_repeats), 2)
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #6ba2c36a
-def by_splitting(pilot: Pilot, guide: Guide, precision: float, budget: int) -> Estimate | None:
+def by_splitting(
+    pilot: Pilot, guides: Sequence[Guide], precision: float, budget: int
+) -> Estimate | None:
     """None if the runs do not reach the guide's goal often enough for an interval."""
     course, n_roots = pilot.course, MARGIN * (Z / math.log1p(precision)) ** 2
-    runs_each = runs_for_a_root(pilot, guide, np.clip(n_roots / 12, 40, 200))
+    runs_each = runs_for_a_root(pilot, guides, np.clip(n_roots / 12, 40, 200))
     if runs_each * FEWEST_REPEATS > budget - pilot.spent:
         return None
     sizes = sizes_for(n_roots, runs_each, budget - pilot.spent, batch_size(course))
-    credits, by_line = repeats_of(course, guide, *sizes, pilot.rng)
+    credits, by_line = repeats_of(course, guides, *sizes, pilot.rng)
     pilot.spent += credits.size
     method = "splitting" if course.has_chance else "weighting"
     return from_repeats(credits, by_line, method) if credits.any() else None
+
+# %% ../../../nbs/inference/rare/estimating.ipynb #f149732f
+def by_routes(pilot: Pilot, precision: float, budget: int) -> Estimate | None:
+    """None unless there are several routes, and the event was reached by one."""
+    learnt = route_guides(pilot)
+    guides = [guide for guide in learnt if guide and len(guide.stops)]
+    if not any(guide.level == np.inf for guide in guides):
+        return None
+    stops = common_stops(guides, pilot.course.start)
+    found = by_splitting(pilot, [guide.at(stops) for guide in guides], precision, budget)
+    unreached = sum(guide.p * (guide.level < np.inf) if guide else 1.0 for guide in learnt)
+    return found and found._replace(unreached=min(unreached, 1.0))
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #c25fa342
 RUNS_FOR_A_BOUND = 30_000
 
 
 def rare_estimate(pilot: Pilot, precision: float, budget: int) -> Estimate | None:
+    if found := by_routes(pilot, precision, budget):
+        return found
     if (guide := guide_for(pilot)) is None:
         return None
     if guide.level == np.inf:
-        return by_splitting(pilot, guide, precision, budget)
+        return by_splitting(pilot, [guide], precision, budget)
     is_deep = guide.p < 1 / RUNS_FOR_A_BOUND
-    nearer = by_splitting(pilot, guide, 0.5, budget) if is_deep else None
+    nearer = by_splitting(pilot, [guide], 0.5, budget) if is_deep else None
     return nearer and Estimate(0.0, 0.0, nearer.high, nearer.n_runs, "bound")
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #c7d54331

@@ -23,10 +23,12 @@ def tail_weights(values: Floats, weights: Floats) -> Floats:
 # %% ../../../nbs/inference/rare/exploring.ipynb #ea43e5b0
 def rankings(course: Course, guide: Guide | None, cohort: Cohort) -> list[Floats]:
     leads = list(cohort.columns[: course.columns.n_leads])
+    timers = cohort.columns[course.columns.timers]
+    racing = [np.where(timer > 0, leads[0], -np.inf) for timer in timers]
     if guide is None or not len(guide.stops):
-        return leads
+        return leads + racing
     rule = guide.rule_at(cohort.end)  # beyond its range too, since that is where we are going
-    return [leads[0], rule.coefficients @ features(cohort.columns, course.columns.curved)]
+    return [leads[0], rule.coefficients @ features(cohort.columns, course.columns.curved), *racing]
 
 # %% ../../../nbs/inference/rare/exploring.ipynb #37b1ac0f
 PER_DEPTH, FEWEST_RUNS, LEAST_CHANCE = 36, 500, 1e-30
