@@ -91,6 +91,26 @@ def drawn_rate():
     return model, 10, "X >= 80", stats.nbinom.sf(79, 5, 1 / 3), {"draws": draws}
 
 
+def either_outbreak():
+    rates, dims = {"b": [0.08, 0.03]}, {"place": ["slow", "sudden"]}
+    model = sc.Model({"I": 1}, rates, ["I -> 2 I @ b * I", "I -> @ 0.1 * I"], dims=dims)
+    slow, sudden = ruin(50), (7 / 3) / ((10 / 3) ** 11 - 1)
+    return model, 2000, "I['slow'] >= 50 or I['sudden'] >= 11", slow + sudden - slow * sudden, {}
+
+
+def any_ward():
+    values = {"r": np.array([0.2, 1, 5]), "beds": np.array([12, 28, 87])}
+    model = sc.Model({"H": 0}, values, ["-> H @ r"], dims={"ward": range(3)})
+    exact = -np.expm1(stats.poisson.logcdf(values["beds"], 10 * values["r"]).sum())
+    return model, 10, "sum(H[j] > beds[j] for j in ward) > 0", exact, {}
+
+
+def race():
+    ban = sc.Intervention(when="X >= 5", delay=2, set={"r": 0})
+    model = sc.Model({"X": 0}, {"r": 1}, ["-> X @ r"], interventions={"ban": ban})
+    return model, 40, "X >= 20", stats.poisson.sf(14, 2), {}
+
+
 CASES = {
     "ever 3 at once": functools.partial(ever, 3),
     "ever 30 at once": functools.partial(ever, 30),
@@ -101,6 +121,9 @@ CASES = {
     "an endemic disease fades out": fade_out,
     "25 of 40 end a stay of four stages early": stages,
     "45 of 90 in three strata": strata,
+    "either of two outbreaks": either_outbreak,
+    "any of three wards overflows": any_ward,
+    "15 more arrive before a delayed ban": race,
     "the ODE with gamma noise": noise,
     "the ODE with a drawn rate": drawn_curves,
     "arrivals at a drawn rate": drawn_rate,

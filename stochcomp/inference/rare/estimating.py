@@ -42,7 +42,7 @@ def tilt_of(guides: Sequence[Guide]) -> Tilt:
     """Distributions are shifted for the chief route, and lines are chosen for all."""
     shares, lines = route_shares(guides), [guide.tilt.by_line for guide in guides]
     by_line = None if lines[0] is None else shares @ np.array(lines)
-    return Tilt(guides[shares.argmax()].tilt.shift, by_line)
+    return Tilt(guides[int(shares.argmax())].tilt.shift, by_line)
 
 
 def some_repeats(

@@ -171,7 +171,7 @@ def columns_of(program: Program, kept: Integers, drawn_names: tuple[str, ...]) -
     sums, n_curved = [*map(list, coarse | fine)][:MOST_COLUMNS], min(len(coarse), MOST_CURVED)
     timers, floors = intervention_slots(program, kept)
     sums[n_curved:n_curved] = [[slot] for slot in timers]
-    read = [np.flatnonzero(np.isin(kept, each)) for each in [*sums, *floors]]
+    read = [np.flatnonzero(np.isin(kept, each)) for each in [*sums, *([k] for k in floors)]]
     assert needs.until
     n_gauges = len(needs.gauges) - len(routes_to(needs.until, program.structure.scope))
     last_curved = n_gauges + n_curved + len(timers)
