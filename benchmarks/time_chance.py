@@ -105,10 +105,10 @@ def any_ward():
     return model, 10, "sum(H[j] > beds[j] for j in ward) > 0", exact, {}
 
 
-def race():
-    ban = sc.Intervention(when="X >= 5", delay=2, set={"r": 0})
+def race(delay=4, more=16):
+    ban = sc.Intervention(when="X >= 5", delay=delay, set={"r": 0})
     model = sc.Model({"X": 0}, {"r": 1}, ["-> X @ r"], interventions={"ban": ban})
-    return model, 40, "X >= 20", stats.poisson.sf(14, 2), {}
+    return model, 30, f"X >= {5 + more}", stats.poisson.sf(more - 1, delay), {}
 
 
 CASES = {
@@ -123,7 +123,7 @@ CASES = {
     "45 of 90 in three strata": strata,
     "either of two outbreaks": either_outbreak,
     "any of three wards overflows": any_ward,
-    "15 more arrive before a delayed ban": race,
+    "16 more arrive before a delayed ban": race,
     "the ODE with gamma noise": noise,
     "the ODE with a drawn rate": drawn_curves,
     "arrivals at a drawn rate": drawn_rate,

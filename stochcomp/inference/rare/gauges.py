@@ -132,6 +132,10 @@ class Columns(NamedTuple):
     n_leads: int  # so many columns are worth following before anything is known
     curved: slice  # those that may count less, or more, as they grow
 
+    @property
+    def has_timers(self) -> bool:
+        return bool(self.timers.stop > self.timers.start)
+
     def of(self, reports: Floats, kept: Floats, now: float) -> tuple[Floats, Floats]:
         """The columns and the routes' gaps, each with the runs last."""
         ends = self.ends if kept.size else self.ends[:1]

@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['LEARNING', 'ESTIMATING', 'fill_parents', 'parents_of', 'Cohort', 'Strategy', 'cohorts_of', 'allot', 'allot_all',
-           'Allocation', 'common_stops', 'route_shares', 'Following', 'credits_of', 'effective_number']
+           'Allocation', 'common_stops', 'route_shares', 'steady', 'Following', 'credits_of', 'effective_number']
 
 # %% ../../../nbs/inference/rare/splitting.ipynb #f4fc955e
 from collections.abc import Iterator, Sequence
@@ -149,6 +149,11 @@ def route_shares(guides: Sequence[Guide]) -> Floats:
     found = np.array([guide.p if guide.level == np.inf else 0.0 for guide in guides])
     return 0.8 * found / found.sum() + 0.2 / len(guides) if len(guides) > 1 else np.ones(1)
 
+# %% ../../../nbs/inference/rare/splitting.ipynb #465ae967
+def steady(guide: Guide) -> Guide:
+    middle = guide.rules[int(abs(guide.shares - 0.6).argmin())]
+    return guide._replace(rules=[middle] * len(guide.stops))
+
 # %% ../../../nbs/inference/rare/splitting.ipynb #d8fe96c4
 class Following:
     """The guides have the same stops."""
@@ -156,6 +161,8 @@ class Following:
     def __init__(
         self, course: Course, guides: Sequence[Guide], n: int, allocation: Allocation
     ) -> None:
+        if course.columns.has_timers:
+            guides = [*guides, *(steady(guide) for guide in guides if len(guide.stops))]
         self.guides, self.allocation, self.stop = guides, allocation, -1
         self.level, self.stops = max(g.level for g in guides), np.r_[guides[0].stops, course.end]
         to_come = np.maximum(np.array([guide.shares for guide in guides]) ** 0.9, allocation.fewest)
