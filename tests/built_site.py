@@ -39,6 +39,7 @@ SURVEY = """async () => {
         : /auto|scroll/.test(getComputedStyle(element).overflowX) ? []
         : [...element.children].flatMap(beyond);
     const tooWide = document.documentElement.scrollWidth > width ? ["the page"] : [];
+    all("math annotation").forEach((source) => source.remove());  // TeX that is never shown
     const texts = (selector) => all(selector).map((element) => element.textContent);
     return {
         off_screen: [...tooWide, ...beyond(document.querySelector("main"))],
