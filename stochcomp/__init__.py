@@ -5,20 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from stochcomp import master, models, poisson, solvers, theory
 from stochcomp.analysis.compare import compare
-from stochcomp.analysis.deciding.averted import averted
-from stochcomp.analysis.deciding.sensitivity import sensitivity
-from stochcomp.analysis.deciding.summary import summary
 from stochcomp.analysis.extinction import extinction
 from stochcomp.analysis.outbreaks import outbreaks
-from stochcomp.inference.chance import chance
-from stochcomp.inference.approximate.abc import abc
-from stochcomp.inference.fit import fit
-from stochcomp.inference.forecasting.forecast import forecast
-from stochcomp.inference.forecasting.score import score
-from stochcomp.inference.likelihood import log_likelihood
-from stochcomp.inference.maximizing.maximize import maximize
-from stochcomp.inference.maximizing.profile import profile
-from stochcomp.inference.particle_filter import particle_filter
 from stochcomp.model.errors import ModelError, ValidityWarning
 from stochcomp.model.interventions import Intervention
 from stochcomp.model.model import Model
@@ -34,13 +22,42 @@ from stochcomp.teaching.galton_watson import galton_watson_path
 from stochcomp.version import __version__
 
 if TYPE_CHECKING:
+    from stochcomp.analysis.deciding.averted import averted
+    from stochcomp.analysis.deciding.sensitivity import sensitivity
+    from stochcomp.analysis.deciding.summary import summary
+    from stochcomp.inference.chance import chance
+    from stochcomp.inference.approximate.abc import abc
+    from stochcomp.inference.fit import fit
+    from stochcomp.inference.forecasting.forecast import forecast
+    from stochcomp.inference.forecasting.score import score
+    from stochcomp.inference.likelihood import log_likelihood
+    from stochcomp.inference.maximizing.maximize import maximize
+    from stochcomp.inference.maximizing.profile import profile
+    from stochcomp.inference.particle_filter import particle_filter
     from stochcomp.plotting.explore import explore
     from stochcomp.plotting.plot import plot
     from stochcomp.plotting.plot_tree import plot_tree
     from stochcomp.plotting.sliders import sliders
 
-# These import Matplotlib or ipywidgets, so they are loaded on first use.
-_DRAWING = ("explore", "plot", "plot_tree", "sliders")
+# These are slow to import and a simulation needs none, so each is loaded on first use.
+_LATER = {
+    "abc": "inference.approximate.abc",
+    "averted": "analysis.deciding.averted",
+    "chance": "inference.chance",
+    "explore": "plotting.explore",
+    "fit": "inference.fit",
+    "forecast": "inference.forecasting.forecast",
+    "log_likelihood": "inference.likelihood",
+    "maximize": "inference.maximizing.maximize",
+    "particle_filter": "inference.particle_filter",
+    "plot": "plotting.plot",
+    "plot_tree": "plotting.plot_tree",
+    "profile": "inference.maximizing.profile",
+    "score": "inference.forecasting.score",
+    "sensitivity": "analysis.deciding.sensitivity",
+    "sliders": "plotting.sliders",
+    "summary": "analysis.deciding.summary",
+}
 
 __all__ = [
     "Intervention",
@@ -88,9 +105,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _DRAWING:
+    if name not in _LATER:
         raise AttributeError(f"module 'stochcomp' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"stochcomp.plotting.{name}"), name)
+    globals()[name] = getattr(importlib.import_module(f"stochcomp.{_LATER[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -86,6 +86,7 @@ def most_cells(structure: Structure) -> int:
     return max(count_spans(structure).sizes.values())
 
 
+@functools.lru_cache(maxsize=8)
 def n_people(model: Model) -> float:
     return float(sum(counts.sum() for counts in people_in(model)))
 
