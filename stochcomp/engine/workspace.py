@@ -27,6 +27,7 @@ from stochcomp.native.structs import (
     Vector,
     WordMatrix,
     WordVector,
+    address_of,
     call,
 )
 from ..sampling.streams import LANES, Floats
@@ -160,7 +161,7 @@ def lane_array(*shape: int, dtype: Any = np.float64) -> Floats:
     """Zeros, of eight bytes each, that start on a cache line."""
     size = math.prod(shape)
     buffer = np.zeros(size + 16, dtype)
-    return buffer[(offset := -buffer.ctypes.data % 64 // 8) : offset + size].reshape(shape)
+    return buffer[(offset := -address_of(buffer) % 64 // 8) : offset + size].reshape(shape)
 
 # %% ../../nbs/engine/workspace.ipynb #50db7240
 def new_lanes(lanes: int) -> Lanes:
