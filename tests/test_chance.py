@@ -235,3 +235,35 @@ def test_ctrl_c_ends_the_repeats(monkeypatch):
 def test_refusals(options, words):
     with pytest.raises(sc.ModelError, match=words):
         asked(ARRIVALS, 5, **{"event": "X > 3"} | options)
+
+
+@pytest.mark.parametrize("apart", ["abs(X - 43) / 43 > 0.71", "(X - 43) ** 2 >= 961"])
+def test_both_tails_count_however_they_are_written(apart):
+    exact = stats.poisson.cdf(12, 40) + stats.poisson.sf(73, 40)
+    found = asked(ARRIVALS.replace(r=4), 10, f"{apart} and t >= 10")
+    assert_agrees(found, exact)
+    assert "not told apart" not in found.notes
+
+
+@pytest.mark.parametrize(
+    "event", ["sum(over[j] for j in ward) > 0", "total(max(H - beds, 0)) >= 1"]
+)
+def test_every_ward_counts_however_it_is_written(event):
+    model, times, _, exact, _ = CASES["any of three wards overflows"]()
+    model = model.extend(params={"over": "H > beds"})
+    assert_agrees(asked(model, times, event, progress_by="total(H)"), exact)
+
+
+def test_ways_that_cannot_be_read_get_a_note():
+    both_tails = asked(ARRIVALS.replace(r=4), 10, "(X - 12) * (X - 74) >= 0 and t >= 10")
+    assert "not told apart" in both_tails.notes
+    one_tail = asked(ARRIVALS, 5, "X * (X - 3) >= 340")
+    assert_agrees(one_tail, stats.poisson.sf(19, 5))
+    assert not one_tail.notes
+
+
+def test_an_event_that_leads_the_pilot_away_gets_a_true_bound():
+    found = asked(ARRIVALS, 5, "(X - 2) * (X - 18) >= 40")
+    assert found.method == "bound"
+    assert found.p_high >= stats.poisson.sf(20, 5)
+    assert "plain comparisons" in found.notes

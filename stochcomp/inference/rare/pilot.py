@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
 from .course import Course
 from .exploring import LEAST_CHANCE, MANY_STOPS, Exploring
 from .guide import Guide, Rule, band_weights, chances, rule_from
@@ -91,7 +92,7 @@ def backward_fits(
         rule = rule_from(columns, curved, cohort.weights, y, rule)
         later = hopes_of(before, scores := rule.scores(before.columns), left[k])
         u = band_weights(cohort.weights, scores[cohort.parents], y)
-        racing = (columns[course.columns.timers] > 0).any(axis=0)
+        racing = columns[course.columns.timers].sum(axis=0) > 0
         yield rule, leg_spread(u * later[cohort.parents], u * y, racing), None
 
 # %% ../../../nbs/inference/rare/pilot.ipynb #4c5f22d2

@@ -143,7 +143,7 @@ def coarse_exit(state: str, hazard: float, dt: float, structure: Structure) -> l
     if hazard <= MOST_RATE_TIMES_DT * (1 + 1e-4):
         return []
     return [
-        f"The rate of leaving {state} times dt is {hazard:.2g}, over {MOST_RATE_TIMES_DT}: a stay "
+        f"The rate of leaving {state} times dt is {hazard:.3g}, over {MOST_RATE_TIMES_DT}: a stay "
         "lasts "
         f"{dt / -math.expm1(-hazard):.3g}, not {dt / hazard:.3g}; "
         f"dt={round_step(dt * RATE_TIMES_DT / hazard, structure):g} would mend that."
@@ -155,7 +155,7 @@ def transmission_notes(study: Study, dt: float) -> list[str]:
     if rate * dt <= MOST_RATE_TIMES_DT * (1 + 1e-4):
         return []
     return [
-        f"The rate of transmission by {state!r} times dt is {rate * dt:.2g}, over "
+        f"The rate of transmission by {state!r} times dt is {rate * dt:.3g}, over "
         f"{MOST_RATE_TIMES_DT}; dt={round_step(RATE_TIMES_DT / rate, study.model.structure):g} "
         "would mend that."
     ]
