@@ -200,6 +200,15 @@ def test_a_bad_rate_stops_the_call(solver, rate, kind):
 
 
 @every_solver
+@pytest.mark.parametrize("root", ["sqrt(5 - t)", "(5 - t) ** 0.5"])
+def test_a_rate_that_time_alone_makes_undefined_stops_every_run(solver, root):
+    model = sc.Model({"X": 0}, {}, {"arrival": f"-> X @ 1 + {root}"})
+    for seed in range(8):
+        with pytest.raises(sc.ModelError, match="'arrival' is undefined.* at time [45]"):
+            sc.simulate(model, [0, 5.1], solver=solver, seed=seed)
+
+
+@every_solver
 def test_until(solver):
     result = run(decay(100, 0.1), 40, solver, 500, until="R >= 50")
     after = result.time > result.stop_time

@@ -2,8 +2,8 @@
 
 # %% auto #0
 __all__ = ['Lowered', 'lower_counters', 'lower_agenda', 'split_rates', 'drifts_of', 'spills_of', 'lower_stocks', 'lower_reports',
-           'peak_plan', 'lower_stays', 'stay_slots', 'lower_watch', 'forcings_of', 'choice_of', 'add_stock_steps',
-           'tape_of', 'channel_table', 'build_tables']
+           'peak_plan', 'lower_stays', 'stay_slots', 'lower_watch', 'has_root', 'forcings_of', 'choice_of',
+           'add_stock_steps', 'tape_of', 'channel_table', 'build_tables']
 
 # %% ../../nbs/compiler/building.ipynb #c0c59bff
 from collections.abc import Iterator, Sequence
@@ -52,7 +52,18 @@ from stochcomp.compiler.tables import (
 )
 from ..model.errors import within
 from ..model.inputs.strata import Integers
-from ..model.notation.expressions import COMPARISONS, ONE, Name, apply, difference, total
+from stochcomp.model.notation.expressions import (
+    COMPARISONS,
+    ONE,
+    Apply,
+    Expression,
+    Name,
+    Number,
+    apply,
+    children,
+    difference,
+    total,
+)
 
 if TYPE_CHECKING:
     from stochcomp.compiler.program import Program
@@ -210,17 +221,24 @@ def lower_watch(program: Lowered, conditions: Conditions) -> Watch:
     return Watch(slot=watch.slots[0], alarm=alarm, until=until, plan=needed, milestone_plan=memory)
 
 # %% ../../nbs/compiler/building.ipynb #4df84874
+def has_root(node: Expression) -> bool:
+    match node:
+        case Apply("sqrt" | "log", _):
+            return True
+        case Apply("**", (_, power)) if not (isinstance(power, Number) and power.value % 1 == 0):
+            return True
+    return any(map(has_root, children(node)))
+
+
 def forcings_of(graph: Graph, bounded: list[Node]) -> Forcings:
-    nodes, formulas = (
-        [node for node in bounded if node.result.kind == Kind.TIME],
-        list(graph.formulas),
-    )
-    compares = [
-        getattr(formulas[n.exact.formula].expression, "operation", "") in COMPARISONS for n in nodes
-    ]
+    nodes, formulas = [n for n in bounded if n.result.kind == Kind.TIME], list(graph.formulas)
+    written = [formulas[node.exact.formula].expression for node in nodes]
+    compares = [getattr(each, "operation", "") in COMPARISONS for each in written]
+    roots = [n.result for n, each in zip(nodes, written, strict=True) if each and has_root(each)]
     return Forcings(
         slots=Values.joined([node.result for node in nodes]).rows,
         is_switch=np.repeat(compares, [len(node.result.slots) for node in nodes]),
+        roots=Values.joined(roots).slots,
         plan=plan(nodes, bool),
         window_plan=plan(nodes, bool, bounded=True),
     )

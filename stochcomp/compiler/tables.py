@@ -58,6 +58,7 @@ class Stocks(Struct):
 class Forcings(Struct):
     slots: SlotMatrix
     is_switch: SlotVector  # whether each is a comparison
+    roots: SlotVector  # those that may cease to have a value, as sqrt(5 - t) does
     plan: SlotVector
     window_plan: SlotVector  # their bounds
 
