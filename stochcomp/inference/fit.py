@@ -29,6 +29,7 @@ from .fitting.tracing import evenly
 from stochcomp.inference.fitting.tree import (
     BY_DRAW,
     by_draw,
+    check_own_names,
     checked_tree,
     common_groups,
     inquiry_in,
@@ -44,8 +45,7 @@ from ..run.choice import read_solver
 
 # %% ../../nbs/inference/fit.ipynb #760f34cc
 def posterior_of(inquiry: Inquiry, priors: Priors) -> Posterior:
-    if clash := {*priors.unknowns.axes, *inquiry.model.dims} & set(BY_DRAW):
-        raise ModelError(f"a fit already has a {clash.pop()!r}. Rename it in the model.")
+    check_own_names(priors.unknowns)
     return Posterior(inquiry, priors, () if inquiry.is_exact else whole_record(inquiry))
 
 

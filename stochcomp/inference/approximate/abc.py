@@ -33,6 +33,7 @@ from ..fitting.tracing import evenly
 from stochcomp.inference.fitting.tree import (
     BY_DRAW,
     by_draw,
+    check_own_names,
     common_groups,
     predictive,
     values_by_draw,
@@ -52,8 +53,7 @@ from ...run.call import result_widths
 
 # %% ../../../nbs/inference/approximate/abc.ipynb #0d7f8a96
 def check_fittable(inquiry: Inquiry, priors: Priors) -> None:
-    if clash := {*priors.unknowns.axes, *inquiry.model.dims} & set(BY_DRAW):
-        raise ModelError(f"a fit already has a {clash.pop()!r}. Rename it in the model.")
+    check_own_names(priors.unknowns)
     if np.isnan(inquiry.data.values).all():
         raise ModelError("the data have no values, so there is nothing to come close to.")
     if inquiry.data.times[-1] == inquiry.data.t0:
