@@ -267,3 +267,38 @@ def test_an_event_that_leads_the_pilot_away_gets_a_true_bound():
     assert found.method == "bound"
     assert found.p_high >= stats.poisson.sf(20, 5)
     assert "plain comparisons" in found.notes
+
+
+@pytest.mark.parametrize("solver", ["gillespie", "tau"])
+def test_a_seldom_mutation_is_within_the_upper_limit(solver):
+    model = sc.Model(
+        {"I": [1, 0]},
+        {"b": [0.05, 0.2]},
+        {
+            "birth": "I -> 2 I @ b * I",
+            "end": "I -> @ 0.1 * I",
+            "shift": "I -> I[strain + 1] @ 1e-9 * I",
+        },
+        dims={"strain": ["old", "new"]},
+    )
+    exact = 20 * 1e-9 * 0.5  # days of illness in all, times the rate, times a mutant's chance
+    found = asked(model, 300, "I >= 40", solver=solver)
+    assert exact < found.p_high < 10 * exact
+    assert "'shift'" in found.notes
+
+
+def test_a_chain_of_unlikely_steps_is_within_the_upper_limit():
+    steps = {"first": "A -> B @ 1e-3 * A", "next": "B -> C @ 0.02 * B", "last": "C -> D @ 0.02 * C"}
+    states = {"H": 0, "A": 1, "B": 0, "C": 0, "D": 0}
+    model = sc.Model(states, {}, {"arrival": "-> H @ 1 + 8 * D", **steps})
+    s = np.linspace(0, 5, 501)  # when D fills; the exits in the meantime take 4% at most
+    about = np.trapezoid(1e-3 * 0.02**2 * s**2 / 2 * stats.poisson.sf(24, 45 - 8 * s), s)
+    found = asked(model, 5, "H >= 25")
+    assert about < found.p_high < 200 * about
+    assert "'first'" in found.notes
+
+
+def test_a_seldom_transition_that_does_not_matter_gets_no_note():
+    model = BIRTHS.extend(states={"D": 0}, transitions={"record": "I -> I + D @ 1e-4 * I"})
+    assert_agrees(found := asked(model, 3000, "I >= 40"), ruin(40))
+    assert not found.notes

@@ -463,6 +463,7 @@ How it works:
       - nbs/inference/rare/exploring.ipynb
       - nbs/inference/rare/course.ipynb
       - nbs/inference/rare/guide.ipynb
+      - nbs/inference/rare/seldom.ipynb
       - nbs/inference/rare/estimating.ipynb
       - nbs/inference/rare/doubts.ipynb
   - Figures:

@@ -28,6 +28,7 @@ from stochcomp.inference.rare.doubts import (
     luck_notes,
     precision_notes,
     route_notes,
+    seldom_notes,
     step_notes,
 )
 from .rare.estimating import estimate_of
@@ -172,7 +173,9 @@ def answer_for(
     notes += route_notes(course, found, precision)
     notes += step_notes(course, found, precision) + intervention_notes(call, workers.workspaces)
     notes += luck_notes(course, found) + call.solver.notes_after(call.program, workers.workspaces)
-    return found, [case_name(call, case) + note for note in notes]
+    if unseen := seldom_notes(course, found, precision):
+        found = found._replace(high=min(found.high + found.unseen, 1.0))
+    return found, [case_name(call, case) + note for note in unseen + notes]
 
 # %% ../../nbs/inference/chance.ipynb #fb82bb4c
 def answers(

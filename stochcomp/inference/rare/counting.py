@@ -26,6 +26,8 @@ class Estimate(NamedTuple):
     by_line: Floats | None = None  # each line's part in it
     heaviest: float = 0.0  # the greatest share of it that descends from one run
     unreached: float = 0.0  # roughly the most that routes which the pilot never completed could add
+    unseen: float = 0.0  # and that a seldom transition could add
+    seldom: int = 0  # its channel
 
     @property
     def precision(self) -> float:

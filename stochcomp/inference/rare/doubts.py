@@ -2,7 +2,7 @@
 
 # %% auto #0
 __all__ = ['TOO_HEAVY', 'FEW_LINES', 'CHOSEN_STEPS', 'remedy_for', 'precision_notes', 'luck_notes', 'fork_notes', 'route_notes',
-           'line_notes', 'step_error', 'step_notes']
+           'seldom_notes', 'line_notes', 'step_error', 'step_notes']
 
 # %% ../../../nbs/inference/rare/doubts.ipynb #8ed0338f
 import math
@@ -77,6 +77,17 @@ def route_notes(course: Course, found: Estimate, precision: float) -> list[str]:
         "The event can hold in several ways, and one of them was not reached. If that way is "
         f"possible, the chance may be higher, by up to about {found.unreached:.1g}. "
         f"{remedy_for(course, found)}"
+    ]
+
+# %% ../../../nbs/inference/rare/doubts.ipynb #73eeeac9
+def seldom_notes(course: Course, found: Estimate, precision: float) -> list[str]:
+    if found.unseen <= max(precision, 0.2) * found.p:
+        return []
+    return [
+        f"Transition {course.origins.call.program.describe(found.seldom)} is too seldom for the "
+        f"runs to follow, and the way through it may add up to about {found.unseen:.1g}. p leaves "
+        "that out, and p_high has it. Ask for the chance from a start at which it has just "
+        "happened, and multiply by the chance that it does."
     ]
 
 # %% ../../../nbs/inference/rare/doubts.ipynb #4e5a3373

@@ -26,6 +26,7 @@ from .course import Course, shared_out
 from .guide import Guide
 from .origins import Tilt
 from .pilot import PILOT_RUNS, Pilot, guide_for, route_guides
+from .seldom import N_WATCHED, unseen_way
 from stochcomp.inference.rare.splitting import (
     ESTIMATING,
     Following,
@@ -115,11 +116,16 @@ def by_splitting(
     runs_each = runs_for_a_root(pilot, guides, np.clip(n_roots / 12, 40, 200))
     if runs_each * FEWEST_REPEATS > budget - pilot.spent:
         return None
+    unseen, seldom, spare = 0.0, 0, (budget - pilot.spent) // 2
+    if course.origins.call.solver.is_random and spare >= N_WATCHED:
+        unseen, seldom, n_runs = unseen_way(course, guides, tilt_of(guides), spare)
+        pilot.spent += n_runs
     sizes = sizes_for(n_roots, runs_each, budget - pilot.spent, batch_size(course))
     credits, by_line = repeats_of(course, guides, *sizes, pilot.rng)
     pilot.spent += credits.size
     method = "splitting" if course.has_chance else "weighting"
-    return from_repeats(credits, by_line, method) if credits.any() else None
+    found = from_repeats(credits, by_line, method) if credits.any() else None
+    return found and found._replace(unseen=unseen, seldom=seldom)
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #f149732f
 def by_routes(pilot: Pilot, precision: float, budget: int) -> Estimate | None:
@@ -146,7 +152,7 @@ def rare_estimate(pilot: Pilot, precision: float, budget: int) -> Estimate | Non
         return by_splitting(pilot, [guide], precision, budget)
     is_deep = guide.p < 1 / RUNS_FOR_A_BOUND
     nearer = by_splitting(pilot, [guide], 0.5, budget) if is_deep else None
-    return nearer and Estimate(0.0, 0.0, nearer.high, nearer.n_runs, "bound")
+    return nearer and Estimate(0.0, 0.0, nearer.high + nearer.unseen, nearer.n_runs, "bound")
 
 # %% ../../../nbs/inference/rare/estimating.ipynb #c7d54331
 def by_counting(pilot: Pilot, least: float, precision: float, budget: int) -> Estimate:
