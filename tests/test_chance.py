@@ -302,3 +302,10 @@ def test_a_seldom_transition_that_does_not_matter_gets_no_note():
     model = BIRTHS.extend(states={"D": 0}, transitions={"record": "I -> I + D @ 1e-4 * I"})
     assert_agrees(found := asked(model, 3000, "I >= 40"), ruin(40))
     assert not found.notes
+
+
+def test_an_impossible_event_in_a_race_has_a_bound():
+    ban = sc.Intervention(when="X >= 3", delay=2, set={"r": 0})
+    model = sc.Model({"S": 12, "X": 0}, {"r": 0.1}, ["S -> X @ r * S"], interventions={"ban": ban})
+    found = asked(model, 6, "X >= 13")
+    assert found.method == "bound" and 0 < found.p_high < 1e-3

@@ -147,7 +147,9 @@ def common_stops(guides: Sequence[Guide], start: float) -> Floats:
 # %% ../../../nbs/inference/rare/splitting.ipynb #55196452
 def route_shares(guides: Sequence[Guide]) -> Floats:
     found = np.array([guide.p if guide.level == np.inf else 0.0 for guide in guides])
-    return 0.8 * found / found.sum() + 0.2 / len(guides) if len(guides) > 1 else np.ones(1)
+    if len(guides) == 1 or not found.any():
+        return np.full(len(guides), 1 / len(guides))
+    return 0.8 * found / found.sum() + 0.2 / len(guides)
 
 # %% ../../../nbs/inference/rare/splitting.ipynb #465ae967
 def steady(guide: Guide) -> Guide:
