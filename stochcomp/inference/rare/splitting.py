@@ -149,7 +149,7 @@ def route_shares(guides: Sequence[Guide]) -> Floats:
     found = np.array([guide.p if guide.level == np.inf else 0.0 for guide in guides])
     if len(guides) == 1 or not found.any():
         return np.full(len(guides), 1 / len(guides))
-    return 0.8 * found / found.sum() + 0.2 / len(guides)
+    return np.asarray(0.8 * found / found.sum() + 0.2 / len(guides))
 
 # %% ../../../nbs/inference/rare/splitting.ipynb #465ae967
 def steady(guide: Guide) -> Guide:
